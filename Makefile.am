@@ -1,0 +1,25 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir) -I$(top_srcdir)/client/lib \
+	-DBINDIR='"$(bindir)"' $(UV_CFLAGS) $(MSGPACK_CFLAGS) $(SODIUM_CFLAGS) $(YAJL_CFLAGS) \
+	$(SMARTCOLS_CFLAGS) $(CMOCKA_CFLAGS)
+# Fused arithmetic would make plans differ between machines.
+AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fvisibility=hidden $(WARNINGS) \
+	-Wstrict-prototypes -Wmissing-prototypes
+AM_CXXFLAGS = -pthread $(WARNINGS)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+noinst_LTLIBRARIES =
+check_PROGRAMS =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = README.md docs quickstart
+
+include proto/build.am
+include daemon/planner/build.am
+include daemon/build.am
+include client/lib/build.am
+include client/ctl/build.am
+include client/examples/build.am
+include tests/build.am

@@ -1,0 +1,216 @@
+/*
+ * libmemplan: describe buffers, have mempland pack them, and use them in shared memory.
+ *
+ * Errors. A call that can fail returns NULL or false and takes `memplan_error **error` last. Pass
+ * NULL, or the address of a pointer that starts as NULL. The first error stays there until you free
+ * it, and a call that is given a NULL handle fails too, so a run of calls needs only one check.
+ *
+ * Ownership. You free what a call returns, unless it is const. Destructors accept NULL. No call
+ * keeps a pointer that you pass, so objects may be freed in any order.
+ *
+ * Threads. Connections, plans, regions and tables may be used from several threads at once. A
+ * problem or a set of options may not be used while it is being changed. A call blocks only if its
+ * comment says so.
+ *
+ * Fork. A child inherits neither the connection nor the mapping. There, calls on the parent's
+ * connection fail with MEMPLAN_UNAVAILABLE and destructors only free memory. Connect anew.
+ */
+#ifndef MEMPLAN_H
+#define MEMPLAN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+typedef struct memplan_connection memplan_connection;
+typedef struct memplan_error memplan_error;
+typedef struct memplan_options memplan_options;
+typedef struct memplan_plan memplan_plan;
+typedef struct memplan_problem memplan_problem;
+typedef struct memplan_region memplan_region;
+typedef struct memplan_table memplan_table;
+
+/* No such index. */
+#define MEMPLAN_NO_INDEX SIZE_MAX
+/* No such number: no offset, no capacity, no limit. Valid numbers are below 2^63. */
+#define MEMPLAN_NONE UINT64_MAX
+
+#define MEMPLAN_MAX_BUFFERS 2000000
+
+/* The library's version, such as "1.2.0". */
+const char *memplan_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum memplan_code {
+    MEMPLAN_OK,
+    MEMPLAN_INVALID,     /* the request makes no sense */
+    MEMPLAN_TOO_LARGE,   /* it is past a stated limit */
+    MEMPLAN_NO_FIT,      /* proved: no plan fits the capacity */
+    MEMPLAN_UNDECIDED,   /* no fit was found, but one may exist */
+    MEMPLAN_NO_MEMORY,   /* the budget, the machine or this process is out of memory */
+    MEMPLAN_DENIED,      /* this user may not do that */
+    MEMPLAN_NOT_FOUND,   /* no such name */
+    MEMPLAN_EXISTS,      /* the name is taken */
+    MEMPLAN_TIMEOUT,     /* a wait ran out */
+    MEMPLAN_STATE_LOST,  /* the daemon no longer knows this client; its mappings stay valid */
+    MEMPLAN_MISPLACED,   /* memplan_verify found the placement invalid */
+    MEMPLAN_UNAVAILABLE, /* the daemon cannot be reached or started */
+} memplan_code;
+
+/* The protocol's name for a code, such as "no-fit". */
+const char *memplan_code_name(memplan_code code);
+/* MEMPLAN_OK for NULL. */
+memplan_code memplan_error_code(const memplan_error *error);
+/* One sentence, without control characters. It lasts as long as the error. "" for NULL. */
+const char *memplan_error_message(const memplan_error *error);
+/* The index of the buffer at fault, or MEMPLAN_NO_INDEX. */
+size_t memplan_error_buffer(const memplan_error *error);
+void memplan_error_free(memplan_error *error);
+
+/* ---- Connections ---- */
+
+/*
+ * Blocks. A NULL path means $MEMPLAN_SOCKET, else $XDG_RUNTIME_DIR/memplan/socket if it exists,
+ * else /run/memplan/socket.
+ */
+memplan_connection *memplan_connect(const char *socket_path, memplan_error **error);
+/*
+ * Starts a daemon for this connection alone, which ends with it. Blocks. A NULL path means
+ * $MEMPLAND, else the mempland that was installed with this library, else the one on $PATH.
+ */
+memplan_connection *memplan_connect_private(const char *mempland_path, memplan_error **error);
+/* Regions that are still held stay valid; the connection ends when the last is released. */
+void memplan_disconnect(memplan_connection *connection);
+
+/* ---- Problems ---- */
+
+/*
+ * NULL if out of memory. The calls that build a problem report nothing: it remembers their first
+ * failure, and memplan_solve and memplan_verify report that.
+ */
+memplan_problem *memplan_problem_new(void);
+void memplan_problem_free(memplan_problem *problem);
+/*
+ * Adds a buffer that is live in steps [lower, upper) and aligned to 64 bytes. Returns its index,
+ * counted from 0, or MEMPLAN_NO_INDEX. Ids are distinct UTF-8; NULL stands for the index in
+ * decimal.
+ */
+size_t memplan_problem_add(memplan_problem *problem, const char *id, uint64_t size, uint64_t lower,
+                           uint64_t upper);
+/* Its offset will be a multiple of this; so will its address, for powers of two up to 2 MiB. */
+void memplan_problem_set_alignment(memplan_problem *problem, size_t index, uint64_t alignment);
+/* Pins the buffer at an offset. MEMPLAN_NONE frees it again. */
+void memplan_problem_set_offset(memplan_problem *problem, size_t index, uint64_t offset);
+/* In steps [lower, upper) the buffer needs no bytes, and its contents are lost. */
+void memplan_problem_add_gap(memplan_problem *problem, size_t index, uint64_t lower,
+                             uint64_t upper);
+
+/* ---- Options ---- */
+
+/* NULL if out of memory. Each call reads the options that concern it; NULL gives the defaults. */
+memplan_options *memplan_options_new(void);
+void memplan_options_free(memplan_options *options);
+
+/* For memplan_solve: "auto" (the default), "best", "basic" or a classic strategy. */
+void memplan_options_set_strategy(memplan_options *options, const char *strategy);
+/* For memplan_solve and memplan_verify: any plan within this many bytes will do, and no other. */
+void memplan_options_set_capacity(memplan_options *options, uint64_t bytes);
+/* For memplan_solve: search by the clock. The plan may then differ from run to run. */
+void memplan_options_set_time_limit(memplan_options *options, uint64_t milliseconds);
+/* For memplan_solve: the most threads to use. 0, the default, is all that the daemon allows. */
+void memplan_options_set_threads(memplan_options *options, unsigned threads);
+
+/* For memplan_reserve: the named region outlasts its holders, until memplan_remove. */
+void memplan_options_set_keep(memplan_options *options, bool keep);
+/* For memplan_reserve: the bytes start as zero. Otherwise they are unspecified. */
+void memplan_options_set_zero(memplan_options *options, bool zero);
+
+/* ---- Plans ---- */
+
+/* Packs the problem. Blocks. */
+memplan_plan *memplan_solve(memplan_connection *connection, const memplan_problem *problem,
+                            const memplan_options *options, memplan_error **error);
+/*
+ * Checks a placement made by anyone: every buffer's offset is set. A valid one is returned as a
+ * plan, which can be reserved; an invalid one is MEMPLAN_MISPLACED. Blocks.
+ */
+memplan_plan *memplan_verify(memplan_connection *connection, const memplan_problem *problem,
+                             const memplan_options *options, memplan_error **error);
+void memplan_plan_free(memplan_plan *plan);
+
+/* The bytes that the plan needs. */
+uint64_t memplan_plan_peak(const memplan_plan *plan);
+/* No plan for the problem needs fewer. Fragmentation is the peak minus this. */
+uint64_t memplan_plan_bound(const memplan_plan *plan);
+/* Whether the peak is proved minimal. */
+bool memplan_plan_optimal(const memplan_plan *plan);
+/* Strings last as long as the plan. */
+const char *memplan_plan_strategy(const memplan_plan *plan);
+
+/* The number of buffers. For an index beyond it, the calls below return NULL or MEMPLAN_NONE. */
+size_t memplan_plan_count(const memplan_plan *plan);
+/* A buffer's index, or MEMPLAN_NO_INDEX. */
+size_t memplan_plan_find(const memplan_plan *plan, const char *id);
+const char *memplan_plan_id(const memplan_plan *plan, size_t index);
+uint64_t memplan_plan_size(const memplan_plan *plan, size_t index);
+uint64_t memplan_plan_offset(const memplan_plan *plan, size_t index);
+uint64_t memplan_plan_lower(const memplan_plan *plan, size_t index);
+uint64_t memplan_plan_upper(const memplan_plan *plan, size_t index);
+
+/* ---- Regions ---- */
+
+/*
+ * Gets the plan's bytes, committed, so that using them cannot fault. With a name (else NULL), other
+ * processes can attach. The plan may come from another connection. Blocks.
+ */
+memplan_region *memplan_reserve(memplan_connection *connection, const memplan_plan *plan,
+                                const char *name, const memplan_options *options,
+                                memplan_error **error);
+/* Becomes one more holder of a named region. Blocks. */
+memplan_region *memplan_attach(memplan_connection *connection, const char *name,
+                               const memplan_options *options, memplan_error **error);
+/* Ends the hold and frees the handle, even on failure; its pointers die. Accepts NULL. Blocks. */
+bool memplan_release(memplan_region *region, memplan_error **error);
+/* Removes a name. The region's holders keep its bytes until they release it. Blocks. */
+bool memplan_remove(memplan_connection *connection, const char *name, memplan_error **error);
+
+/* The region's plan. It lasts as long as the handle. */
+const memplan_plan *memplan_region_plan(const memplan_region *region);
+/* The region's first byte, and its length: the peak rounded up to pages. */
+void *memplan_region_data(const memplan_region *region);
+uint64_t memplan_region_size(const memplan_region *region);
+/* A buffer's first byte, by index or by id. NULL if there is no such buffer. */
+void *memplan_region_at(const memplan_region *region, size_t index);
+void *memplan_region_find(const memplan_region *region, const char *id);
+
+/* ---- Looking at the daemon ---- */
+
+/*
+ * Each blocks and returns a table whose columns are the keys that docs/protocol.md lists for that
+ * method. A later daemon may add columns. The status is one row.
+ */
+memplan_table *memplan_status(memplan_connection *connection, memplan_error **error);
+memplan_table *memplan_regions(memplan_connection *connection, memplan_error **error);
+memplan_table *memplan_clients(memplan_connection *connection, memplan_error **error);
+void memplan_table_free(memplan_table *table);
+
+size_t memplan_table_rows(const memplan_table *table);
+/* A number, or 0 or 1 for a flag. MEMPLAN_NONE if the cell holds neither. */
+uint64_t memplan_table_number(const memplan_table *table, size_t row, const char *column);
+/* Lasts as long as the table. NULL if the cell holds no text. Escape it before printing it. */
+const char *memplan_table_text(const memplan_table *table, size_t row, const char *column);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

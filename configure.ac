@@ -1,0 +1,45 @@
+AC_PREREQ([2.69])
+AC_INIT([memplan], [0.1.0])
+AC_CONFIG_SRCDIR([client/lib/memplan.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects -Wall -Wno-portability tar-ustar])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+PKG_CHECK_MODULES([UV], [libuv >= 1.44])
+PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msgpack >= 4.0])])
+PKG_CHECK_MODULES([SODIUM], [libsodium])
+PKG_CHECK_MODULES([YAJL], [yajl >= 2.1])
+PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is missing])])
+AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
+             [AC_MSG_ERROR([libcsv is missing])])
+AC_CHECK_LIB([unistring], [u8_check], [AC_SUBST([UNISTRING_LIBS], [-lunistring])],
+             [AC_MSG_ERROR([libunistring is missing])])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+AC_ARG_VAR([PYTHON], [a Python 3 with pytest and msgpack, for the tests])
+AC_CACHE_CHECK([for a Python with pytest and msgpack], [ac_cv_path_PYTHON],
+  [AC_PATH_PROGS_FEATURE_CHECK([PYTHON], [python3],
+    [AS_IF(["$ac_path_PYTHON" -c 'import pytest, msgpack' 2>/dev/null],
+           [ac_cv_path_PYTHON=$ac_path_PYTHON ac_path_PYTHON_found=:])],
+    [ac_cv_path_PYTHON=no])])
+PYTHON=$ac_cv_path_PYTHON
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+WARNINGS="-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wno-missing-field-initializers"
+AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+AC_CONFIG_HEADERS([config.h])
+AC_CONFIG_FILES([Makefile client/lib/memplan.pc])
+AC_OUTPUT
