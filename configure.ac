@@ -34,6 +34,9 @@ AC_CACHE_CHECK([for a Python with pytest and msgpack], [ac_cv_path_PYTHON],
            [ac_cv_path_PYTHON=$ac_path_PYTHON ac_path_PYTHON_found=:])],
     [ac_cv_path_PYTHON=no])])
 PYTHON=$ac_cv_path_PYTHON
+# make expands this. It is defined here because automake would take its words for test names.
+AC_SUBST([PYTHON_TESTS],
+         ['$(patsubst $(srcdir)/%,%,$(sort $(wildcard $(srcdir)/tests/integration/test_*.py)))'])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNINGS="-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wno-missing-field-initializers"

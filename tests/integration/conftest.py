@@ -1,0 +1,109 @@
+"""Fixtures that run the built programs, each test with sockets of its own."""
+
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+SOURCE_DIR = Path(__file__).resolve().parents[2]
+BUILD_DIR = Path(os.environ.get("MEMPLAN_BUILD_DIR", SOURCE_DIR / "build")).resolve()
+DATA_DIR = SOURCE_DIR / "tests" / "data"
+# Seconds after which something is taken to hang. Generous, for sanitizers on a busy machine.
+PATIENCE = 60
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.005)
+
+
+def run(program, *args, input=None, env=None, text=True):
+    """Runs a built program. `env` is laid over the test's environment; a None in it unsets."""
+    merged = {**os.environ, **(env or {})}
+    return subprocess.run(
+        [BUILD_DIR / program, *map(str, args)],
+        input=input,
+        stdin=subprocess.DEVNULL if input is None else None,
+        env={name: str(value) for name, value in merged.items() if value is not None},
+        capture_output=True,
+        encoding="utf-8" if text else None,
+        timeout=PATIENCE,
+        check=False,
+    )
+
+
+class Daemon:
+    """A running mempland. What it prints goes to the test's captured output."""
+
+    def __init__(self, path, flags):
+        self.socket = str(path)
+        command = [BUILD_DIR / "mempland", "--socket", self.socket, *map(str, flags)]
+        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+        self.pid = self.process.pid
+        self.ended_by_test = False
+
+    def is_listening(self):
+        assert self.process.poll() is None, f"mempland exited with {self.process.returncode}"
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(self.socket) == 0
+
+    def stop(self):
+        """Sends SIGTERM and returns the exit code, which a sanitizer's report makes non-zero."""
+        self.process.terminate()
+        try:
+            return self.process.wait(PATIENCE)
+        finally:
+            self.kill()
+
+    def kill(self):
+        self.ended_by_test = True
+        self.process.kill()
+        self.process.wait()
+
+
+@pytest.fixture(autouse=True)
+def runtime_dir(monkeypatch):
+    """Holds the test's sockets, the default ones too. tmp_path can be too long for a socket."""
+    folder = Path(tempfile.mkdtemp(prefix="memplan-", dir="/tmp"))
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(folder))
+    monkeypatch.setenv("MEMPLAN_SOCKET", str(folder / "socket"))
+    # So that a private daemon is the built one.
+    monkeypatch.setenv("PATH", str(BUILD_DIR), prepend=os.pathsep)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def ctl():
+    """ctl(*args, input=None, env=None, text=True) runs memplanctl; the exit code is not checked."""
+    return lambda *args, **options: run("memplanctl", *args, **options)
+
+
+@pytest.fixture
+def start_daemon(runtime_dir):
+    """start_daemon(*flags, socket=None). A test's first daemon listens at $MEMPLAN_SOCKET."""
+    daemons = []
+    names = itertools.chain(["socket"], (f"socket{n}" for n in itertools.count(2)))
+
+    def start(*flags, socket=None):
+        daemon = Daemon(socket or runtime_dir / next(names), flags)
+        daemons.append(daemon)
+        wait_until(daemon.is_listening, "mempland listens")
+        return daemon
+
+    yield start
+    exit_codes = [daemon.stop() for daemon in daemons if not daemon.ended_by_test]
+    assert not any(exit_codes), f"mempland exited with {exit_codes}"
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon()
