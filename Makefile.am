@@ -23,3 +23,11 @@ include client/lib/build.am
 include client/ctl/build.am
 include client/examples/build.am
 include tests/build.am
+
+# `make tidy` runs clang-tidy on every C file; `make tidy/proto/frame.c` on one.
+tidy:
+	@$(MAKE) $(AM_MAKEFLAGS) $$(cd $(srcdir) && find proto daemon client tests -name '*.c' -printf 'tidy/%p ')
+tidy/%.c: $(srcdir)/%.c
+	$(AM_V_at)clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS) \
+		$(AM_CFLAGS) -fno-caret-diagnostics
+.PHONY: tidy
