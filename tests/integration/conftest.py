@@ -1,5 +1,6 @@
 """Fixtures that run the built programs, each test with sockets of its own."""
 
+import contextlib
 import itertools
 import os
 import shutil
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
+import wire
 
 SOURCE_DIR = Path(__file__).resolve().parents[2]
 BUILD_DIR = Path(os.environ.get("MEMPLAN_BUILD_DIR", SOURCE_DIR / "build")).resolve()
@@ -23,6 +25,15 @@ def wait_until(condition, what):
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
         time.sleep(0.005)
+
+
+@contextlib.contextmanager
+def refused(code, mentioning=""):
+    """Expects an error reply with this code, whose message has these words."""
+    with pytest.raises(wire.Refused) as caught:
+        yield caught
+    assert caught.value.code == code, caught.value
+    assert mentioning in caught.value.message
 
 
 def run(program, *args, input=None, env=None, text=True):
@@ -55,6 +66,9 @@ class Daemon:
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(self.socket) == 0
 
+    def status(self):
+        return wire.call_once(self.socket, "status")
+
     def stop(self):
         """Sends SIGTERM and returns the exit code, which a sanitizer's report makes non-zero."""
         self.process.terminate()
@@ -76,7 +90,7 @@ def runtime_dir(monkeypatch):
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(folder))
     monkeypatch.setenv("MEMPLAN_SOCKET", str(folder / "socket"))
     # So that a private daemon is the built one.
-    monkeypatch.setenv("PATH", str(BUILD_DIR), prepend=os.pathsep)
+    monkeypatch.setenv("MEMPLAND", str(BUILD_DIR / "mempland"))
     yield folder
     shutil.rmtree(folder)
 
@@ -107,3 +121,22 @@ def start_daemon(runtime_dir):
 @pytest.fixture
 def daemon(start_daemon):
     return start_daemon()
+
+
+@pytest.fixture
+def connect():
+    """connect(daemon) makes a wire.Connection that lasts until the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield lambda daemon: stack.enter_context(contextlib.closing(wire.Connection(daemon.socket)))
+
+
+@pytest.fixture
+def join(connect):
+    """join(daemon) connects, opens and maps the arena."""
+
+    def open_connection(daemon):
+        connection = connect(daemon)
+        connection.open()
+        return connection
+
+    return open_connection

@@ -1,0 +1,197 @@
+"""Real client processes, lifelines, resuming, and who may see what."""
+
+import multiprocessing
+import os
+import signal
+
+import pytest
+from conftest import PATIENCE, refused, wait_until
+from wire import PAGE, Connection, buffers
+
+MIB = 1 << 20
+OTHER_UID = 54321
+
+
+@pytest.fixture
+def spawn():
+    """spawn(work) calls work(report) in a new process. Returns it, and what it reports."""
+    context = multiprocessing.get_context("fork")
+    processes = []
+
+    def start(work):
+        reports, child_end = context.Pipe(duplex=False)
+        process = context.Process(target=work, args=(child_end.send,))
+        process.start()
+        processes.append(process)
+        child_end.close()
+        assert reports.poll(PATIENCE)
+        return process, reports.recv()
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.join()
+
+
+def opened(daemon):
+    client = Connection(daemon.socket)
+    client.open()
+    return client
+
+
+def test_two_processes_see_the_same_bytes(daemon, join, spawn):
+    def answer(report):
+        client = opened(daemon)
+        region = client.call("attach", name="mailbox")
+        client.write(region, b"pong", MIB - 4)
+        report(client.read(region, size=4))
+
+    client = join(daemon)
+    region = client.reserve(MIB, name="mailbox")
+    client.write(region, b"ping")
+    assert spawn(answer)[1] == b"ping"
+    assert client.read(region, MIB - 4, 4) == b"pong"
+
+
+def test_a_killed_clients_bytes_come_back(start_daemon, join, spawn):
+    def hoard(report):
+        client = opened(daemon)
+        report(client.reserve(48 * MIB, name="hoard"))
+        signal.pause()
+
+    daemon = start_daemon("--memory", "64M")
+    hoarder, _ = spawn(hoard)
+    client = join(daemon)
+    with refused("no-memory"):
+        client.reserve(48 * MIB)
+
+    os.kill(hoarder.pid, signal.SIGKILL)
+    wait_until(lambda: daemon.status()["used"] == 0, "the bytes are back")
+    wait_until(lambda: os.fstat(client.arena).st_blocks == 0, "the pages are returned")
+    assert daemon.status()["clients"] == 1
+    client.reserve(48 * MIB, name="hoard")
+
+
+def test_a_client_that_leaves_during_a_reserve_holds_nothing(start_daemon, join):
+    daemon = start_daemon("--memory", "64M")
+    for _ in range(10):
+        client = join(daemon)
+        plan = client.call("plan", buffers=buffers((6 * MIB, 0, 1)))
+        client.send("reserve", plan=plan["plan"])
+        client.close()
+    wait_until(
+        lambda: daemon.status().items() >= {"used": 0, "clients": 0, "regions": 0}.items(),
+        "nothing is held",
+    )
+    join(daemon).reserve(64 * MIB)
+
+
+def test_a_broken_connection_keeps_regions_until_the_lifeline_hangs_up(daemon, join, connect):
+    client = join(daemon)
+    region = client.reserve(PAGE)
+    client.write(region, b"mine")
+    client.socket.close()
+    observer = join(daemon)
+    wait_until(
+        lambda: not all(listed["connected"] for listed in observer.call("clients")["clients"]),
+        "the daemon sees the break",
+    )
+    assert observer.reserve(PAGE, zero=True)["base"] != region["base"]
+    assert client.read(region, size=4) == b"mine"
+    assert daemon.status()["used"] == 2 * PAGE
+
+    client.hang_up_lifeline()
+    wait_until(lambda: daemon.status()["used"] == PAGE, "the bytes are back")
+    with refused("state-lost"):
+        connect(daemon).call("open", token=client.token)
+
+
+def test_a_connection_whose_lifeline_hung_up_can_hold_nothing(daemon, join):
+    client = join(daemon)
+    plan = client.call("plan", buffers=buffers((1, 0, 1)))
+    client.hang_up_lifeline()
+    wait_until(lambda: daemon.status()["clients"] == 0, "the daemon sees the hang-up")
+    with refused("state-lost"):
+        client.call("reserve", plan=plan["plan"])
+
+
+def test_resuming_moves_the_holds_to_the_new_connection(daemon, join, connect):
+    old = join(daemon)
+    region = old.reserve(PAGE)
+    new = connect(daemon)
+    assert new.call("open", token=old.token)["token"] == old.token
+    assert new.descriptors == []
+    assert old.receive() is None
+    assert daemon.status()["clients"] == 1
+    new.call("release", region=region["region"])
+    assert daemon.status()["used"] == 0
+
+
+@pytest.mark.parametrize("token", ["0" * 32, "", "x" * 1000], ids=len)
+def test_an_unknown_token(daemon, connect, token):
+    with refused("state-lost"):
+        connect(daemon).call("open", token=token)
+
+
+def test_a_repeated_seq_has_no_second_effect(daemon, join, connect):
+    old = join(daemon)
+    reserved = old.reserve(PAGE, name="a", seq=1)
+    attached = old.call("attach", name="a", seq=2)
+    new = connect(daemon)
+    new.call("open", token=old.token)
+    assert new.reserve(PAGE, name="a", seq=1) == reserved
+    assert new.call("attach", name="a", seq=2) == attached
+    for _ in range(2):
+        assert new.call("release", region=reserved["region"], seq=3) == {}
+    assert daemon.status()["used"] == PAGE
+    new.call("release", region=attached["region"], seq=4)
+    assert daemon.status()["used"] == 0
+
+
+def test_a_seq_repeated_before_its_answer_has_one_effect(daemon, join):
+    client = join(daemon)
+    plan = client.call("plan", buffers=buffers((32 * MIB, 0, 1)))["plan"]
+    for _ in range(2):
+        client.send("reserve", plan=plan, seq=1)
+    (_, error, first), (_, _, second) = client.receive(), client.receive()
+    assert error is None
+    assert first == second
+    assert daemon.status()["used"] == 32 * MIB
+
+
+def test_a_refused_seq_may_be_tried_again(daemon, join):
+    client = join(daemon)
+    with refused("not-found"):
+        client.call("attach", name="late", seq=1)
+    region = client.reserve(1, name="late")
+    assert client.call("attach", name="late", seq=1)["base"] == region["base"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as a second user")
+def test_another_user_has_another_arena(start_daemon, runtime_dir, join, spawn):
+    def look_around(report):
+        os.setuid(OTHER_UID)
+        other = opened(daemon)
+        for method in ("attach", "remove"):
+            with refused("not-found"):
+                other.call(method, name="private")
+        with refused("not-found"):
+            other.call("reserve", plan=plan)
+        with refused("state-lost"):
+            Connection(daemon.socket).call("open", token=client.token)
+        with refused("denied"):
+            Connection(daemon.socket).call("open", arena=arena_name)
+        assert other.call("regions")["regions"] == []
+        assert [listed["uid"] for listed in other.call("clients")["clients"]] == [OTHER_UID]
+        other.reserve(1, name="private", keep=True)
+        report(os.fstat(other.arena).st_ino)
+
+    runtime_dir.chmod(0o711)
+    daemon = start_daemon("--socket-mode", "666")
+    client = join(daemon)
+    plan = client.call("plan", buffers=buffers((7, 0, 1)))["plan"]
+    client.call("reserve", plan=plan, name="private")
+    arena_name = client.call("regions")["regions"][0]["arena"]
+
+    assert spawn(look_around)[1] != os.fstat(client.arena).st_ino
+    assert len({region["arena"] for region in client.call("regions")["regions"]}) == 2

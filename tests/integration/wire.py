@@ -1,0 +1,113 @@
+"""A client made from docs/protocol.md. It shares no code with libmemplan."""
+
+import contextlib
+import itertools
+import mmap
+import os
+import socket
+
+import msgpack
+
+TIMEOUT = 60
+PAGE = mmap.PAGESIZE
+
+
+class Refused(Exception):
+    """An error reply."""
+
+    def __init__(self, error):
+        super().__init__(f"{error['code']}: {error['message']}")
+        self.code = error["code"]
+        self.message = error["message"]
+        self.buffer = error.get("buffer")
+
+
+class Connection:
+    def __init__(self, path):
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.connect(str(path))
+        self.socket.settimeout(TIMEOUT)
+        self.unpacker = msgpack.Unpacker(max_buffer_size=256 << 20)
+        self.ids = itertools.count(1)
+        self.descriptors = []
+        self.token = self.arena = self.lifeline = self.memory = None
+
+    def send(self, method, **params):
+        request_id = next(self.ids)
+        self.socket.sendall(msgpack.packb([0, request_id, method, [params]]))
+        return request_id
+
+    def receive(self):
+        """The next reply as (id, error, result), or None if the daemon has closed."""
+        while (reply := next(self.unpacker, None)) is None:
+            try:
+                data, descriptors, _, _ = socket.recv_fds(self.socket, 1 << 16, 8)
+            except ConnectionResetError:
+                return None
+            if not data:
+                return None
+            self.descriptors += descriptors
+            self.unpacker.feed(data)
+        kind, request_id, error, result = reply
+        assert kind == 1
+        assert (error is None) != (result is None)
+        return request_id, error, result
+
+    def result_of(self, request_id):
+        reply = self.receive()
+        assert reply is not None, "the daemon closed the connection"
+        replied_id, error, result = reply
+        assert replied_id == request_id
+        if error:
+            raise Refused(error)
+        return result
+
+    def call(self, method, **params):
+        return self.result_of(self.send(method, **params))
+
+    def open(self):
+        result = self.call("open")
+        self.arena, self.lifeline = self.descriptors
+        self.descriptors = []
+        self.token = result["token"]
+        self.memory = mmap.mmap(self.arena, result["size"])
+        self.memory.madvise(mmap.MADV_DONTDUMP)
+        return result
+
+    def reserve(self, size, **params):
+        """A region with one buffer."""
+        plan = self.call("plan", buffers=buffers((size, 0, 1)))
+        return self.call("reserve", plan=plan["plan"], **params)
+
+    def read(self, region, offset=0, size=None):
+        start = region["base"] + offset
+        return self.memory[start : start + (region["size"] if size is None else size)]
+
+    def write(self, region, data, offset=0):
+        start = region["base"] + offset
+        self.memory[start : start + len(data)] = data
+
+    def hang_up_lifeline(self):
+        os.close(self.lifeline)
+        self.lifeline = None
+
+    def close(self):
+        self.socket.close()
+        if self.memory is not None:
+            self.memory.close()
+        for descriptor in (self.arena, self.lifeline, *self.descriptors):
+            if descriptor is not None:
+                os.close(descriptor)
+        self.arena = self.lifeline = self.memory = None
+        self.descriptors = []
+
+
+def buffers(*rows, **columns):
+    """A `buffers` map from (size, lower, upper) rows and further columns."""
+    keys = ("size", "lower", "upper")
+    return {key: [row[i] for row in rows] for i, key in enumerate(keys)} | columns
+
+
+def call_once(path, method, **params):
+    with contextlib.closing(Connection(path)) as connection:
+        return connection.call(method, **params)
