@@ -1,0 +1,90 @@
+#include "daemon/planner/auto.h"
+
+#include "daemon/planner/classic.h"
+#include "daemon/planner/skyline.h"
+#include "proto/array.h"
+
+/* Each puts first, in its own way, the buffers that would be hardest to fit in later. */
+enum priority {
+    SECTIONS_SPANNED,
+    STEPS_SPANNED,
+    AREA,
+    PRESSURE,
+    PRIORITIES,
+};
+
+enum {
+    PRESSURE_SQUARINGS = 4, /* (load / bound)^16: only nearly full sections count */
+};
+
+/* Entry s is the summed pressure of the sections before s. */
+static void sum_pressure(const struct planning *planning, double *pressure_before)
+{
+    for (size_t s = 0; s < planning->sections.count; s++) {
+        double pressure = (double)planning->sections.load[s] / (double)planning->bound.bytes;
+        for (int k = 0; k < PRESSURE_SQUARINGS; k++)
+            pressure *= pressure;
+        pressure_before[s + 1] = pressure_before[s] + pressure;
+    }
+}
+
+static double priority_of(const struct planning *planning, size_t index, enum priority priority,
+                          const double *pressure_before)
+{
+    if (!has_pieces(&planning->sections, index))
+        return 0;
+    const struct mp_buffer *buffer = &planning->problem->buffers[index];
+    struct piece span = whole_span(&planning->sections, index);
+    switch (priority) {
+    case SECTIONS_SPANNED:
+        return span.end - span.first;
+    case STEPS_SPANNED:
+        return (double)(buffer->upper - buffer->lower);
+    case AREA:
+        return (double)buffer->size * (span.end - span.first);
+    default:
+        return pressure_before[span.end] - pressure_before[span.first];
+    }
+}
+
+static bool try_priorities(struct planning *planning, struct skyline *skyline,
+                           struct mp_error *error)
+{
+    size_t count = planning->problem->count;
+    MP_AUTO_FREE double *priorities = mp_new_array(count, sizeof *priorities);
+    MP_AUTO_FREE double *pressure_before =
+        mp_new_array(planning->sections.count + 1, sizeof *pressure_before);
+    if (!priorities || !pressure_before)
+        return mp_fail_allocation(error);
+    sum_pressure(planning, pressure_before);
+
+    for (int priority = 0; priority < PRIORITIES && !planning_is_settled(planning); priority++) {
+        for (size_t i = 0; i < count; i++)
+            priorities[i] = priority_of(planning, i, (enum priority)priority, pressure_before);
+        if (!skyline_pass(skyline, priorities, planning->trial, error))
+            return false;
+        planning_offer(planning, "auto");
+    }
+    return true;
+}
+
+static bool plan_skylines(struct planning *planning, struct mp_error *error)
+{
+    struct skyline *skyline = skyline_new(planning);
+    bool planned = skyline ? try_priorities(planning, skyline, error) : mp_fail_allocation(error);
+    skyline_free(skyline);
+    return planned;
+}
+
+bool plan_auto(struct planning *planning, struct mp_error *error)
+{
+    const struct mp_problem *problem = planning->problem;
+    bool is_small = problem->count + problem->gap_count <= AUTO_TRIES_BEST_UP_TO;
+
+    /* A skyline has no way to go round a pin. */
+    if (planning->pin_count > 0)
+        return is_small ? plan_best(planning, error) : plan_first_fit(planning, COMPACT, error);
+    if (!plan_skylines(planning, error))
+        return false;
+    return planning_is_settled(planning) || !is_small || plan_best(planning, error);
+}

@@ -1,0 +1,31 @@
+/* Arithmetic that the placers share. A checked problem keeps all of it clear of overflow. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+static inline uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t align_up(uint64_t offset, uint64_t alignment)
+{
+    if ((alignment & (alignment - 1)) == 0)
+        return (offset + alignment - 1) & ~(alignment - 1);
+    return (offset + alignment - 1) / alignment * alignment;
+}
+
+/* The leaves of the smallest complete binary tree that holds `count` items. */
+static inline size_t leaves_for(size_t count)
+{
+    size_t leaves = 1;
+    while (leaves < count)
+        leaves *= 2;
+    return leaves;
+}

@@ -1,0 +1,111 @@
+#include "daemon/planner/planner.h"
+
+#include "daemon/planner/auto.h"
+#include "daemon/planner/classic.h"
+#include "daemon/planner/pins.h"
+#include "proto/array.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The default comes first. The first-fit orders are numbered on from the end of this table. */
+static const struct {
+    const char *name;
+    bool (*run)(struct planning *planning, struct mp_error *error);
+    bool names_winner;
+} strategies[] = {
+    {"auto", plan_auto, false},
+    {"best", plan_best, true},
+    {"basic", plan_basic, false},
+};
+
+#define FIRST_ORDER MP_COUNT_OF(strategies)
+
+const char *planner_strategy_name(size_t index)
+{
+    if (index < FIRST_ORDER)
+        return strategies[index].name;
+    if (index < FIRST_ORDER + CLASSIC_ORDERS)
+        return classic_name((enum classic_order)(index - FIRST_ORDER));
+    return NULL;
+}
+
+static bool find_strategy(const char *name, size_t *index, struct mp_error *error)
+{
+    char known[sizeof error->message / 2] = "";
+    for (*index = 0; planner_strategy_name(*index); ++*index) {
+        if (!name || strcmp(name, planner_strategy_name(*index)) == 0)
+            return true;
+        size_t length = strlen(known);
+        (void)snprintf(known + length, sizeof known - length, "%s%s", length ? ", " : "",
+                       planner_strategy_name(*index));
+    }
+    return mp_fail(error, MP_INVALID, "unknown strategy %s; choose one of %s", mp_quote(name).text,
+                   known);
+}
+
+static bool run_strategy(struct planning *planning, size_t strategy, struct mp_error *error)
+{
+    if (strategy < FIRST_ORDER)
+        return strategies[strategy].run(planning, error);
+    return plan_first_fit(planning, (enum classic_order)(strategy - FIRST_ORDER), error);
+}
+
+static bool make_plan(struct planning *planning, size_t strategy, struct plan *plan,
+                      struct mp_error *error)
+{
+    uint64_t capacity = planning->options->capacity;
+    if (!pins_check(planning, error) || !bound_check_capacity(&planning->bound, planning->problem,
+                                                              &planning->sections, capacity, error))
+        return false;
+
+    /* A strategy that was stopped still gives the best plan that it had. */
+    bool finished = run_strategy(planning, strategy, error);
+    if (!finished && (error->code != MP_UNDECIDED || planning->peak == MP_NONE))
+        return false;
+    if (planning->peak > capacity)
+        return mp_fail(error, MP_UNDECIDED,
+                       "strategy \"%s\" found no plan within %" PRIu64 " bytes%s, though one may "
+                       "exist: its lowest peak is %" PRIu64 " and the bound is %" PRIu64,
+                       planner_strategy_name(strategy), capacity,
+                       finished ? "" : " before it was stopped", planning->peak,
+                       planning->bound.bytes);
+
+    bool names_winner = strategy < FIRST_ORDER && strategies[strategy].names_winner;
+    *plan = (struct plan){
+        .offsets = planning->best,
+        .peak = planning->peak,
+        .bound = planning->bound.bytes,
+        .optimal = planning->peak == planning->bound.bytes,
+        .repeatable = finished,
+        .strategy = names_winner ? planning->winner : planner_strategy_name(strategy),
+    };
+    planning->best = NULL;
+    return true;
+}
+
+bool planner_plan(const struct mp_problem *problem, const struct planner_options *options,
+                  struct plan *plan, struct mp_error *error)
+{
+    *plan = (struct plan){0};
+    size_t strategy;
+    if (!find_strategy(options->strategy, &strategy, error))
+        return false;
+    struct planning planning;
+    bool planned = planning_begin(&planning, problem, options, error) &&
+                   make_plan(&planning, strategy, plan, error);
+    planning_clear(&planning);
+    return planned;
+}
+
+bool planner_bound(const struct mp_problem *problem, uint64_t *bound, struct mp_error *error)
+{
+    struct sections sections;
+    struct bound found = {0};
+    bool known =
+        sections_build(&sections, problem, error) && bound_find(&found, problem, &sections, error);
+    sections_clear(&sections);
+    *bound = found.bytes;
+    return known;
+}

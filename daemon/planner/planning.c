@@ -1,0 +1,75 @@
+#include "daemon/planner/planning.h"
+
+#include "daemon/planner/numbers.h"
+#include "daemon/planner/sort.h"
+#include "proto/array.h"
+
+static bool list_pins(struct planning *planning, struct mp_error *error)
+{
+    const struct mp_problem *problem = planning->problem;
+    MP_AUTO_FREE struct sort_item *items = mp_new_array(2 * problem->count, sizeof *items);
+    if (!items)
+        return mp_fail_allocation(error);
+    size_t count = 0;
+    for (uint32_t i = 0; i < problem->count; i++)
+        if (problem->buffers[i].pin != MP_NONE && problem->buffers[i].size > 0)
+            items[count++] = (struct sort_item){problem->buffers[i].pin, i};
+    sort_items(items, count);
+
+    planning->pins = mp_new_array(count, sizeof *planning->pins);
+    if (!planning->pins)
+        return mp_fail_allocation(error);
+    for (size_t k = 0; k < count; k++)
+        planning->pins[k] = items[k].index;
+    planning->pin_count = count;
+    return true;
+}
+
+bool planning_begin(struct planning *planning, const struct mp_problem *problem,
+                    const struct planner_options *options, struct mp_error *error)
+{
+    *planning = (struct planning){
+        .problem = problem,
+        .options = options,
+        .trial = mp_new_array(problem->count, sizeof *planning->trial),
+        .best = mp_new_array(problem->count, sizeof *planning->best),
+        .peak = MP_NONE,
+    };
+    if (!planning->trial || !planning->best)
+        return mp_fail_allocation(error);
+    return planning_may_go_on(planning, error) &&
+           sections_build(&planning->sections, problem, error) &&
+           planning_may_go_on(planning, error) &&
+           bound_find(&planning->bound, problem, &planning->sections, error) &&
+           list_pins(planning, error);
+}
+
+void planning_clear(struct planning *planning)
+{
+    sections_clear(&planning->sections);
+    free(planning->pins);
+    free(planning->trial);
+    free(planning->best);
+    *planning = (struct planning){0};
+}
+
+void planning_offer(struct planning *planning, const char *strategy)
+{
+    uint64_t *offsets = planning->trial;
+    uint64_t peak = 0;
+    for (size_t i = 0; i < planning->problem->count; i++)
+        if (planning->problem->buffers[i].size > 0)
+            peak = larger(peak, offsets[i] + planning->problem->buffers[i].size);
+    if (peak >= planning->peak)
+        return;
+    planning->trial = planning->best;
+    planning->best = offsets;
+    planning->peak = peak;
+    planning->winner = strategy;
+}
+
+bool planning_is_settled(const struct planning *planning)
+{
+    uint64_t capacity = planning->options->capacity;
+    return planning->peak <= (capacity == MP_NONE ? planning->bound.bytes : capacity);
+}

@@ -1,0 +1,45 @@
+/* What the strategies share while they work on one problem, and the best plan so far. */
+#pragma once
+
+#include "daemon/planner/bound.h"
+#include "daemon/planner/planner.h"
+
+struct planning {
+    const struct mp_problem *problem;
+    const struct planner_options *options;
+    struct sections sections;
+    struct bound bound;
+    uint32_t *pins; /* the pinned buffers that are not empty, by rising offset */
+    size_t pin_count;
+
+    uint64_t *trial; /* an offset per buffer, for a strategy to fill in and then offer */
+    uint64_t *best;
+    uint64_t peak;      /* of `best`; MP_NONE before the first offer */
+    const char *winner; /* who offered it */
+};
+
+/* Call planning_clear afterwards, even on failure. */
+bool planning_begin(struct planning *planning, const struct mp_problem *problem,
+                    const struct planner_options *options, struct mp_error *error);
+void planning_clear(struct planning *planning);
+
+/* Keeps `trial` if its peak is the lowest yet. Afterwards `trial` holds anything. */
+void planning_offer(struct planning *planning, const char *strategy);
+
+/* Whether the best plan is at the bound, or within a given capacity. */
+bool planning_is_settled(const struct planning *planning);
+
+/* Fails with MP_UNDECIDED once the work is to stop. Strategies pass that failure up. */
+static inline bool planning_may_go_on(const struct planning *planning, struct mp_error *error)
+{
+    const atomic_bool *stop = planning->options->stop;
+    if (stop && atomic_load_explicit(stop, memory_order_relaxed))
+        return mp_fail(error, MP_UNDECIDED, "planning was stopped before it found a plan");
+    return true;
+}
+
+/* Where a buffer goes when no other is in its way. */
+static inline uint64_t resting_offset(const struct mp_buffer *buffer)
+{
+    return buffer->pin == MP_NONE ? 0 : buffer->pin;
+}
