@@ -1,0 +1,24 @@
+/* What each uid makes the daemon hold. Every limit is enforced here. */
+#pragma once
+
+#include "daemon/daemon.h"
+#include "daemon/plan_cache.h"
+
+#include <uthash.h>
+
+struct account {
+    struct daemon *daemon;
+    uid_t uid;
+    uint64_t usage[RESOURCE_COUNT];
+    struct lane planning;
+    struct plan_cache plans;
+    UT_hash_handle hh;
+};
+
+/* Made on first use, and kept. */
+struct account *account_of(struct daemon *daemon, uid_t uid);
+
+bool account_has_room(const struct account *account, enum resource resource, uint64_t amount);
+bool account_charge(struct account *account, enum resource resource, uint64_t amount,
+                    struct mp_error *error);
+void account_refund(struct account *account, enum resource resource, uint64_t amount);

@@ -1,0 +1,106 @@
+#include "daemon/arena.h"
+
+#include "daemon/log.h"
+#include "daemon/reservation.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <utlist.h>
+
+/* Addresses cost nothing, and with plenty of them the holes between regions cause no refusals. */
+enum {
+    ADDRESSES_PER_BUDGET_BYTE = 4
+};
+#define MIN_ARENA_BYTES ((uint64_t)1 << 30)
+
+struct page_return {
+    struct page_job work;
+    struct arena *arena;
+    struct extent *extent;
+};
+
+struct arena *arena_find(const struct daemon *daemon, uid_t owner)
+{
+    struct arena *arena;
+    DL_SEARCH_SCALAR(daemon->arenas, arena, owner, owner);
+    return arena;
+}
+
+static int make_sealed_file(uint64_t size, struct mp_error *error)
+{
+    int fd = memfd_create("memplan-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && ftruncate(fd, (off_t)size) == 0 &&
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+        return fd;
+    mp_error_set(error, MP_UNAVAILABLE, MP_NO_INDEX, "the daemon cannot make an arena: %s",
+                 strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+struct arena *arena_open(struct daemon *daemon, uid_t owner, struct mp_error *error)
+{
+    struct arena *arena = arena_find(daemon, owner);
+    if (arena)
+        return arena_ref(arena);
+
+    uint64_t size = round_up(daemon->settings.budget * ADDRESSES_PER_BUDGET_BYTE, MIN_ARENA_BYTES);
+    int fd = make_sealed_file(size, error);
+    if (fd < 0)
+        return NULL;
+    arena = must_allocate(sizeof *arena);
+    *arena =
+        (struct arena){.daemon = daemon, .owner = owner, .fd = fd, .size = size, .references = 1};
+    snprintf(arena->name, sizeof arena->name, "uid:%u", owner);
+    space_init(&arena->space, size);
+    DL_APPEND(daemon->arenas, arena);
+    return arena;
+}
+
+struct arena *arena_ref(struct arena *arena)
+{
+    arena->references++;
+    return arena;
+}
+
+void arena_unref(struct arena *arena)
+{
+    if (--arena->references > 0)
+        return;
+    DL_DELETE(arena->daemon->arenas, arena);
+    space_clear(&arena->space);
+    close(arena->fd);
+    free(arena);
+}
+
+static void finish_return(struct job *job)
+{
+    struct page_return *returned = CONTAINER_OF(job, struct page_return, work.job);
+    struct daemon *daemon = returned->arena->daemon;
+    daemon->returning -= returned->extent->size;
+    space_give_back(&returned->arena->space, returned->extent);
+    arena_unref(returned->arena);
+    free(returned);
+    reservations_admit(daemon);
+}
+
+void arena_return(struct arena *arena, struct extent *extent)
+{
+    struct page_return *returned = must_allocate(sizeof *returned);
+    *returned = (struct page_return){
+        .work = {.job.finish = finish_return,
+                 .fd = arena->fd,
+                 .at = extent->base,
+                 .end = extent->base + extent->size},
+        .arena = arena_ref(arena),
+        .extent = extent,
+    };
+    arena->daemon->returning += extent->size;
+    pager_return(&arena->daemon->pager, &returned->work);
+}

@@ -1,0 +1,19 @@
+/* The listening socket, and the lock file that says a daemon owns its path. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+#include <sys/un.h>
+
+struct listener {
+    struct daemon *daemon;
+    int fd, lock_fd;
+    struct sockaddr_un address;
+    char lock_path[sizeof(struct sockaddr_un) + sizeof ".lock"];
+    uv_poll_t poll;
+    uv_timer_t pause;
+};
+
+bool listener_open(struct listener *listener, struct daemon *daemon, struct mp_error *error);
+/* Removes the socket and its lock file. */
+void listener_unlink(const struct listener *listener);

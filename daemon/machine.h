@@ -1,0 +1,12 @@
+/* What the machine and the daemon's cgroup can give. */
+#pragma once
+
+#include <stdint.h>
+
+uint64_t machine_page_size(void);
+/* The cores that this process may run on. */
+unsigned machine_cores(void);
+/* The smaller of RAM and the cgroup's limit. */
+uint64_t machine_memory(void);
+/* What can still be committed without swapping or an OOM kill. */
+uint64_t machine_memory_left(void);

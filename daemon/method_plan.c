@@ -1,0 +1,140 @@
+/* `plan` and `verify`: looks in the cache, and otherwise has a worker do the planning. */
+#include "daemon/methods.h"
+
+#include "daemon/log.h"
+#include "daemon/plan_task.h"
+
+#include <sodium.h>
+
+struct plan_job {
+    struct job job;
+    struct request *request; /* NULL once abandoned */
+    struct account *account;
+    struct message message;
+    unsigned char digest[DIGEST_BYTES];
+    struct plan_task task;
+};
+
+static struct plan_job *plan_job_of(struct job *job)
+{
+    return CONTAINER_OF(job, struct plan_job, job);
+}
+
+static void abandon(void *work)
+{
+    struct plan_job *self = work;
+    self->request = NULL;
+    workers_cancel(&self->account->daemon->planners, &self->job);
+}
+
+static struct plan_job *plan_job_new(struct request *request, struct message *message,
+                                     size_t params_at)
+{
+    struct plan_job *self = must_allocate(sizeof *self);
+    self->request = request;
+    self->account = request->connection->account;
+    self->job.lane = &self->account->planning;
+    self->message = *message;
+    *message = (struct message){0};
+    self->task.params = self->message.bytes + params_at;
+    self->task.params_size = self->message.size - params_at;
+    self->task.max_threads = self->account->daemon->settings.search_threads;
+    self->task.stop = &self->job.stop;
+    request->abandon = abandon;
+    request->work = self;
+    return self;
+}
+
+static void plan_job_free(struct plan_job *self)
+{
+    stored_plan_free(self->task.result);
+    message_clear(&self->message, self->account);
+    free(self);
+}
+
+static void submit(struct plan_job *self, bool (*step)(struct job *), void (*finish)(struct job *))
+{
+    self->job.step = step;
+    self->job.finish = finish;
+    workers_submit(&self->account->daemon->planners, &self->job);
+}
+
+/* Takes the reference over. */
+static void reply_with(struct request *request, struct stored_plan *plan,
+                       const struct verdict *verdict)
+{
+    struct reply reply;
+    struct mp_map result = request_result(request, &reply);
+    reply_add_plan(&reply, &result, plan, verdict, plan->for_plan);
+    request_reply(request, &reply);
+    plan_unref(plan);
+}
+
+static void deliver(struct job *job)
+{
+    struct plan_job *self = plan_job_of(job);
+    struct plan_task *task = &self->task;
+    if (self->request && task->result) {
+        struct verdict verdict = task->result->verdict;
+        struct stored_plan *plan = plan_cache_add(
+            self->account, task->result, task->repeatable ? self->digest : NULL, &task->error);
+        task->result = NULL;
+        if (plan) {
+            reply_with(self->request, plan, &verdict);
+            self->request = NULL;
+        }
+    }
+    if (self->request)
+        request_fail(self->request, &task->error);
+    plan_job_free(self);
+}
+
+static bool solve(struct job *job)
+{
+    plan_task_solve(&plan_job_of(job)->task);
+    return true;
+}
+
+static bool verify(struct job *job)
+{
+    plan_task_verify(&plan_job_of(job)->task);
+    return true;
+}
+
+static bool take_digest(struct job *job)
+{
+    struct plan_job *self = plan_job_of(job);
+    crypto_generichash(self->digest, sizeof self->digest, (const unsigned char *)self->task.params,
+                       self->task.params_size, NULL, 0);
+    return true;
+}
+
+static void consult_cache(struct job *job)
+{
+    struct plan_job *self = plan_job_of(job);
+    if (self->request) {
+        struct stored_plan *plan = plan_cache_find_answer(self->account, self->digest);
+        if (!plan) {
+            submit(self, solve, deliver);
+            return;
+        }
+        reply_with(self->request, plan, &plan->verdict);
+    }
+    plan_job_free(self);
+}
+
+void method_plan(struct request *request, struct message *message, size_t params_at)
+{
+    struct plan_job *self = plan_job_new(request, message, params_at);
+    if (self->message.size > SMALL_MESSAGE_BYTES) {
+        submit(self, take_digest, consult_cache);
+    } else {
+        take_digest(&self->job);
+        consult_cache(&self->job);
+    }
+}
+
+void method_verify(struct request *request, struct message *message, size_t params_at)
+{
+    submit(plan_job_new(request, message, params_at), verify, deliver);
+}

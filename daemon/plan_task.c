@@ -1,0 +1,156 @@
+#include "daemon/plan_task.h"
+
+#include "daemon/envelope.h"
+#include "daemon/log.h"
+#include "daemon/planner/verify.h"
+#include "proto/array.h"
+#include "proto/problem_codec.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* A request, decoded. */
+struct decoded {
+    struct mp_problem problem;
+    struct planner_options options;
+    char strategy[64];
+    bool offsets_are_pins;
+    struct plan plan;
+};
+
+typedef bool request_reader(struct decoded *request, const msgpack_object *params,
+                            struct mp_error *error);
+typedef bool request_runner(struct decoded *request, struct mp_error *error);
+
+static bool read_plan_params(struct decoded *request, const msgpack_object *params,
+                             struct mp_error *error)
+{
+    const msgpack_object *buffers;
+    msgpack_object_str strategy = {0};
+    uint64_t threads = 0;
+    const struct mp_field fields[] = {
+        {"buffers", MP_MAP, &buffers, MP_REQUIRED},
+        {"strategy", MP_TEXT, &strategy},
+        {"capacity", MP_NUMBER, &request->options.capacity},
+        {"time_limit_ms", MP_NUMBER, &request->options.time_limit_ms},
+        {"threads", MP_NUMBER, &threads},
+        {0},
+    };
+    if (!mp_read_params(params, "plan", fields, error))
+        return false;
+    if (strategy.size >= sizeof request->strategy)
+        return mp_fail(error, MP_INVALID, "unknown strategy %s",
+                       mp_quote_bytes(strategy.ptr, strategy.size).text);
+    if (strategy.ptr)
+        request->options.strategy = memcpy(request->strategy, strategy.ptr, strategy.size);
+    if (threads > 0 && threads < request->options.threads)
+        request->options.threads = (unsigned)threads;
+    return mp_read_problem(buffers, &request->problem, error);
+}
+
+static bool solve(struct decoded *request, struct mp_error *error)
+{
+    if (!planner_plan(&request->problem, &request->options, &request->plan, error))
+        return false;
+    uint64_t peak;
+    if (verify_placement(&request->problem, request->plan.offsets, &peak, error)) {
+        if (peak == request->plan.peak && request->plan.bound <= peak &&
+            peak <= request->options.capacity)
+            return true;
+        mp_error_set(error, MP_MISPLACED, MP_NO_INDEX, "its peak, bound and capacity disagree");
+    }
+    if (error->code != MP_MISPLACED)
+        return false;
+    log_line(LOG_ERR, "the planner made an invalid plan: %s", error->message);
+    return mp_fail(error, MP_UNAVAILABLE,
+                   "the planner made an invalid plan, which is a bug in memplan: %s",
+                   error->message);
+}
+
+static bool read_verify_params(struct decoded *request, const msgpack_object *params,
+                               struct mp_error *error)
+{
+    const msgpack_object *buffers;
+    const msgpack_object_array *offsets = NULL;
+    const struct mp_field fields[] = {
+        {"buffers", MP_MAP, &buffers, MP_REQUIRED},
+        {"offsets", MP_ARRAY, &offsets},
+        {"capacity", MP_NUMBER, &request->options.capacity},
+        {0},
+    };
+    if (!mp_read_params(params, "verify", fields, error) ||
+        !mp_read_problem(buffers, &request->problem, error))
+        return false;
+    size_t count = request->problem.count;
+    if (offsets && offsets->size != count)
+        return mp_fail(error, MP_INVALID, "verify: there are %u offsets for %zu buffers",
+                       offsets->size, count);
+    request->plan.offsets = mp_new_array(count, sizeof *request->plan.offsets);
+    if (!request->plan.offsets)
+        return mp_fail_allocation(error);
+    if (offsets)
+        return mp_read_numbers(offsets, "offsets", request->plan.offsets, error);
+    for (size_t i = 0; i < count; i++)
+        request->plan.offsets[i] = request->problem.buffers[i].pin;
+    request->offsets_are_pins = true;
+    return true;
+}
+
+/* The offsets under test must not count as constraints, or every placement would be optimal. */
+static bool bound_without_pins(struct decoded *request, struct mp_error *error)
+{
+    struct mp_buffer *buffers = request->problem.buffers;
+    for (size_t i = 0; i < request->problem.count; i++)
+        buffers[i].pin = MP_NONE;
+    bool found = planner_bound(&request->problem, &request->plan.bound, error);
+    for (size_t i = 0; i < request->problem.count; i++)
+        buffers[i].pin = request->plan.offsets[i];
+    return found;
+}
+
+static bool verify(struct decoded *request, struct mp_error *error)
+{
+    struct plan *plan = &request->plan;
+    if (!verify_placement(&request->problem, plan->offsets, &plan->peak, error))
+        return false;
+    if (plan->peak > request->options.capacity)
+        return mp_fail(error, MP_MISPLACED,
+                       "the placement needs %" PRIu64 " bytes, above the capacity of %" PRIu64,
+                       plan->peak, request->options.capacity);
+    if (request->offsets_are_pins ? !bound_without_pins(request, error)
+                                  : !planner_bound(&request->problem, &plan->bound, error))
+        return false;
+    plan->optimal = plan->peak == plan->bound;
+    plan->strategy = "given";
+    return true;
+}
+
+static void carry_out(struct plan_task *task, request_reader *read, request_runner *run)
+{
+    struct decoded request = {.options = {.capacity = MP_NONE,
+                                          .time_limit_ms = MP_NONE,
+                                          .threads = task->max_threads,
+                                          .stop = task->stop}};
+    struct mp_error *error = &task->error;
+    msgpack_unpacked unpacked;
+    const msgpack_object *params =
+        envelope_unpack_params(&unpacked, task->params, task->params_size, error);
+    bool understood = params && read(&request, params, error);
+    msgpack_unpacked_destroy(&unpacked);
+
+    if (understood && run(&request, error))
+        task->result = stored_plan_new(&request.problem, &request.plan, error);
+    task->repeatable = request.plan.repeatable && request.options.time_limit_ms == MP_NONE;
+    free(request.plan.offsets);
+    mp_problem_clear(&request.problem);
+}
+
+void plan_task_solve(struct plan_task *task)
+{
+    carry_out(task, read_plan_params, solve);
+}
+
+void plan_task_verify(struct plan_task *task)
+{
+    carry_out(task, read_verify_params, verify);
+}

@@ -1,0 +1,41 @@
+/* Threads for work that the loop must not wait for. libuv's own pool has one queue for everything.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <uv.h>
+
+/* Jobs that share a limit on threads. The lane with the fewest running goes next. */
+struct lane {
+    unsigned running;
+};
+
+struct job {
+    /* On a worker. Returns false to go to the back of the queue and be called again. */
+    bool (*step)(struct job *job);
+    /* On the loop, exactly once: after the last step, or with none after a cancellation. */
+    void (*finish)(struct job *job);
+    struct lane *lane;
+    atomic_bool stop; /* asks a running step to end early */
+    bool queued;
+    struct job *prev, *next;
+};
+
+struct workers {
+    uv_mutex_t mutex;
+    uv_cond_t wake;
+    uv_async_t finished;
+    struct job *queue, *done;
+    unsigned threads, idle, max_threads, max_per_lane;
+    int niceness;
+};
+
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+/* Threads start when they are first needed, and last. */
+bool workers_init(struct workers *workers, uv_loop_t *loop, unsigned max_threads,
+                  unsigned max_per_lane, int niceness);
+void workers_submit(struct workers *workers, struct job *job);
+/* The job takes no further step. It still finishes, in a later turn of the loop. */
+void workers_cancel(struct workers *workers, struct job *job);
