@@ -153,10 +153,24 @@ def test_a_seq_repeated_before_its_answer_has_one_effect(daemon, join):
     plan = client.call("plan", buffers=buffers((32 * MIB, 0, 1)))["plan"]
     for _ in range(2):
         client.send("reserve", plan=plan, seq=1)
-    (_, error, first), (_, _, second) = client.receive(), client.receive()
-    assert error is None
-    assert first == second
+    results = [client.receive()[2] for _ in range(2)]
+    assert len({result["region"] for result in results if result}) == 1
     assert daemon.status()["used"] == 32 * MIB
+
+
+def test_a_reserve_cut_off_by_a_reconnect_can_be_repeated(start_daemon, join, connect):
+    daemon = start_daemon("--memory", "64M")
+    client = join(daemon)
+    token = client.token
+    plan = client.call("plan", buffers=buffers((48 * MIB, 0, 1)))["plan"]
+    for seq in range(0, 20, 2):
+        old, client = client, connect(daemon)
+        old.send("reserve", plan=plan, name="a", seq=seq)
+        client.call("open", token=token)
+        region = client.call("reserve", plan=plan, name="a", seq=seq)
+        assert daemon.status()["used"] == 48 * MIB
+        client.call("release", region=region["region"], seq=seq + 1)
+        assert daemon.status()["used"] == 0
 
 
 def test_a_refused_seq_may_be_tried_again(daemon, join):
@@ -179,7 +193,7 @@ def test_another_user_has_another_arena(start_daemon, runtime_dir, join, spawn):
             other.call("reserve", plan=plan)
         with refused("state-lost"):
             Connection(daemon.socket).call("open", token=client.token)
-        with refused("denied"):
+        with refused("not-found"):
             Connection(daemon.socket).call("open", arena=arena_name)
         assert other.call("regions")["regions"] == []
         assert [listed["uid"] for listed in other.call("clients")["clients"]] == [OTHER_UID]

@@ -87,13 +87,15 @@ WELL_FRAMED = {
     "key not a string": (request("status", packb({1: 1})), ""),
     "params not a map": (request("status", packb(7)), ""),
     "two params": (packb([0, 1, "status", [{}, {}]]), ""),
-    "bad UTF-8 in a name": (request("remove", b"\x81" + packb("name") + b"\xa2\xc3\x28"), "name"),
-    "bad UTF-8 in a key": (request("status", b"\x81\xa2\xff\xfe\x01"), ""),
+    "bad UTF-8 in a name": (request("remove", b"\x81" + packb("name") + b"\xa2\xc3\x28"), "UTF-8"),
+    "bad UTF-8 in a key": (request("status", b"\x81\xa2\xff\xfe\x01"), "UTF-8"),
     "bad UTF-8 in a method": (b"\x94\x00\x01\xa2\xff\xfe\x90", ""),
     "bad UTF-8 in an id": (
         request("plan", packb({"buffers": PROBLEM}).replace(b"\xa1b", b"\xa1\xff")),
-        "id",
+        "UTF-8",
     ),
+    "NUL in a name": (request("remove", packb({"name": "a\0b"})), "NUL"),
+    "NUL in an id": (request("plan", packb({"buffers": PROBLEM | {"id": ["a", "\0"]}})), "NUL"),
     "terminal escape": (request("\x1b[2J", b"\x80"), "\\x1b"),
 }
 

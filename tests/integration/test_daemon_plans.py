@@ -39,6 +39,7 @@ def test_hello_lists_methods_that_exist(client):
         *("hello", "open", "plan", "verify", "reserve", "attach", "release", "remove"),
         *("status", "regions", "clients"),
     }
+    client.open()
     for method in hello["methods"]:
         with refused("invalid", "colour"):
             client.call(method, colour=1)
@@ -96,7 +97,6 @@ def test_a_plan_depends_on_neither_daemon_nor_threads(start_daemon, connect):
 def test_the_cache_tells_options_apart(client):
     peaks = [client.call("plan", buffers=TWO_IN_ONE, strategy=s)["peak"] for s in ("basic", "auto")]
     assert peaks == [200, 100]
-    assert client.call("status")["cached"] > 0
 
 
 def test_a_plan_id_covers_the_whole_content(client):
@@ -129,15 +129,11 @@ def test_a_forgotten_plan_comes_back_through_verify(start_daemon, connect, join)
     assert client.call("reserve", plan=plan["plan"])["size"] == PAGE
 
 
-def test_the_cache_is_bounded_but_a_region_keeps_its_plan(start_daemon, join):
-    client = join(start_daemon("--cache", "256K"))
+def test_old_plans_are_forgotten_but_a_region_keeps_its_plan(daemon, join):
+    client = join(daemon)
     held = client.call("plan", buffers=TWO_IN_ONE)["plan"]
     client.call("reserve", plan=held)
-    plans = [
-        client.call("plan", buffers=random_problem(seed, 1000), strategy="basic")["plan"]
-        for seed in range(30)
-    ]
-    assert client.call("status")["cached"] <= 256 << 10
+    plans = [client.call("plan", buffers=buffers((size, 0, 1)))["plan"] for size in range(2000)]
     with refused("not-found"):
         client.call("reserve", plan=plans[0])
     client.call("reserve", plan=plans[-1])
@@ -173,7 +169,6 @@ def test_verify_refuses_bad_placements(client):
         {"alignment": [1, 0]},
         {"id": ["a", "a"]},
         {"id": ["a", 7]},
-        {"id": ["a", "b\0c"]},
         {"gaps": [[], [[2, 9]]]},
         {"gaps": [[], [[2]]]},
     ],

@@ -89,7 +89,7 @@ def test_an_overlong_socket_path_is_not_cut_short(runtime_dir):
         ("--memory", "lots"),
         ("--memory", "-1"),
         ("--memory", "99999999999999999999G"),
-        ("--cache", "1X"),
+        ("--memory", "1X"),
         ("--socket-mode", "999"),
         ("--colour",),
         ("stray",),

@@ -147,7 +147,7 @@ def test_a_kept_region_lasts_until_removed(daemon, join, connect):
 
 def test_what_a_name_may_be(client):
     client.reserve(1, name="n" * 255)
-    for params in ({"keep": True}, {"name": ""}, {"name": "a\0b"}):
+    for params in ({"keep": True}, {"name": ""}):
         with refused("invalid", "name"):
             client.reserve(1, **params)
     with refused("too-large", "name"):
