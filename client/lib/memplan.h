@@ -13,7 +13,8 @@
  * comment says so.
  *
  * Fork. A child inherits neither the connection nor the mapping. There, calls on the parent's
- * connection fail with MEMPLAN_UNAVAILABLE and destructors only free memory. Connect anew.
+ * connection fail with MEMPLAN_UNAVAILABLE, its regions' pointers are NULL, and destructors only
+ * free memory. Plans stay usable. Connect anew.
  */
 #ifndef MEMPLAN_H
 #define MEMPLAN_H
@@ -86,7 +87,10 @@ memplan_connection *memplan_connect(const char *socket_path, memplan_error **err
  * $MEMPLAND, else the mempland that was installed with this library, else the one on $PATH.
  */
 memplan_connection *memplan_connect_private(const char *mempland_path, memplan_error **error);
-/* Regions that are still held stay valid; the connection ends when the last is released. */
+/*
+ * Regions that are still held stay valid; the connection ends when the last is released. Ending it
+ * blocks until a private daemon has exited.
+ */
 void memplan_disconnect(memplan_connection *connection);
 
 /* ---- Problems ---- */
@@ -181,7 +185,10 @@ bool memplan_release(memplan_region *region, memplan_error **error);
 /* Removes a name. The region's holders keep its bytes until they release it. Blocks. */
 bool memplan_remove(memplan_connection *connection, const char *name, memplan_error **error);
 
-/* The region's plan. It lasts as long as the handle. */
+/*
+ * The region's plan. It lasts as long as the handle. An attached region's plan can be reserved only
+ * from the same daemon.
+ */
 const memplan_plan *memplan_region_plan(const memplan_region *region);
 /* The region's first byte, and its length: the peak rounded up to pages. */
 void *memplan_region_data(const memplan_region *region);

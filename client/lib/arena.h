@@ -1,0 +1,18 @@
+/* This process's mapping of the arena. */
+#pragma once
+
+#include "client/lib/channel.h"
+
+struct mp_arena {
+    pthread_mutex_t lock; /* held while opening; the rest is fixed once `bytes` is set */
+    bool opened;
+    char token[MP_KEY_SIZE];
+    uint64_t size;
+    _Atomic(char *) bytes;
+};
+
+void mp_arena_init(struct mp_arena *arena);
+/* The first call sends `open` and maps the whole arena; later ones cost nothing. */
+bool mp_arena_open(struct mp_arena *arena, struct mp_channel *channel, struct mp_error *error);
+/* Not for a forked child, which has no mapping and may have something else at its address. */
+void mp_arena_close(struct mp_arena *arena);

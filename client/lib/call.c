@@ -1,0 +1,102 @@
+#include "client/lib/call.h"
+
+#include <string.h>
+
+/* The items of a reply. */
+enum {
+    TYPE,
+    ID,
+    ERROR,
+    RESULT,
+    REPLY_ITEMS,
+    NOTIFICATION_ITEMS = 3
+};
+
+static const msgpack_object *item_of(const struct mp_message *message, size_t index)
+{
+    return &message->unpacked.data.via.array.ptr[index];
+}
+
+static bool has_shape(const struct mp_message *message, enum mp_message_type type, size_t count)
+{
+    const msgpack_object_array *items;
+    uint64_t actual;
+    return mp_read_value(&message->unpacked.data, MP_ARRAY, &items) && items->size == count &&
+           mp_read_value(&items->ptr[TYPE], MP_NUMBER, &actual) && actual == type;
+}
+
+bool mp_message_is_notification(const struct mp_message *message)
+{
+    return has_shape(message, MP_NOTIFICATION, NOTIFICATION_ITEMS);
+}
+
+bool mp_message_reply_id(const struct mp_message *message, uint64_t *id)
+{
+    return has_shape(message, MP_REPLY, REPLY_ITEMS) &&
+           mp_read_value(item_of(message, ID), MP_NUMBER, id);
+}
+
+void mp_call_begin(struct mp_call *call, uint64_t id, const char *method)
+{
+    call->id = id;
+    call->params = mp_put_request(&call->request, id, method);
+}
+
+void mp_call_clear(struct mp_call *call)
+{
+    mp_writer_clear(&call->request);
+    mp_message_clear(&call->reply);
+}
+
+bool mp_call_check_request(const struct mp_call *call, struct mp_error *error)
+{
+    if (call->request.size > MP_MAX_MESSAGE_BYTES)
+        return mp_fail(error, MP_TOO_LARGE,
+                       "the request takes %zu bytes, and a message may have at most 128 MiB; "
+                       "use shorter ids or fewer buffers",
+                       call->request.size);
+    return !call->request.failed || mp_fail_allocation(error);
+}
+
+static bool read_map(const msgpack_object *map, const char *what, const struct mp_field *fields,
+                     struct mp_error *error)
+{
+    return mp_read_result(map, what, fields, error) || mp_fail_reply(error, error->message);
+}
+
+bool mp_call_check_reply(const struct mp_call *call, struct mp_error *error)
+{
+    const msgpack_object *refusal = item_of(&call->reply, ERROR);
+    if (refusal->type == MSGPACK_OBJECT_NIL)
+        return true;
+    msgpack_object_str code, message;
+    uint64_t buffer = MP_NO_INDEX;
+    const struct mp_field fields[] = {
+        {"code", MP_TEXT, &code, MP_REQUIRED},
+        {"message", MP_TEXT, &message, MP_REQUIRED},
+        {"buffer", MP_NUMBER, &buffer},
+        {0},
+    };
+    return read_map(refusal, "error", fields, error) &&
+           mp_fail_at(error, mp_code_from_name(code.ptr, code.size), (size_t)buffer, "%.*s",
+                      (int)message.size, message.ptr);
+}
+
+const msgpack_object *mp_call_result(const struct mp_call *call)
+{
+    return item_of(&call->reply, RESULT);
+}
+
+bool mp_call_read(const struct mp_call *call, const struct mp_field *fields, struct mp_error *error)
+{
+    return read_map(mp_call_result(call), "result", fields, error);
+}
+
+bool mp_read_key(msgpack_object_str text, char key[static MP_KEY_SIZE], struct mp_error *error)
+{
+    if (text.size >= MP_KEY_SIZE)
+        return mp_fail_reply(error, "a token or a plan's id is too long");
+    memcpy(key, text.ptr, text.size);
+    key[text.size] = '\0';
+    return true;
+}

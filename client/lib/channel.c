@@ -1,0 +1,185 @@
+#include "client/lib/channel.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+/* A thread in mp_channel_call. */
+struct mp_caller {
+    struct mp_call *call;
+    bool sent, answered;
+    pthread_cond_t wake;
+    TAILQ_ENTRY(mp_caller) link;
+};
+
+bool mp_channel_init(struct mp_channel *channel, struct mp_error *error)
+{
+    *channel = (struct mp_channel){.send_lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .has_room = PTHREAD_COND_INITIALIZER};
+    TAILQ_INIT(&channel->callers);
+    return mp_descriptors_init(&channel->descriptors, error);
+}
+
+void mp_channel_clear(struct mp_channel *channel)
+{
+    if (!channel->descriptors.forked) {
+        /* Closing would not end the stream while a child that skipped the handlers has a copy. */
+        if (channel->descriptors.socket >= 0)
+            shutdown(channel->descriptors.socket, SHUT_RDWR);
+        pthread_cond_destroy(&channel->has_room);
+        pthread_mutex_destroy(&channel->lock);
+        pthread_mutex_destroy(&channel->send_lock);
+    }
+    mp_descriptors_close(&channel->descriptors);
+    mp_inbox_clear(&channel->inbox);
+}
+
+bool mp_channel_check_process(const struct mp_channel *channel, struct mp_error *error)
+{
+    return !channel->descriptors.forked ||
+           mp_fail(error, MP_UNAVAILABLE,
+                   "the connection belongs to the parent process; connect anew after a fork");
+}
+
+void mp_channel_begin(struct mp_channel *channel, struct mp_call *call, const char *method)
+{
+    mp_call_begin(call, atomic_fetch_add(&channel->last_id, 1) + 1, method);
+}
+
+/* A failure only ends the stream. The reader reports that, after any replies that came before. */
+static void send_request(struct mp_channel *channel, const struct mp_writer *request)
+{
+    int socket = channel->descriptors.socket;
+    pthread_mutex_lock(&channel->send_lock);
+    for (size_t done = 0; done < request->size;) {
+        ssize_t size = send(socket, request->bytes + done, request->size - done, MSG_NOSIGNAL);
+        if (size >= 0) {
+            done += (size_t)size;
+        } else if (errno != EINTR) {
+            shutdown(socket, SHUT_RDWR);
+            break;
+        }
+    }
+    pthread_mutex_unlock(&channel->send_lock);
+}
+
+/* The functions from here to `exchange` are called with the lock held. */
+
+static bool has_ended(const struct mp_channel *channel)
+{
+    return channel->failure.code != MP_OK;
+}
+
+/* Those who wait learn of it one from another, as each leaves. */
+static void end_stream(struct mp_channel *channel, const struct mp_error *failure)
+{
+    channel->failure = *failure;
+    shutdown(channel->descriptors.socket, SHUT_RDWR);
+}
+
+/* Moves a reply to its caller. Notifications, which nothing asks for, are passed over. */
+static bool deliver(struct mp_channel *channel, struct mp_message *message, struct mp_error *error)
+{
+    if (mp_message_is_notification(message))
+        return true;
+    uint64_t id;
+    if (!mp_message_reply_id(message, &id))
+        return mp_fail_reply(error, "it is not MessagePack-RPC");
+    for (struct mp_caller *caller = TAILQ_FIRST(&channel->callers); caller;
+         caller = TAILQ_NEXT(caller, link)) {
+        if (caller->call->id == id && !caller->answered) {
+            caller->call->reply = *message;
+            *message = (struct mp_message){0};
+            caller->answered = true;
+            pthread_cond_signal(&caller->wake);
+            return true;
+        }
+    }
+    return mp_fail_reply(error, "it answers no request");
+}
+
+static void read_one_message(struct mp_channel *channel)
+{
+    struct mp_message message = {0};
+    struct mp_error failure;
+    channel->has_reader = true;
+    pthread_mutex_unlock(&channel->lock);
+    bool received = mp_inbox_next(&channel->inbox, &channel->descriptors, &message, &failure);
+    pthread_mutex_lock(&channel->lock);
+    channel->has_reader = false;
+    if (!received || !deliver(channel, &message, &failure))
+        end_stream(channel, &failure);
+    mp_message_clear(&message);
+}
+
+/* One who is still sending cannot read, and looks for the role by itself afterwards. */
+static void pass_on_reading(struct mp_channel *channel)
+{
+    for (struct mp_caller *caller = TAILQ_FIRST(&channel->callers); caller;
+         caller = TAILQ_NEXT(caller, link)) {
+        if (caller->sent && !caller->answered) {
+            pthread_cond_signal(&caller->wake);
+            return;
+        }
+    }
+}
+
+static void enter(struct mp_channel *channel, struct mp_caller *caller)
+{
+    while (channel->in_flight == MP_MAX_IN_FLIGHT)
+        pthread_cond_wait(&channel->has_room, &channel->lock);
+    channel->in_flight++;
+    TAILQ_INSERT_TAIL(&channel->callers, caller, link);
+}
+
+static void await_reply(struct mp_channel *channel, struct mp_caller *caller)
+{
+    caller->sent = true;
+    while (!caller->answered && !has_ended(channel)) {
+        if (channel->has_reader)
+            pthread_cond_wait(&caller->wake, &channel->lock);
+        else
+            read_one_message(channel);
+    }
+}
+
+static void leave(struct mp_channel *channel, struct mp_caller *caller)
+{
+    TAILQ_REMOVE(&channel->callers, caller, link);
+    channel->in_flight--;
+    pthread_cond_signal(&channel->has_room);
+    if (!channel->has_reader)
+        pass_on_reading(channel);
+}
+
+static bool exchange(struct mp_channel *channel, struct mp_call *call, struct mp_error *error)
+{
+    struct mp_caller caller = {.call = call, .wake = PTHREAD_COND_INITIALIZER};
+    pthread_mutex_lock(&channel->lock);
+    enter(channel, &caller);
+    pthread_mutex_unlock(&channel->lock);
+
+    send_request(channel, &call->request);
+
+    pthread_mutex_lock(&channel->lock);
+    await_reply(channel, &caller);
+    if (!caller.answered)
+        *error = channel->failure;
+    leave(channel, &caller);
+    pthread_mutex_unlock(&channel->lock);
+    pthread_cond_destroy(&caller.wake);
+    return caller.answered;
+}
+
+bool mp_channel_call(struct mp_channel *channel, struct mp_call *call, struct mp_error *error)
+{
+    if (!mp_channel_check_process(channel, error) || !mp_call_check_request(call, error))
+        return false;
+    /* A thread cancelled in here would leave half a request, or take the reader's role with it. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    bool answered = exchange(channel, call, error);
+    pthread_setcancelstate(cancel_state, NULL);
+    mp_writer_clear(&call->request);
+    return answered && mp_call_check_reply(call, error);
+}

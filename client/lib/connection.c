@@ -1,0 +1,115 @@
+#include "client/lib/connection.h"
+
+#include "client/lib/dial.h"
+#include "client/lib/errors.h"
+#include "client/lib/private_daemon.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+const char *memplan_version(void)
+{
+    return PACKAGE_VERSION;
+}
+
+static memplan_connection *new_connection(struct mp_error *error)
+{
+    memplan_connection *connection = calloc(1, sizeof *connection);
+    if (!connection) {
+        mp_fail_allocation(error);
+        return NULL;
+    }
+    if (!mp_channel_init(&connection->channel, error)) {
+        free(connection);
+        return NULL;
+    }
+    mp_arena_init(&connection->arena);
+    atomic_init(&connection->references, 1);
+    return connection;
+}
+
+memplan_connection *mp_connection_ref(memplan_connection *connection)
+{
+    atomic_fetch_add(&connection->references, 1);
+    return connection;
+}
+
+void mp_connection_unref(memplan_connection *connection)
+{
+    if (!connection || atomic_fetch_sub(&connection->references, 1) > 1)
+        return;
+    bool forked = connection->channel.descriptors.forked;
+    /* The mapping goes before the lifeline, after which the bytes may be someone else's. */
+    if (!forked)
+        mp_arena_close(&connection->arena);
+    mp_channel_clear(&connection->channel);
+    if (!forked && connection->private_daemon)
+        mp_private_daemon_reap(connection->private_daemon);
+    free(connection);
+}
+
+void mp_begin(memplan_connection *connection, struct mp_call *call, const char *method)
+{
+    mp_channel_begin(&connection->channel, call, method);
+}
+
+bool mp_perform(memplan_connection *connection, struct mp_call *call, struct mp_error *error)
+{
+    /* The reference keeps a child forked meanwhile from freeing a half-changed inbox. */
+    bool succeeded = mp_channel_call(&mp_connection_ref(connection)->channel, call, error);
+    mp_connection_unref(connection);
+    return succeeded;
+}
+
+static bool greet(memplan_connection *connection, struct mp_error *error)
+{
+    MP_AUTO_CALL struct mp_call call = {0};
+    uint64_t version;
+    const struct mp_field fields[] = {{"version", MP_NUMBER, &version, MP_REQUIRED}, {0}};
+    mp_begin(connection, &call, "hello");
+    if (!mp_channel_call(&connection->channel, &call, error) || !mp_call_read(&call, fields, error))
+        return false;
+    return version == MP_PROTOCOL_VERSION ||
+           mp_fail(error, MP_UNAVAILABLE,
+                   "the daemon speaks protocol %" PRIu64
+                   " and this library %d; install both from one release",
+                   version, MP_PROTOCOL_VERSION);
+}
+
+memplan_connection *memplan_connect(const char *socket_path, memplan_error **error)
+{
+    struct mp_error failure;
+    memplan_connection *connection = new_connection(&failure);
+    if (connection && mp_dial(socket_path, &connection->channel.descriptors, &failure) &&
+        greet(connection, &failure))
+        return connection;
+    mp_connection_unref(connection);
+    return mp_report(error, &failure);
+}
+
+static bool start_and_greet(memplan_connection *connection, const char *program,
+                            struct mp_error *error)
+{
+    if (!mp_private_daemon_start(program, &connection->channel.descriptors,
+                                 &connection->private_daemon, error))
+        return false;
+    return greet(connection, error) ||
+           mp_fail(error, error->code, "cannot use the private daemon %s: %s",
+                   mp_quote(program).text, error->message);
+}
+
+memplan_connection *memplan_connect_private(const char *mempland_path, memplan_error **error)
+{
+    struct mp_error failure;
+    const char *program = mempland_path ? mempland_path : mp_private_daemon_program();
+    memplan_connection *connection = new_connection(&failure);
+    if (connection && start_and_greet(connection, program, &failure))
+        return connection;
+    mp_connection_unref(connection);
+    return mp_report(error, &failure);
+}
+
+void memplan_disconnect(memplan_connection *connection)
+{
+    mp_connection_unref(connection);
+}

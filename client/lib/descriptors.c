@@ -1,0 +1,77 @@
+#include "client/lib/descriptors.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+/* The library's only global state: atfork handlers take no argument. */
+static struct {
+    pthread_once_t once;
+    bool handlers_installed;
+    pthread_mutex_t lock;
+    LIST_HEAD(, mp_descriptors) all;
+} registry = {.once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER};
+
+void mp_hold_off_forks(void)
+{
+    pthread_mutex_lock(&registry.lock);
+}
+
+void mp_allow_forks(void)
+{
+    pthread_mutex_unlock(&registry.lock);
+}
+
+static void close_one(int *descriptor)
+{
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+}
+
+static void close_and_forget(struct mp_descriptors *descriptors)
+{
+    close_one(&descriptors->lifeline);
+    close_one(&descriptors->arena);
+    close_one(&descriptors->socket);
+    LIST_REMOVE(descriptors, link);
+}
+
+static void close_all_in_child(void)
+{
+    /* A child forked during install_handlers runs it again, and must not get them twice. */
+    registry.handlers_installed = true;
+    while (!LIST_EMPTY(&registry.all)) {
+        struct mp_descriptors *descriptors = LIST_FIRST(&registry.all);
+        descriptors->forked = true;
+        close_and_forget(descriptors);
+    }
+    mp_allow_forks();
+}
+
+static void install_handlers(void)
+{
+    if (!registry.handlers_installed)
+        registry.handlers_installed =
+            pthread_atfork(mp_hold_off_forks, mp_allow_forks, close_all_in_child) == 0;
+}
+
+bool mp_descriptors_init(struct mp_descriptors *descriptors, struct mp_error *error)
+{
+    pthread_once(&registry.once, install_handlers);
+    if (!registry.handlers_installed)
+        return mp_fail_allocation(error);
+    *descriptors = (struct mp_descriptors){.socket = -1, .arena = -1, .lifeline = -1};
+    mp_hold_off_forks();
+    LIST_INSERT_HEAD(&registry.all, descriptors, link);
+    mp_allow_forks();
+    return true;
+}
+
+void mp_descriptors_close(struct mp_descriptors *descriptors)
+{
+    if (descriptors->forked)
+        return;
+    mp_hold_off_forks();
+    close_and_forget(descriptors);
+    mp_allow_forks();
+}

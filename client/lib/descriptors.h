@@ -1,0 +1,23 @@
+/* A connection's descriptors, which a forked child must not keep. */
+#pragma once
+
+#include "proto/error.h"
+
+#include <sys/queue.h>
+
+struct mp_descriptors {
+    int socket, arena, lifeline; /* -1 if absent; set only while forks are held off */
+    bool forked;                 /* this process is a child of the one that opened them */
+    LIST_ENTRY(mp_descriptors) link;
+};
+
+/* Starts with none. From now on, a forked child closes whichever are set. */
+bool mp_descriptors_init(struct mp_descriptors *descriptors, struct mp_error *error);
+void mp_descriptors_close(struct mp_descriptors *descriptors);
+
+/*
+ * Between these, a fork in another thread waits, so that no child inherits a descriptor that is not
+ * yet recorded or a mapping that is not yet marked. Never wait for the daemon in between.
+ */
+void mp_hold_off_forks(void);
+void mp_allow_forks(void);

@@ -1,0 +1,113 @@
+#include "client/lib/inbox.h"
+
+#include "proto/array.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+
+enum {
+    /* Holds a usual reply, and is small enough for malloc's fastest path. */
+    LEAST_ROOM = 512,
+    OPEN_DESCRIPTORS = 2
+};
+
+static ssize_t receive_now_with_descriptors(struct mp_descriptors *descriptors, struct iovec *room)
+{
+    union {
+        struct cmsghdr aligned;
+        char bytes[CMSG_SPACE(OPEN_DESCRIPTORS * sizeof(int))];
+    } control;
+    struct msghdr header = {.msg_iov = room,
+                            .msg_iovlen = 1,
+                            .msg_control = &control,
+                            .msg_controllen = CMSG_LEN(OPEN_DESCRIPTORS * sizeof(int))};
+    ssize_t size = recvmsg(descriptors->socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *rights = size > 0 ? CMSG_FIRSTHDR(&header) : NULL;
+    if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS) {
+        int received[OPEN_DESCRIPTORS] = {-1, -1};
+        memcpy(received, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+        descriptors->arena = received[0];
+        descriptors->lifeline = received[1];
+    }
+    return size;
+}
+
+static ssize_t receive(struct mp_descriptors *descriptors, struct iovec *room)
+{
+    if (descriptors->arena >= 0)
+        return recv(descriptors->socket, room->iov_base, room->iov_len, 0);
+
+    /* Any read may bring the lifeline, so it holds off forks, and must do its waiting first. */
+    if (poll(&(struct pollfd){.fd = descriptors->socket, .events = POLLIN}, 1, -1) < 0)
+        return -1;
+    mp_hold_off_forks();
+    ssize_t size = receive_now_with_descriptors(descriptors, room);
+    int cause = errno;
+    mp_allow_forks();
+    errno = cause;
+    return size;
+}
+
+static bool fill(struct mp_inbox *inbox, struct mp_descriptors *descriptors, struct mp_error *error)
+{
+    if (!MP_GROW(inbox->bytes, inbox->capacity, inbox->size + LEAST_ROOM))
+        return mp_fail_allocation(error);
+    struct iovec room = {inbox->bytes + inbox->size, inbox->capacity - inbox->size};
+    ssize_t size = receive(descriptors, &room);
+    if (size > 0)
+        inbox->size += (size_t)size;
+    else if (size == 0 || errno == ECONNRESET)
+        return mp_fail(error, MP_UNAVAILABLE, "the daemon closed the connection");
+    else if (errno != EINTR && errno != EAGAIN)
+        return mp_fail(error, MP_UNAVAILABLE, "cannot read from the daemon: %s", strerror(errno));
+    return true;
+}
+
+/* The message takes the buffer, so that a large one is never copied. */
+static bool take_message(struct mp_inbox *inbox, struct mp_message *message, struct mp_error *error)
+{
+    size_t size = (size_t)inbox->frame.size;
+    struct mp_inbox rest = {.size = inbox->size - size};
+    if (rest.size > 0) {
+        if (!MP_GROW(rest.bytes, rest.capacity, rest.size))
+            return mp_fail_allocation(error);
+        memcpy(rest.bytes, inbox->bytes + size, rest.size);
+    }
+    *message = (struct mp_message){.bytes = inbox->bytes};
+    *inbox = rest;
+    if (msgpack_unpack_next(&message->unpacked, message->bytes, size, NULL) ==
+        MSGPACK_UNPACK_SUCCESS)
+        return true;
+    mp_message_clear(message);
+    return mp_fail_allocation(error);
+}
+
+bool mp_inbox_next(struct mp_inbox *inbox, struct mp_descriptors *descriptors,
+                   struct mp_message *message, struct mp_error *error)
+{
+    for (;;) {
+        enum mp_frame_state state = mp_frame_scan(&inbox->frame, inbox->bytes, inbox->size, error);
+        if (state == MP_FRAME_WHOLE)
+            return take_message(inbox, message, error);
+        if (state == MP_FRAME_REFUSED)
+            return mp_fail(error, MP_UNAVAILABLE, "cannot read the daemon's reply: %s",
+                           error->message);
+        if (!fill(inbox, descriptors, error))
+            return false;
+    }
+}
+
+void mp_inbox_clear(struct mp_inbox *inbox)
+{
+    free(inbox->bytes);
+    *inbox = (struct mp_inbox){0};
+}
+
+void mp_message_clear(struct mp_message *message)
+{
+    msgpack_unpacked_destroy(&message->unpacked);
+    free(message->bytes);
+    *message = (struct mp_message){0};
+}

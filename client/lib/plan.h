@@ -1,0 +1,27 @@
+/* A plan with its problem. It never changes once filled, so threads and regions can share it. */
+#pragma once
+
+#include "client/lib/call.h"
+#include "memplan.h"
+#include "proto/problem.h"
+
+#include <stdatomic.h>
+
+struct memplan_plan {
+    atomic_size_t references;
+    char id[MP_KEY_SIZE];
+    struct mp_problem problem;
+    bool lacks_constraints; /* `attach` tells no alignments, pins or gaps */
+    uint64_t *offsets;
+    uint64_t peak, bound;
+    bool optimal;
+    char *strategy;
+    _Atomic(struct mp_name_index *) index; /* built by the first search for an id */
+};
+
+/* From the reply to `plan` or `verify`, with a copy of the problem that was sent. */
+memplan_plan *mp_plan_from_reply(const struct mp_call *call, const struct mp_problem *problem,
+                                 struct mp_error *error);
+memplan_plan *mp_plan_from_attach_reply(const struct mp_call *call, struct mp_error *error);
+/* memplan_plan_free drops a reference. */
+memplan_plan *mp_plan_ref(const memplan_plan *plan);
