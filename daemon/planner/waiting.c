@@ -1,6 +1,7 @@
 /*
- * A tree whose leaves are the buffers in order of their first section, so that those which start
- * within a run lie together. A search skips each subtree that ends too late or ranks too low.
+ * A tree whose leaves are the buffers in Z-order of (first section, end section), so that a subtree
+ * holds similar spans. A search skips each subtree that starts too early, ends too late or ranks
+ * too low. Ordering by start alone would leave little to skip when many long lifetimes overlap.
  */
 #include "daemon/planner/waiting.h"
 
@@ -16,20 +17,22 @@ enum {
 
 struct node {
     uint32_t top_rank; /* ranks rise with priority, from 1 */
-    uint32_t least_end;
+    uint32_t latest_first, least_end;
 };
 
-static const struct node vacant = {0, UINT32_MAX};
+static const struct node vacant = {0, 0, UINT32_MAX};
 
 struct entry {
-    uint32_t buffer, leaf, end;
+    uint32_t buffer, leaf;
+    struct piece span;
 };
 
 struct waiting {
     size_t count, leaves;
     struct entry *by_size;
     struct entry *by_rank;
-    uint32_t *first_leaf; /* per section and one more: how many buffers start before it */
+    /* Per section and one more. The buffers within a run lie between those of its two ends. */
+    uint32_t *first_leaf;
     struct node *tree;
     struct sort_item *items;
 };
@@ -46,17 +49,35 @@ static void list_by_size(struct waiting *waiting, const struct mp_problem *probl
         waiting->by_size[k].buffer = waiting->items[k].index;
 }
 
+/* Puts a zero bit above each bit of the number. */
+static uint64_t spread_bits(uint64_t number)
+{
+    number = (number | number << 16) & UINT64_C(0x0000ffff0000ffff);
+    number = (number | number << 8) & UINT64_C(0x00ff00ff00ff00ff);
+    number = (number | number << 4) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+    number = (number | number << 2) & UINT64_C(0x3333333333333333);
+    return (number | number << 1) & UINT64_C(0x5555555555555555);
+}
+
+static uint64_t z_order(uint32_t first, uint32_t end)
+{
+    return spread_bits(first) << 1 | spread_bits(end);
+}
+
 static void assign_leaves(struct waiting *waiting, const struct sections *sections)
 {
-    for (size_t k = 0; k < waiting->count; k++)
-        waiting->first_leaf[whole_span(sections, waiting->by_size[k].buffer).first]++;
-    for (size_t s = 1; s <= sections->count; s++)
-        waiting->first_leaf[s] += waiting->first_leaf[s - 1];
-    for (size_t k = 0; k < waiting->count; k++) {
-        struct entry *entry = &waiting->by_size[k];
-        struct piece span = whole_span(sections, entry->buffer);
-        entry->leaf = --waiting->first_leaf[span.first];
-        entry->end = span.end;
+    for (uint32_t k = 0; k < waiting->count; k++) {
+        struct piece span = whole_span(sections, waiting->by_size[k].buffer);
+        waiting->by_size[k].span = span;
+        waiting->items[k] = (struct sort_item){z_order(span.first, span.end), k};
+    }
+    sort_items(waiting->items, waiting->count);
+    for (uint32_t leaf = 0; leaf < waiting->count; leaf++)
+        waiting->by_size[waiting->items[leaf].index].leaf = leaf;
+    for (uint32_t s = 0, leaf = 0; s <= sections->count; s++) {
+        while (leaf < waiting->count && waiting->items[leaf].key < z_order(s, s))
+            leaf++;
+        waiting->first_leaf[s] = leaf;
     }
 }
 
@@ -97,6 +118,7 @@ static struct node join_children(const struct node *tree, size_t parent)
 {
     struct node left = tree[2 * parent], right = tree[2 * parent + 1];
     return (struct node){(uint32_t)larger(left.top_rank, right.top_rank),
+                         (uint32_t)larger(left.latest_first, right.latest_first),
                          (uint32_t)smaller(left.least_end, right.least_end)};
 }
 
@@ -113,7 +135,7 @@ size_t waiting_fill(struct waiting *waiting, const double *priorities)
     for (uint32_t rank = 1; rank <= waiting->count; rank++) {
         struct entry entry = waiting->by_size[waiting->items[rank - 1].index];
         waiting->by_rank[rank] = entry;
-        leaves[entry.leaf] = (struct node){rank, entry.end};
+        leaves[entry.leaf] = (struct node){rank, entry.span.first, entry.span.end};
     }
     for (size_t leaf = waiting->count; leaf < waiting->leaves; leaf++)
         leaves[leaf] = vacant;
@@ -140,9 +162,11 @@ static uint32_t find_rank(const struct waiting *waiting, struct piece run)
     uint32_t found = 0;
     while (count > 0) {
         size_t at = pending[--count];
-        if (tree[at].top_rank <= found || tree[at].least_end > run.end)
+        if (tree[at].top_rank <= found || tree[at].latest_first < run.first ||
+            tree[at].least_end > run.end)
             continue;
-        if (waiting->by_rank[tree[at].top_rank].end <= run.end) {
+        struct piece span = waiting->by_rank[tree[at].top_rank].span;
+        if (run.first <= span.first && span.end <= run.end) {
             found = tree[at].top_rank;
             continue;
         }
@@ -163,7 +187,7 @@ size_t waiting_take(struct waiting *waiting, struct piece run)
     tree[at] = vacant;
     for (at /= 2; at > 0; at /= 2) {
         struct node joined = join_children(tree, at);
-        if (joined.top_rank == tree[at].top_rank && joined.least_end == tree[at].least_end)
+        if (memcmp(&joined, &tree[at], sizeof joined) == 0)
             break;
         tree[at] = joined;
     }
