@@ -1,0 +1,47 @@
+/* The command line: one table of options gives both the parser and the help. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum option_id {
+    OPTION_NAME,
+    OPTION_OUTPUT,
+    OPTION_STRATEGY,
+    OPTION_CAPACITY,
+    OPTION_TIME_LIMIT,
+    OPTION_THREADS,
+    OPTION_ALIGN,
+    OPTION_JSON,
+    OPTION_SOCKET,
+    OPTION_HELP,
+    OPTION_VERSION,
+    OPTION_COUNT
+};
+
+/* Sets of options are bit masks. */
+#define WITH(option) ((uint64_t)1 << OPTION_##option)
+#define COMMON_OPTIONS (WITH(SOCKET) | WITH(HELP) | WITH(VERSION))
+#define PLANNING_OPTIONS \
+    (WITH(STRATEGY) | WITH(CAPACITY) | WITH(TIME_LIMIT) | WITH(THREADS) | WITH(ALIGN))
+
+enum {
+    MAX_OPERANDS = 2
+};
+
+struct arguments {
+    const char *command;
+    const char *operands[MAX_OPERANDS + 1]; /* one more, to name the first that is too many */
+    size_t operand_count;
+    uint64_t given;
+    const char *text[OPTION_COUNT]; /* NULL unless given */
+    uint64_t number[OPTION_COUNT];  /* 0 unless given; a time is in milliseconds */
+};
+
+bool arguments_parse(struct arguments *arguments, int argc, char **argv);
+/* The long name of the first option in a set that is not empty. */
+const char *first_option_name(uint64_t set);
+void print_options(uint64_t set);
+/* Prints " --name NAME" and so on, for a usage line. */
+void print_option_usage(uint64_t set);

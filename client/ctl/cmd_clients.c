@@ -1,0 +1,24 @@
+#include "client/ctl/cleanup.h"
+#include "client/ctl/command.h"
+#include "client/ctl/listing.h"
+
+static const struct field fields[] = {
+    {"pid", FIELD_NUMBER},     {"uid", FIELD_NUMBER},     {"command", FIELD_TEXT},
+    {"arena", FIELD_TEXT},     {"regions", FIELD_NUMBER}, {"bytes", FIELD_BYTES},
+    {"connected", FIELD_FLAG},
+};
+
+static enum exit_status run(const struct arguments *arguments)
+{
+    struct listing listing = {memplan_clients, fields, COUNT_OF(fields)};
+    return show_listing(&listing, arguments);
+}
+
+const struct command clients_command = {
+    .name = "clients",
+    .summary = "List the processes that use an arena",
+    .details = "Shows the clients of your arena; root sees all. One that is not connected has\n"
+               "lost its socket but still lives, and keeps its regions.",
+    .options = WITH(JSON),
+    .run = run,
+};

@@ -1,0 +1,71 @@
+#include "client/ctl/cleanup.h"
+#include "client/ctl/command.h"
+#include "client/ctl/input.h"
+#include "client/ctl/number.h"
+#include "client/ctl/plan_report.h"
+#include "client/ctl/request.h"
+
+/* A cache line, since these bytes get used. */
+enum {
+    DEFAULT_ALIGNMENT = 64
+};
+
+static bool print_region_json(const char *name, const memplan_region *region)
+{
+    struct json json;
+    if (!json_begin(&json, stdout))
+        return false;
+    yajl_gen_map_open(json.generator);
+    json_text(&json, "name", name);
+    json_number(&json, "size", memplan_region_size(region));
+    json_plan(&json, memplan_region_plan(region));
+    yajl_gen_map_close(json.generator);
+    json_end(&json);
+    return true;
+}
+
+static void print_region(const char *name, const memplan_region *region)
+{
+    print_label(stdout, "region");
+    print_escaped(stdout, name);
+    putchar('\n');
+    print_label(stdout, "reserved");
+    puts(format_bytes(memplan_region_size(region)).text);
+    print_plan_summary(stdout, memplan_region_plan(region));
+}
+
+static enum exit_status run(const struct arguments *arguments)
+{
+    const char *name = arguments->text[OPTION_NAME];
+    struct input_settings settings = {.alignment = arguments->number[OPTION_ALIGN],
+                                      .default_alignment = DEFAULT_ALIGNMENT};
+    AUTO_INPUT input = {0};
+    AUTO(memplan_options) *options = planning_options(arguments);
+    if (!options || !input_read(&input, arguments->operands[0], settings))
+        return EXIT_ERROR;
+    memplan_options_set_keep(options, true);
+    memplan_options_set_zero(options, true);
+
+    AUTO(memplan_error) *error = NULL;
+    AUTO(memplan_connection) *connection = connect_shared(arguments, &error);
+    AUTO(memplan_plan) *plan = memplan_solve(connection, input.problem, options, &error);
+    AUTO(memplan_region) *region = memplan_reserve(connection, plan, name, options, &error);
+    if (!region)
+        return input_report_error(&input, error);
+    if (arguments->given & WITH(JSON))
+        return print_region_json(name, region) ? EXIT_DONE : EXIT_ERROR;
+    print_region(name, region);
+    return EXIT_DONE;
+}
+
+const struct command reserve_command = {
+    .name = "reserve",
+    .operands = {"FILE"},
+    .summary = "Plan a file and keep its bytes in shared memory, under a name",
+    .details = "FILE is a CSV as for plan, or - for stdin. The region starts as zeros, and lasts\n"
+               "until memplanctl remove. Without --align, a buffer that has neither an alignment\n"
+               "nor an offset of its own is aligned to 64 bytes.",
+    .options = PLANNING_OPTIONS | WITH(NAME) | WITH(JSON),
+    .required_options = WITH(NAME),
+    .run = run,
+};

@@ -1,0 +1,57 @@
+#include "client/ctl/cleanup.h"
+#include "client/ctl/command.h"
+#include "client/ctl/input.h"
+#include "client/ctl/plan_report.h"
+#include "client/ctl/request.h"
+
+/* `plan` is NULL for an invalid placement. */
+static bool print_verdict_json(const memplan_plan *plan, const memplan_error *error)
+{
+    struct json json;
+    if (!json_begin(&json, stdout))
+        return false;
+    yajl_gen_map_open(json.generator);
+    json_flag(&json, "valid", plan != NULL);
+    if (plan)
+        json_plan(&json, plan);
+    else
+        json_text(&json, "message", memplan_error_message(error));
+    yajl_gen_map_close(json.generator);
+    json_end(&json);
+    return true;
+}
+
+static enum exit_status run(const struct arguments *arguments)
+{
+    struct input_settings settings = {.alignment = arguments->number[OPTION_ALIGN],
+                                      .needs_offsets = true};
+    AUTO_INPUT input = {0};
+    AUTO(memplan_options) *options = planning_options(arguments);
+    if (!options || !input_read(&input, arguments->operands[0], settings))
+        return EXIT_ERROR;
+
+    AUTO(memplan_error) *error = NULL;
+    AUTO(memplan_connection) *connection = connect_for_planning(arguments, &error);
+    AUTO(memplan_plan) *plan = memplan_verify(connection, input.problem, options, &error);
+    enum exit_status status = plan ? EXIT_DONE : input_report_error(&input, error);
+    if (status != EXIT_ERROR && (arguments->given & WITH(JSON)))
+        return print_verdict_json(plan, error) ? status : EXIT_ERROR;
+    if (plan) {
+        print_label(stdout, "placement");
+        puts("valid");
+        print_plan_summary(stdout, plan);
+    }
+    return status;
+}
+
+const struct command verify_command = {
+    .name = "verify",
+    .operands = {"FILE"},
+    .summary = "Check a placement made by anyone",
+    .details = "FILE is a CSV as for plan, or - for stdin, with an offset in every row. If two\n"
+               "buffers share bytes at some step, an offset is not aligned or the peak is above\n"
+               "the capacity, this says where, and the exit status is 3.\n\n"
+               "Without --socket, a private daemon does the work.",
+    .options = WITH(CAPACITY) | WITH(ALIGN) | WITH(JSON),
+    .run = run,
+};

@@ -1,0 +1,45 @@
+#include "client/ctl/cleanup.h"
+#include "client/ctl/command.h"
+#include "client/ctl/number.h"
+#include "client/ctl/request.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* The input is held aside until its end, so that a failure leaves the buffer as it was. */
+static bool fill_from_stdin(const struct held_buffer *buffer, const char *id)
+{
+    AUTO(char) *staged = malloc(buffer->size + 1);
+    if (!staged)
+        return fail_allocation();
+    size_t length = fread(staged, 1, buffer->size + 1, stdin);
+    if (ferror(stdin))
+        return fail("cannot read stdin: %s", strerror(errno));
+    if (length > buffer->size)
+        return fail("the input is larger than buffer %s, which has %s; nothing was written",
+                    quote(id).text, format_bytes(buffer->size).text);
+    if (length > 0)
+        memcpy(buffer->data, staged, length);
+    if (length < buffer->size)
+        say("note: the input filled %s of the %s bytes of buffer %s; the rest is unchanged",
+            format_count(length).text, format_count(buffer->size).text, quote(id).text);
+    return true;
+}
+
+static enum exit_status run(const struct arguments *arguments)
+{
+    AUTO_HELD_BUFFER buffer = {0};
+    if (!hold_buffer(&buffer, arguments) || !fill_from_stdin(&buffer, arguments->operands[1]))
+        return EXIT_ERROR;
+    return EXIT_DONE;
+}
+
+const struct command write_command = {
+    .name = "write",
+    .operands = {"NAME", "BUFFER"},
+    .summary = "Copy stdin into a buffer",
+    .details = "NAME is a region's name, and BUFFER the id of a buffer in it. Shorter input\n"
+               "fills the buffer's start and leaves the rest as it is. Longer input is an error,\n"
+               "and nothing is written.",
+    .run = run,
+};

@@ -1,0 +1,18 @@
+/* A command is a file, cmd_NAME.c, and a line in main.c's table. */
+#pragma once
+
+#include "client/ctl/arguments.h"
+#include "client/ctl/message.h"
+
+struct command {
+    const char *name;
+    const char *operands[MAX_OPERANDS]; /* their names; all are required */
+    const char *summary;
+    const char *details;
+    uint64_t options; /* besides COMMON_OPTIONS */
+    uint64_t required_options;
+    enum exit_status (*run)(const struct arguments *arguments);
+};
+
+extern const struct command plan_command, verify_command, reserve_command, remove_command,
+    write_command, read_command, status_command, regions_command, clients_command;

@@ -1,0 +1,20 @@
+/* Problems and plans as CSV. docs/cli.md describes the format. */
+#pragma once
+
+#include "client/ctl/input.h"
+
+#include <string.h>
+
+bool read_csv(struct input *input, FILE *stream);
+void write_csv(FILE *stream, const struct input *input, const memplan_plan *plan);
+
+/*
+ * A spreadsheet would run such a cell, so the writer puts an apostrophe before it and the reader
+ * takes one off. Apostrophes that are already there are looked past, so every id comes back.
+ */
+static inline bool looks_like_formula(const char *text)
+{
+    while (*text == '\'')
+        text++;
+    return *text != '\0' && strchr("=+-@\t\r", *text);
+}

@@ -1,0 +1,34 @@
+/* Finding a CSV's header, its separator and its columns. */
+#pragma once
+
+#include "client/ctl/csv_records.h"
+
+enum column_id {
+    COLUMN_ID,
+    COLUMN_SIZE,
+    COLUMN_LOWER,
+    COLUMN_UPPER,
+    COLUMN_ALIGNMENT,
+    COLUMN_OFFSET,
+    COLUMN_GAPS,
+    COLUMN_COUNT
+};
+
+struct column {
+    const char *name; /* which of its names the file uses; NULL if it is absent */
+    size_t field;
+};
+
+struct header {
+    size_t line;
+    char separator;
+    struct column columns[COLUMN_COUNT];
+    size_t known;         /* how many of those are present */
+    size_t width;         /* fields up to the last that has a name */
+    size_t count;         /* all fields */
+    bool inclusive;       /* COLUMN_UPPER holds last steps */
+    const char *clash[2]; /* two names for one column */
+};
+
+/* Skips what is above the header. Afterwards, records_next yields the rows. */
+bool read_header(struct records *records, struct header *header);

@@ -1,0 +1,31 @@
+/* A text file line by line, in bounded memory, whatever its line ends. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+enum {
+    MAX_LINE_BYTES = 1 << 20
+};
+
+struct lines {
+    const char *name;
+    FILE *stream;
+    bool failed; /* and the user has been told */
+
+    /* The current line, without its end. It lasts until the next call. */
+    const char *text;
+    size_t length, number;
+    size_t ending_length; /* of the CR, LF or CRLF that follows the text */
+
+    size_t next, filled;
+    char buffer[MAX_LINE_BYTES + sizeof "\r\n"];
+};
+
+/* `lines` starts zeroed. Skips a byte-order mark, and refuses what is not 8-bit text. */
+bool lines_start(struct lines *lines, const char *name, FILE *stream);
+/* False at the end, and on failure. */
+bool lines_next(struct lines *lines);
+/* The next call yields the current line again. */
+void lines_unread(struct lines *lines);

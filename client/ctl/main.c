@@ -1,0 +1,133 @@
+#include "client/ctl/cleanup.h"
+#include "client/ctl/command.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static const struct command *const commands[] = {
+    &plan_command, &verify_command, &reserve_command, &remove_command,  &write_command,
+    &read_command, &status_command, &regions_command, &clients_command,
+};
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+    say("unknown command %s; see memplanctl --help", quote(name).text);
+    return NULL;
+}
+
+static size_t count_operands(const struct command *command)
+{
+    size_t count = 0;
+    while (count < MAX_OPERANDS && command->operands[count])
+        count++;
+    return count;
+}
+
+static void print_overview(void)
+{
+    puts("Usage: memplanctl COMMAND [ARGUMENTS] [OPTIONS]\n\n"
+         "Pack buffers with known lifetimes, and share them through mempland.\n\nCommands:");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    print_options(COMMON_OPTIONS);
+    puts("\nmemplanctl COMMAND --help describes a command.\n"
+         "Exit status: 0 done; 1 error; 2 usage; 3 proved not to fit, or an invalid\n"
+         "placement; 4 undecided.");
+}
+
+static void print_help(const struct command *command)
+{
+    printf("Usage: memplanctl %s", command->name);
+    for (size_t i = 0; i < count_operands(command); i++)
+        printf(" %s", command->operands[i]);
+    print_option_usage(command->required_options);
+    printf(" [OPTIONS]\n\n%s.\n\n%s\n", command->summary, command->details);
+    print_options(command->options | COMMON_OPTIONS);
+}
+
+static bool check_usage(const struct command *command, const struct arguments *arguments)
+{
+    const char *name = command->name;
+    size_t expected = count_operands(command);
+    uint64_t foreign = arguments->given & ~(command->options | COMMON_OPTIONS);
+    uint64_t missing = command->required_options & ~arguments->given;
+    if (foreign)
+        return fail("%s has no option --%s; see memplanctl %s --help", name,
+                    first_option_name(foreign), name);
+    if (arguments->operand_count < expected)
+        return fail("%s needs %s; see memplanctl %s --help", name,
+                    command->operands[arguments->operand_count], name);
+    if (arguments->operand_count > expected)
+        return fail("unexpected argument %s; see memplanctl %s --help",
+                    quote(arguments->operands[expected]).text, name);
+    if (missing)
+        return fail("%s needs --%s; see memplanctl %s --help", name, first_option_name(missing),
+                    name);
+    return true;
+}
+
+static enum exit_status dispatch(const struct arguments *arguments)
+{
+    if (arguments->given & WITH(VERSION)) {
+        printf("memplanctl %s\n", memplan_version());
+        return EXIT_DONE;
+    }
+    const char *name = arguments->command;
+    bool wants_help = arguments->given & WITH(HELP);
+    if (name && strcmp(name, "help") == 0) {
+        name = arguments->operands[0];
+        wants_help = true;
+    }
+    if (!name && wants_help) {
+        print_overview();
+        return EXIT_DONE;
+    }
+    if (!name) {
+        say("no command given; for usage, see memplanctl --help");
+        return EXIT_USAGE;
+    }
+    const struct command *command = find_command(name);
+    if (command && wants_help) {
+        print_help(command);
+        return EXIT_DONE;
+    }
+    return command && check_usage(command, arguments) ? command->run(arguments) : EXIT_USAGE;
+}
+
+/*
+ * If a standard stream is closed, the socket or the arena would get its number, and with it our
+ * output. The stand-in is opened the wrong way round, so that using it still fails.
+ */
+static bool occupy_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 &&
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) != fd)
+            return false;
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    if (!occupy_standard_streams())
+        return EXIT_ERROR;
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    /* Passing a file size limit is then an error like any other, and is cleaned up after. */
+    signal(SIGXFSZ, SIG_IGN);
+
+    struct arguments arguments;
+    if (!arguments_parse(&arguments, argc, argv))
+        return EXIT_USAGE;
+    enum exit_status status = dispatch(&arguments);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        say("cannot write to stdout: %s", strerror(errno));
+        return EXIT_ERROR;
+    }
+    return (int)status;
+}

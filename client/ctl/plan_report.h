@@ -1,0 +1,13 @@
+/* A plan for people and for programs. */
+#pragma once
+
+#include "client/ctl/json.h"
+
+/* Buffers, peak, bound, fragmentation and the saving against no reuse, a line each. */
+void print_plan_summary(FILE *stream, const memplan_plan *plan);
+/* The start of one more such line. */
+void print_label(FILE *stream, const char *label);
+
+/* The plan's members of the open object. */
+void json_plan(struct json *json, const memplan_plan *plan);
+bool write_plan_json(FILE *stream, const memplan_plan *plan);

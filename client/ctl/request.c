@@ -1,0 +1,96 @@
+#include "client/ctl/request.h"
+
+#include "client/ctl/cleanup.h"
+
+#include <libgen.h>
+#include <unistd.h>
+
+memplan_connection *connect_shared(const struct arguments *arguments, memplan_error **error)
+{
+    return memplan_connect(arguments->text[OPTION_SOCKET], error);
+}
+
+/* The mempland that was built or installed with this program, or NULL. */
+static char *find_sibling_daemon(void)
+{
+    AUTO(char) *self = realpath("/proc/self/exe", NULL);
+    char *path;
+    if (!self || asprintf(&path, "%s/mempland", dirname(self)) < 0)
+        return NULL;
+    if (access(path, X_OK) == 0)
+        return path;
+    free(path);
+    return NULL;
+}
+
+memplan_connection *connect_for_planning(const struct arguments *arguments, memplan_error **error)
+{
+    if (arguments->given & WITH(SOCKET))
+        return connect_shared(arguments, error);
+    const char *chosen = getenv("MEMPLAND");
+    AUTO(char) *sibling = chosen && *chosen ? NULL : find_sibling_daemon();
+    return memplan_connect_private(sibling, error);
+}
+
+memplan_options *planning_options(const struct arguments *arguments)
+{
+    memplan_options *options = memplan_options_new();
+    if (!options) {
+        say("out of memory");
+        return NULL;
+    }
+    if (arguments->given & WITH(STRATEGY))
+        memplan_options_set_strategy(options, arguments->text[OPTION_STRATEGY]);
+    if (arguments->given & WITH(CAPACITY))
+        memplan_options_set_capacity(options, arguments->number[OPTION_CAPACITY]);
+    if (arguments->given & WITH(TIME_LIMIT))
+        memplan_options_set_time_limit(options, arguments->number[OPTION_TIME_LIMIT]);
+    if (arguments->given & WITH(THREADS))
+        memplan_options_set_threads(options, (unsigned)arguments->number[OPTION_THREADS]);
+    return options;
+}
+
+enum exit_status exit_status_of(const memplan_error *error)
+{
+    switch (memplan_error_code(error)) {
+    case MEMPLAN_NO_FIT:
+    case MEMPLAN_MISPLACED:
+        return EXIT_REFUTED;
+    case MEMPLAN_UNDECIDED:
+        return EXIT_UNDECIDED;
+    default:
+        return EXIT_ERROR;
+    }
+}
+
+enum exit_status report_error(const memplan_error *error)
+{
+    say("%s", memplan_error_message(error));
+    return exit_status_of(error);
+}
+
+bool hold_buffer(struct held_buffer *buffer, const struct arguments *arguments)
+{
+    const char *name = arguments->operands[0], *id = arguments->operands[1];
+    AUTO(memplan_error) *error = NULL;
+    AUTO(memplan_connection) *connection = connect_shared(arguments, &error);
+    buffer->region = memplan_attach(connection, name, NULL, &error);
+    if (!buffer->region)
+        return fail("%s", memplan_error_message(error));
+
+    const memplan_plan *plan = memplan_region_plan(buffer->region);
+    size_t index = memplan_plan_find(plan, id);
+    if (index == MEMPLAN_NO_INDEX && memplan_plan_count(plan) == 0)
+        return fail("region %s has no buffers", quote(name).text);
+    if (index == MEMPLAN_NO_INDEX)
+        return fail("region %s has no buffer %s; give an id, such as %s", quote(name).text,
+                    quote(id).text, quote(memplan_plan_id(plan, 0)).text);
+    buffer->data = memplan_region_at(buffer->region, index);
+    buffer->size = memplan_plan_size(plan, index);
+    return true;
+}
+
+void drop_buffer(struct held_buffer *buffer)
+{
+    release_quietly(buffer->region);
+}
