@@ -49,7 +49,7 @@ static const struct option_spec {
     char letter;
 } specs[OPTION_COUNT] = {
     [OPTION_NAME] = {"name", "NAME", "the region's name"},
-    [OPTION_OUTPUT] = {"output", "OUT", "write the plan as CSV, or as JSON to *.json; - is stdout",
+    [OPTION_OUTPUT] = {"output", "OUT", "write the plan as CSV or *.json; - is stdout",
                        .letter = 'o'},
     [OPTION_STRATEGY] = {"strategy", "S", "auto (default), best, basic or a classic strategy"},
     [OPTION_CAPACITY] = {"capacity", "BYTES", "the most that the peak may be; takes K, M and G",

@@ -56,7 +56,7 @@ static bool feed(struct records *records, const char *text, size_t length)
     return csv_parse(&records->parser, text, length, on_field, on_record, records) == length;
 }
 
-/* A first line is read leniently, so that an inch mark or x["a"] needs no quoting. */
+/* Quotes are read leniently, so that an inch mark or x["a"] needs no quoting. */
 static bool begin_record(struct records *records)
 {
     const struct lines *lines = &records->lines;
@@ -84,16 +84,27 @@ static bool end_line(struct records *records)
            (records->complete || lines->ending_length < 2 || feed(records, "\n", 1));
 }
 
-/* Further lines are read strictly, lest a stray quote swallow rows up to the next one. */
+/* A field that spans lines is read strictly, lest a stray quote swallow rows up to the next. */
+static bool continue_record(struct records *records)
+{
+    const struct lines *lines = &records->lines;
+    size_t at = 0;
+    csv_set_opts(&records->parser, CSV_REPALL_NL | CSV_STRICT);
+    for (size_t count = records->count; at < lines->length && records->count == count; at++)
+        if (!feed(records, lines->text + at, 1))
+            return false;
+    csv_set_opts(&records->parser, CSV_REPALL_NL);
+    return feed(records, lines->text + at, lines->length - at);
+}
+
 static bool read_record(struct records *records)
 {
     struct lines *lines = &records->lines;
     size_t bytes = lines->length;
     bool parsed = begin_record(records) && end_line(records);
     while (parsed && !records->complete && bytes <= MAX_LINE_BYTES && lines_next(lines)) {
-        csv_set_opts(&records->parser, CSV_REPALL_NL | CSV_STRICT);
         bytes += lines->length + lines->ending_length;
-        parsed = feed(records, lines->text, lines->length) && end_line(records);
+        parsed = continue_record(records) && end_line(records);
     }
     if (lines->failed)
         return false;

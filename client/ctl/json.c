@@ -11,14 +11,25 @@ static void flush(struct json *json)
     json->used = 0;
 }
 
-/* yajl hands over a few bytes at a time, and a call to stdio for each would double the time. */
+/*
+ * yajl hands over a few bytes at a time, which is slow through stdio. It also leaves the C1
+ * controls as they are, and a terminal may obey those.
+ */
 static void collect(void *context, const char *text, size_t length)
 {
+    static const size_t escape_size = sizeof "\\u009b";
     struct json *json = context;
-    for (size_t i = 0; i < length; i++) {
-        if (json->used == sizeof json->pending)
+    const unsigned char *at = (const unsigned char *)text, *end = at + length;
+    for (; at < end; at++) {
+        if (json->used + escape_size > sizeof json->pending)
             flush(json);
-        json->pending[json->used++] = text[i];
+        char *next = json->pending + json->used;
+        if (*at == 0xc2 && at + 1 < end && at[1] < 0xa0) {
+            json->used += (size_t)snprintf(next, escape_size, "\\u%04x", *++at);
+        } else {
+            *next = (char)*at;
+            json->used++;
+        }
     }
 }
 
