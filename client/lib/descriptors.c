@@ -8,17 +8,22 @@ static struct {
     pthread_once_t once;
     bool handlers_installed;
     pthread_mutex_t lock;
+    int cancel_state; /* what the lock's holder had before */
     LIST_HEAD(, mp_descriptors) all;
 } registry = {.once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER};
 
+/* A thread cancelled in `close` or `recvmsg` would keep the lock, and stop every later fork. */
 void mp_hold_off_forks(void)
 {
     pthread_mutex_lock(&registry.lock);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &registry.cancel_state);
 }
 
 void mp_allow_forks(void)
 {
+    int cancel_state = registry.cancel_state;
     pthread_mutex_unlock(&registry.lock);
+    pthread_setcancelstate(cancel_state, NULL);
 }
 
 static void close_one(int *descriptor)

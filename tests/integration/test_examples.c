@@ -1,0 +1,78 @@
+/* The programs of client/examples. */
+#include "tests/integration/harness.h"
+
+#include <string.h>
+
+static char output[1024];
+
+static int replay(struct fixture *fixture, char *name)
+{
+    return run((char *[]){"replay", "--socket", fixture->socket, name, NULL}, output,
+               sizeof output);
+}
+
+static void hello_packs_its_buffers(void **state)
+{
+    (void)state;
+    assert_int_equal(run((char *[]){"hello", NULL}, output, sizeof output), 0);
+    assert_string_equal(output, "3 buffers in 12288 bytes\n");
+}
+
+/*
+ * "visitor" is pinned over the last bytes of "host", and is live at one step of it. The daemon
+ * allows that only if "host" has a gap there, of which replay knows nothing.
+ */
+static int replay_visit(struct fixture *fixture, uint64_t step, uint64_t shared_bytes)
+{
+    memplan_problem *problem = memplan_problem_new();
+    memplan_problem_add(problem, "host", 1005, 1, 4);
+    memplan_problem_set_offset(problem, 0, 0);
+    if (step >= 1 && step < 4)
+        memplan_problem_add_gap(problem, 0, step, step + 1);
+    memplan_problem_add(problem, "visitor", 100, step, step + 1);
+    memplan_problem_set_alignment(problem, 1, 1);
+    memplan_problem_set_offset(problem, 1, 1005 - shared_bytes);
+    memplan_plan *plan = memplan_verify(fixture->connection, problem, NULL, NULL);
+    memplan_region *region = memplan_reserve(fixture->connection, plan, "visit", NULL, NULL);
+    assert_non_null(region);
+    int exit_code = replay(fixture, "visit");
+    assert_true(memplan_release(region, NULL));
+    memplan_plan_free(plan);
+    memplan_problem_free(problem);
+    return exit_code;
+}
+
+static void replay_passes_buffers_that_only_touch(void **state)
+{
+    assert_int_equal(replay_visit(*state, 2, 0), 0);
+    assert_int_equal(replay_visit(*state, 0, 100), 0);
+    assert_int_equal(replay_visit(*state, 4, 100), 0);
+    assert_non_null(strstr(output, "2 buffers in two processes: 1105 bytes checked"));
+    assert_non_null(strstr(output, ", 0 buffers damaged\n"));
+}
+
+static void replay_finds_an_overlap_at_any_step(void **state)
+{
+    for (uint64_t step = 1; step < 4; step++) {
+        assert_int_equal(replay_visit(*state, step, 5), 1);
+        assert_non_null(strstr(output, ", 1 buffers damaged\n"));
+        assert_int_equal(replay_visit(*state, step, 100), 1);
+    }
+}
+
+static void replay_reports_an_unknown_name(void **state)
+{
+    assert_int_equal(replay(*state, "absent"), 1);
+    assert_non_null(strstr(output, "\"absent\""));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        FOLDER_TEST(hello_packs_its_buffers),
+        DAEMON_TEST(replay_passes_buffers_that_only_touch),
+        DAEMON_TEST(replay_finds_an_overlap_at_any_step),
+        DAEMON_TEST(replay_reports_an_unknown_name),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
