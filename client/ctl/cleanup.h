@@ -6,7 +6,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
-#define AUTO(type) __attribute__((cleanup(cleanup_##type))) type
+#define AUTO(type) __attribute__((cleanup(cleanup_##type))) __typeof__(type)
 #define DEFINE_CLEANUP(type, destructor)              \
     static inline void cleanup_##type(type **address) \
     {                                                 \

@@ -5,12 +5,6 @@
 
 #include <string.h>
 
-static void flush(struct json *json)
-{
-    fwrite(json->pending, 1, json->used, json->stream);
-    json->used = 0;
-}
-
 /*
  * yajl hands over a few bytes at a time, which is slow through stdio. It also leaves the C1
  * controls as they are, and a terminal may obey those.
@@ -20,17 +14,18 @@ static void collect(void *context, const char *text, size_t length)
     static const size_t escape_size = sizeof "\\u009b";
     struct json *json = context;
     const unsigned char *at = (const unsigned char *)text, *end = at + length;
+    size_t used = json->used;
     for (; at < end; at++) {
-        if (json->used + escape_size > sizeof json->pending)
-            flush(json);
-        char *next = json->pending + json->used;
-        if (*at == 0xc2 && at + 1 < end && at[1] < 0xa0) {
-            json->used += (size_t)snprintf(next, escape_size, "\\u%04x", *++at);
-        } else {
-            *next = (char)*at;
-            json->used++;
+        if (used + escape_size > sizeof json->pending) {
+            fwrite(json->pending, 1, used, json->stream);
+            used = 0;
         }
+        if (*at == 0xc2 && at + 1 < end && at[1] < 0xa0)
+            used += (size_t)snprintf(json->pending + used, escape_size, "\\u%04x", *++at);
+        else
+            json->pending[used++] = (char)*at;
     }
+    json->used = used;
 }
 
 bool json_begin(struct json *json, FILE *stream)
@@ -47,7 +42,7 @@ bool json_begin(struct json *json, FILE *stream)
 void json_end(struct json *json)
 {
     collect(json, "\n", 1);
-    flush(json);
+    fwrite(json->pending, 1, json->used, json->stream);
     yajl_gen_free(json->generator);
 }
 

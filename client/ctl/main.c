@@ -1,20 +1,20 @@
-#include "client/ctl/cleanup.h"
 #include "client/ctl/command.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <memplan.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 static const struct command *const commands[] = {
     &plan_command, &verify_command, &reserve_command, &remove_command,  &write_command,
-    &read_command, &status_command, &regions_command, &clients_command,
+    &read_command, &status_command, &regions_command, &clients_command, NULL,
 };
 
 static const struct command *find_command(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     say("unknown command %s; see memplanctl --help", quote(name).text);
@@ -33,7 +33,7 @@ static void print_overview(void)
 {
     puts("Usage: memplanctl COMMAND [ARGUMENTS] [OPTIONS]\n\n"
          "Pack buffers with known lifetimes, and share them through mempland.\n\nCommands:");
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
     print_options(COMMON_OPTIONS);
     puts("\nmemplanctl COMMAND --help describes a command.\n"
