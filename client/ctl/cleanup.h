@@ -6,11 +6,11 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
-#define AUTO(type) __attribute__((cleanup(cleanup_##type))) __typeof__(type)
-#define DEFINE_CLEANUP(type, destructor)              \
-    static inline void cleanup_##type(type **address) \
-    {                                                 \
-        destructor(*address);                         \
+#define AUTO(type) __attribute__((cleanup(cleanup_##type))) type
+#define DEFINE_CLEANUP(type, destructor)                          \
+    static inline void cleanup_##type(__typeof__(type) **address) \
+    {                                                             \
+        destructor(*address);                                     \
     }
 
 /* The hold ends with the process in any case, so a failure here changes nothing. */
