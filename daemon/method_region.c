@@ -9,8 +9,8 @@
 static bool check_name(msgpack_object_str name, struct mp_error *error)
 {
     if (name.size == 0 || name.size > MP_MAX_NAME_BYTES)
-        return mp_fail(error, MP_INVALID, "a region's name must have 1 to %d bytes",
-                       MP_MAX_NAME_BYTES);
+        return mp_fail(error, name.size ? MP_TOO_LARGE : MP_INVALID,
+                       "a region's name must have 1 to %d bytes", MP_MAX_NAME_BYTES);
     return true;
 }
 

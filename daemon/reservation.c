@@ -90,6 +90,12 @@ static void commit(struct reservation *self, struct extent *extent)
     pager_commit(&self->daemon->pager, &self->commit);
 }
 
+static void leave_queue(struct reservation *self)
+{
+    DL_DELETE(self->daemon->waiting,
+              self); // NOLINT(clang-analyzer-core.NullDereference): it is listed
+}
+
 /* It stays in the queue only while pages that it needs are on their way back. */
 static void admit(struct reservation *self)
 {
@@ -102,7 +108,7 @@ static void admit(struct reservation *self)
     if (!extent && region->size <= free_bytes && daemon->returning > 0)
         return;
 
-    DL_DELETE(daemon->waiting, self);
+    leave_queue(self);
     if (extent) {
         commit(self, extent);
         return;

@@ -2,6 +2,12 @@
 
 #include <string.h>
 
+/* Not inline: the analyser does not understand MP_AUTO_FREE, and would report leaks. */
+void *mp_new_array(size_t count, size_t item_size)
+{
+    return calloc(count ? count : 1, item_size);
+}
+
 bool mp_grow(void *address, size_t *capacity, size_t needed, size_t item_size)
 {
     if (needed <= *capacity)

@@ -14,10 +14,7 @@ static inline void mp_free_pointer(void *address)
 #define MP_AUTO_FREE __attribute__((cleanup(mp_free_pointer)))
 
 /* Zeroed, and not NULL for a count of 0, so that NULL always means out of memory. */
-static inline void *mp_new_array(size_t count, size_t item_size)
-{
-    return calloc(count ? count : 1, item_size);
-}
+void *mp_new_array(size_t count, size_t item_size);
 
 /* Makes room for `needed` items in the array whose pointer is at `address`. */
 bool mp_grow(void *address, size_t *capacity, size_t needed, size_t item_size);
