@@ -1,6 +1,7 @@
 #include "daemon/planner/auto.h"
 
 #include "daemon/planner/classic.h"
+#include "daemon/planner/race.h"
 #include "daemon/planner/skyline.h"
 #include "proto/array.h"
 
@@ -76,7 +77,7 @@ static bool plan_skylines(struct planning *planning, struct mp_error *error)
     return planned;
 }
 
-bool plan_auto(struct planning *planning, struct mp_error *error)
+static bool plan_cheaply(struct planning *planning, struct mp_error *error)
 {
     const struct mp_problem *problem = planning->problem;
     bool is_small = problem->count + problem->gap_count <= AUTO_TRIES_BEST_UP_TO;
@@ -87,4 +88,10 @@ bool plan_auto(struct planning *planning, struct mp_error *error)
     if (!plan_skylines(planning, error))
         return false;
     return planning_is_settled(planning) || !is_small || plan_best(planning, error);
+}
+
+bool plan_auto(struct planning *planning, struct mp_error *error)
+{
+    return plan_cheaply(planning, error) &&
+           (planning_is_settled(planning) || plan_by_race(planning, error));
 }

@@ -1,6 +1,7 @@
 #include "daemon/planner/bound.h"
 
 #include "daemon/planner/numbers.h"
+#include "daemon/planner/range_max.h"
 #include "proto/array.h"
 
 #include <inttypes.h>
@@ -15,18 +16,6 @@ static void raise_to_section(struct bound *bound, uint64_t bytes, size_t section
 {
     if (bytes > bound->bytes)
         *bound = (struct bound){bytes, section, MP_NO_INDEX};
-}
-
-/* `tree` has a leaf per section; a section's value is the largest on its way to the root. */
-static void raise_range(uint64_t *tree, size_t leaves, struct piece range, uint64_t value)
-{
-    for (size_t left = leaves + range.first, right = leaves + range.end; left < right;
-         left = (left + 1) / 2, right /= 2) {
-        if (left % 2)
-            tree[left] = larger(tree[left], value);
-        if (right % 2)
-            tree[right - 1] = larger(tree[right - 1], value);
-    }
 }
 
 /*
@@ -52,11 +41,10 @@ static bool raise_for_alignment(struct bound *bound, const struct mp_problem *pr
             change[p->first] += padded;
             change[p->end] -= padded;
             if (padded > buffer->size)
-                raise_range(padding, count, *p, padded - buffer->size);
+                range_max_raise(padding, count, *p, padded - buffer->size);
         }
     }
-    for (size_t node = 2; node < 2 * count; node++)
-        padding[node] = larger(padding[node], padding[node / 2]);
+    range_max_finish(padding, count);
 
     uint64_t load = 0;
     for (size_t s = 0; s < count; s++) {

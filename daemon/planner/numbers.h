@@ -29,3 +29,13 @@ static inline size_t leaves_for(size_t count)
         leaves *= 2;
     return leaves;
 }
+
+static inline uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+    while (b != 0) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}

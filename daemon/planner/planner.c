@@ -64,20 +64,26 @@ static bool make_plan(struct planning *planning, size_t strategy, struct plan *p
     bool finished = run_strategy(planning, strategy, error);
     if (!finished && (error->code != MP_UNDECIDED || planning->peak == MP_NONE))
         return false;
+    if (planning->proved > capacity)
+        return mp_fail(
+            error, MP_NO_FIT,
+            "the problem does not fit in %" PRIu64 " bytes: every step fits on its own, but a "
+            "complete search shows that no placement does; the lowest peak found is %" PRIu64,
+            capacity, planning->peak);
     if (planning->peak > capacity)
         return mp_fail(error, MP_UNDECIDED,
                        "strategy \"%s\" found no plan within %" PRIu64 " bytes%s, though one may "
                        "exist: its lowest peak is %" PRIu64 " and the bound is %" PRIu64,
                        planner_strategy_name(strategy), capacity,
-                       finished ? "" : " before it was stopped", planning->peak,
-                       planning->bound.bytes);
+                       finished ? "" : " in the time that it had", planning->peak,
+                       planning->proved);
 
     bool names_winner = strategy < FIRST_ORDER && strategies[strategy].names_winner;
     *plan = (struct plan){
         .offsets = planning->best,
         .peak = planning->peak,
-        .bound = planning->bound.bytes,
-        .optimal = planning->peak == planning->bound.bytes,
+        .bound = planning->proved,
+        .optimal = planning->peak == planning->proved,
         .repeatable = finished,
         .strategy = names_winner ? planning->winner : planner_strategy_name(strategy),
     };

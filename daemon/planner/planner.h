@@ -5,12 +5,19 @@
 
 #include <stdatomic.h>
 
+/* For another thread to read while the planner works. */
+struct planner_progress {
+    _Atomic uint64_t peak; /* left alone until there is a plan */
+    _Atomic uint64_t bound;
+};
+
 struct planner_options {
-    const char *strategy;    /* NULL is "auto" */
-    uint64_t capacity;       /* MP_NONE to minimise the peak */
-    uint64_t time_limit_ms;  /* MP_NONE for the default budget of counted work */
-    unsigned threads;        /* at least 1; never changes the result */
-    const atomic_bool *stop; /* NULL, or set by another thread to end the work early */
+    const char *strategy;              /* NULL is "auto" */
+    uint64_t capacity;                 /* MP_NONE to minimise the peak */
+    uint64_t time_limit_ms;            /* MP_NONE for the default budget of counted work */
+    unsigned threads;                  /* at least 1; never changes the result */
+    const atomic_bool *stop;           /* NULL, or set by another thread to end the work early */
+    struct planner_progress *progress; /* or NULL */
 };
 
 struct plan {

@@ -4,6 +4,21 @@
 #include "daemon/planner/sort.h"
 #include "proto/array.h"
 
+#include <time.h>
+
+/* The coarse clock is cheap enough to read for every buffer. */
+static uint64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+bool planning_is_out_of_time(const struct planning *planning)
+{
+    return planning->peak != MP_NONE && now_ms() >= planning->deadline_ms;
+}
+
 static bool list_pins(struct planning *planning, struct mp_error *error)
 {
     const struct mp_problem *problem = planning->problem;
@@ -34,14 +49,18 @@ bool planning_begin(struct planning *planning, const struct mp_problem *problem,
         .trial = mp_new_array(problem->count, sizeof *planning->trial),
         .best = mp_new_array(problem->count, sizeof *planning->best),
         .peak = MP_NONE,
+        .deadline_ms =
+            options->time_limit_ms == MP_NONE ? MP_NONE : now_ms() + options->time_limit_ms,
     };
     if (!planning->trial || !planning->best)
         return mp_fail_allocation(error);
-    return planning_may_go_on(planning, error) &&
-           sections_build(&planning->sections, problem, error) &&
-           planning_may_go_on(planning, error) &&
-           bound_find(&planning->bound, problem, &planning->sections, error) &&
-           list_pins(planning, error);
+    bool ready = planning_may_go_on(planning, error) &&
+                 sections_build(&planning->sections, problem, error) &&
+                 planning_may_go_on(planning, error) &&
+                 bound_find(&planning->bound, problem, &planning->sections, error) &&
+                 list_pins(planning, error);
+    planning->proved = planning->bound.bytes;
+    return ready;
 }
 
 void planning_clear(struct planning *planning)
@@ -53,23 +72,45 @@ void planning_clear(struct planning *planning)
     *planning = (struct planning){0};
 }
 
-void planning_offer(struct planning *planning, const char *strategy)
+uint64_t planning_peak_of(const struct planning *planning, const uint64_t *offsets)
 {
-    uint64_t *offsets = planning->trial;
     uint64_t peak = 0;
     for (size_t i = 0; i < planning->problem->count; i++)
         if (planning->problem->buffers[i].size > 0)
             peak = larger(peak, offsets[i] + planning->problem->buffers[i].size);
+    return peak;
+}
+
+static void report_progress(const struct planning *planning)
+{
+    struct planner_progress *progress = planning->options->progress;
+    if (progress) {
+        progress->bound = planning->proved;
+        progress->peak = planning->peak;
+    }
+}
+
+void planning_offer(struct planning *planning, const char *strategy)
+{
+    uint64_t *offsets = planning->trial;
+    uint64_t peak = planning_peak_of(planning, offsets);
     if (peak >= planning->peak)
         return;
     planning->trial = planning->best;
     planning->best = offsets;
     planning->peak = peak;
     planning->winner = strategy;
+    report_progress(planning);
 }
 
-bool planning_is_settled(const struct planning *planning)
+void planning_prove(struct planning *planning, uint64_t bytes)
+{
+    planning->proved = larger(planning->proved, bytes);
+    report_progress(planning);
+}
+
+bool planning_would_settle(const struct planning *planning, uint64_t peak, uint64_t proved)
 {
     uint64_t capacity = planning->options->capacity;
-    return planning->peak <= (capacity == MP_NONE ? planning->bound.bytes : capacity);
+    return capacity == MP_NONE ? peak <= proved : peak <= capacity || proved > capacity;
 }

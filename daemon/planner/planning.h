@@ -14,8 +14,10 @@ struct planning {
 
     uint64_t *trial; /* an offset per buffer, for a strategy to fill in and then offer */
     uint64_t *best;
-    uint64_t peak;      /* of `best`; MP_NONE before the first offer */
-    const char *winner; /* who offered it */
+    uint64_t peak;        /* of `best`; MP_NONE before the first offer */
+    const char *winner;   /* who offered it */
+    uint64_t proved;      /* no plan has a lower peak: the bound, raised by exhausted searches */
+    uint64_t deadline_ms; /* or MP_NONE */
 };
 
 /* Call planning_clear afterwards, even on failure. */
@@ -26,14 +28,27 @@ void planning_clear(struct planning *planning);
 /* Keeps `trial` if its peak is the lowest yet. Afterwards `trial` holds anything. */
 void planning_offer(struct planning *planning, const char *strategy);
 
-/* Whether the best plan is at the bound, or within a given capacity. */
-bool planning_is_settled(const struct planning *planning);
+/* Records that no plan has a peak below this. */
+void planning_prove(struct planning *planning, uint64_t bytes);
+uint64_t planning_peak_of(const struct planning *planning, const uint64_t *offsets);
+
+/* Whether a peak and a proof leave nothing to do: they meet, or decide a given capacity. */
+bool planning_would_settle(const struct planning *planning, uint64_t peak, uint64_t proved);
+
+static inline bool planning_is_settled(const struct planning *planning)
+{
+    return planning_would_settle(planning, planning->peak, planning->proved);
+}
+
+/* The time limit waits for the first plan. */
+bool planning_is_out_of_time(const struct planning *planning);
 
 /* Fails with MP_UNDECIDED once the work is to stop. Strategies pass that failure up. */
 static inline bool planning_may_go_on(const struct planning *planning, struct mp_error *error)
 {
     const atomic_bool *stop = planning->options->stop;
-    if (stop && atomic_load_explicit(stop, memory_order_relaxed))
+    if ((stop && atomic_load_explicit(stop, memory_order_relaxed)) ||
+        (planning->deadline_ms != MP_NONE && planning_is_out_of_time(planning)))
         return mp_fail(error, MP_UNDECIDED, "planning was stopped before it found a plan");
     return true;
 }

@@ -1,19 +1,15 @@
 #include "daemon/planner/sections.h"
 
+#include "daemon/planner/numbers.h"
 #include "daemon/planner/sort.h"
 #include "proto/array.h"
 
 static uint64_t common_alignment(const struct mp_problem *problem)
 {
     uint64_t divisor = 0;
-    for (size_t i = 0; i < problem->count && divisor != 1; i++) {
-        uint64_t other = problem->buffers[i].size ? problem->buffers[i].alignment : 0;
-        while (other != 0) {
-            uint64_t rest = divisor % other;
-            divisor = other;
-            other = rest;
-        }
-    }
+    for (size_t i = 0; i < problem->count && divisor != 1; i++)
+        if (problem->buffers[i].size > 0)
+            divisor = common_divisor(divisor, problem->buffers[i].alignment);
     return divisor ? divisor : 1;
 }
 

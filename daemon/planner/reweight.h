@@ -1,0 +1,17 @@
+/* Repeats the skyline pass, each time favouring the buffers in sections that came out too high. */
+#pragma once
+
+#include "daemon/planner/planning.h"
+
+enum {
+    REWEIGHT_WORK_PER_BUFFER = 250 /* of one pass, in the search's units */
+};
+
+struct reweight;
+
+/* For a problem whose pin_count is 0. NULL when out of memory. */
+struct reweight *reweight_new(const struct planning *planning, uint64_t seed);
+void reweight_free(struct reweight *reweight);
+
+/* One pass. Returns an offset per buffer, valid until the next pass, or NULL when stopped. */
+const uint64_t *reweight_pass(struct reweight *reweight, uint64_t target);
