@@ -10,7 +10,7 @@ uint64_t random_below(uint64_t *state, uint64_t limit)
     return (*state >> 24) % limit;
 }
 
-static void add_random_gaps(struct mp_problem *problem, size_t index, uint64_t *state)
+void add_random_gaps(struct mp_problem *problem, size_t index, uint64_t *state)
 {
     struct mp_error error;
     struct mp_span gap = {.upper = problem->buffers[index].lower};
@@ -23,7 +23,7 @@ static void add_random_gaps(struct mp_problem *problem, size_t index, uint64_t *
     }
 }
 
-static void add_random_pins(struct mp_problem *problem, uint64_t *state, uint64_t size_limit)
+void add_random_pins(struct mp_problem *problem, uint64_t *state, uint64_t size_limit)
 {
     MP_AUTO_FREE uint64_t *offsets = mp_new_array(problem->count, sizeof *offsets);
     assert_non_null(offsets);
@@ -198,30 +198,36 @@ void reference_plan(const struct mp_problem *problem, const char *strategy, uint
     }
 }
 
-/* First fit, in the order of an optimal plan's offsets, puts no buffer higher than that plan. */
+/* Tries every order in which first fit gives rising offsets, from buffer `next` at `floor` on. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as there are buffers, which is a handful
+static void try_orders(const struct mp_problem *problem, uint64_t *offsets, uint64_t floor,
+                       size_t next, uint64_t *optimum)
+{
+    uint64_t peak = reference_peak(problem, offsets);
+    bool complete = true;
+    for (size_t i = 0; i < problem->count && peak < *optimum; i++) {
+        if (offsets[i] != MP_NONE)
+            continue;
+        complete = false;
+        place_lowest(problem, offsets, i);
+        if (offsets[i] > floor || (offsets[i] == floor && i >= next))
+            try_orders(problem, offsets, offsets[i], i + 1, optimum);
+        offsets[i] = MP_NONE;
+    }
+    if (complete && peak < *optimum)
+        *optimum = peak;
+}
+
+/*
+ * First fit, in the order of an optimal plan's offsets, puts no buffer higher than that plan.
+ * Repeating that ends at an optimal plan that first fit reproduces.
+ */
 uint64_t reference_optimum(const struct mp_problem *problem)
 {
     MP_AUTO_FREE uint64_t *offsets = mp_new_array(problem->count, sizeof *offsets);
     assert_non_null(offsets);
-    size_t orders = 1;
-    for (size_t n = 2; n <= problem->count; n++)
-        orders *= n;
-
     uint64_t optimum = MP_NONE;
-    for (size_t order = 0; order < orders; order++) {
-        place_fixed(problem, offsets);
-        size_t left = 0;
-        for (size_t i = 0; i < problem->count; i++)
-            left += offsets[i] == MP_NONE;
-        /* The order's digits, in falling bases, each pick one of the buffers that are left. */
-        for (size_t digits = order; left > 0; digits /= left--) {
-            size_t i = 0, skip = digits % left;
-            while (offsets[i] != MP_NONE || skip-- > 0)
-                i++;
-            place_lowest(problem, offsets, i);
-        }
-        uint64_t peak = reference_peak(problem, offsets);
-        optimum = peak < optimum ? peak : optimum;
-    }
+    place_fixed(problem, offsets);
+    try_orders(problem, offsets, 0, 0, &optimum);
     return optimum;
 }

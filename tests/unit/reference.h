@@ -3,6 +3,7 @@
 
 #include "proto/problem.h"
 
+#include <inttypes.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -19,6 +20,10 @@ enum feature {
 };
 
 uint64_t random_below(uint64_t *state, uint64_t limit);
+
+/* The buffer must be the last one added. */
+void add_random_gaps(struct mp_problem *problem, size_t index, uint64_t *state);
+void add_random_pins(struct mp_problem *problem, uint64_t *state, uint64_t size_limit);
 
 /* A checked problem of up to `most` buffers. The seed's low bits choose its features. */
 struct mp_problem random_problem(uint64_t seed, size_t most);
@@ -40,6 +45,12 @@ void reference_plan(const struct mp_problem *problem, const char *strategy, uint
 
 /* The least peak of any plan. It tries every order, so keep to a handful of buffers. */
 uint64_t reference_optimum(const struct mp_problem *problem);
+
+#define assert_for_seed(seed, condition)                        \
+    do {                                                        \
+        if (!(condition))                                       \
+            fail_msg("seed %" PRIu64 ": %s", seed, #condition); \
+    } while (0)
 
 #define assert_contains(text, part)                       \
     do {                                                  \
