@@ -4,18 +4,25 @@
 #include "daemon/methods.h"
 #include "proto/array.h"
 
+#include <inttypes.h>
+#include <utlist.h>
+
+static method method_cancel;
+
 static const struct entry {
     const char *name;
     method *handle;
     bulk_method *handle_bulk;
+    cancel_hook *cancel;
     bool needs_client;
 } entries[] = {
     {"reserve", method_reserve, .needs_client = true},
     {"release", method_release, .needs_client = true},
     {"attach", method_attach, .needs_client = true},
     {"open", method_open},
-    {"plan", .handle_bulk = method_plan},
+    {"plan", .handle_bulk = method_plan, .cancel = cancel_plan},
     {"verify", .handle_bulk = method_verify},
+    {"cancel", method_cancel},
     {"remove", method_remove},
     {"hello", method_hello},
     {"status", method_status},
@@ -28,6 +35,35 @@ void dispatch_put_methods(struct mp_writer *writer)
     mp_put_array(writer, MP_COUNT_OF(entries));
     for (size_t i = 0; i < MP_COUNT_OF(entries); i++)
         mp_put_text(writer, entries[i].name);
+}
+
+static struct request *find_other_request(const struct request *request, uint64_t id)
+{
+    struct request *other;
+    DL_FOREACH (request->connection->requests, other)
+        if (other->id == id && other != request)
+            return other;
+    return NULL;
+}
+
+static bool method_cancel(struct request *request, const msgpack_object *params,
+                          struct mp_error *error)
+{
+    uint64_t id;
+    const struct mp_field fields[] = {{"id", MP_NUMBER, &id, MP_REQUIRED}, {0}};
+    if (!mp_read_params(params, "cancel", fields, error))
+        return false;
+    if (!find_other_request(request, id))
+        return mp_fail(error, MP_NOT_FOUND,
+                       "request %" PRIu64 " is not under way on this connection", id);
+    /* A hook may answer at once, which frees the request. */
+    for (size_t i = 0; i < MP_COUNT_OF(entries); i++) {
+        struct request *target = entries[i].cancel ? find_other_request(request, id) : NULL;
+        if (target)
+            entries[i].cancel(target);
+    }
+    request_reply_empty(request);
+    return true;
 }
 
 static const struct entry *find_entry(const struct envelope *envelope, struct mp_error *error)

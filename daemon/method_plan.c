@@ -6,6 +6,10 @@
 
 #include <sodium.h>
 
+enum {
+    PROGRESS_INTERVAL_MS = 100
+};
+
 struct plan_job {
     struct job job;
     struct request *request; /* NULL once abandoned */
@@ -13,6 +17,8 @@ struct plan_job {
     struct message message;
     unsigned char digest[DIGEST_BYTES];
     struct plan_task task;
+    uv_timer_t *ticker; /* NULL unless the job went on to solving */
+    uint64_t started_ms;
 };
 
 static struct plan_job *plan_job_of(struct job *job)
@@ -40,13 +46,24 @@ static struct plan_job *plan_job_new(struct request *request, struct message *me
     self->task.params_size = self->message.size - params_at;
     self->task.max_threads = self->account->daemon->settings.search_threads;
     self->task.stop = &self->job.stop;
+    self->task.progress.peak = MP_NONE;
+    /* The answer if the task never runs. */
+    mp_error_set(&self->task.error, MP_UNDECIDED, MP_NO_INDEX,
+                 "the request was cancelled before planning began");
     request->abandon = abandon;
     request->work = self;
     return self;
 }
 
+static void free_ticker(uv_handle_t *ticker)
+{
+    free(ticker);
+}
+
 static void plan_job_free(struct plan_job *self)
 {
+    if (self->ticker)
+        uv_close((uv_handle_t *)self->ticker, free_ticker);
     stored_plan_free(self->task.result);
     message_clear(&self->message, self->account);
     free(self);
@@ -57,6 +74,32 @@ static void submit(struct plan_job *self, bool (*step)(struct job *), void (*fin
     self->job.step = step;
     self->job.finish = finish;
     workers_submit(&self->account->daemon->planners, &self->job);
+}
+
+/* A client that is not reading gets none, so notifications never pile up. */
+static void notify_progress(uv_timer_t *ticker)
+{
+    struct plan_job *self = ticker->data;
+    if (!self->request || !self->task.wants_progress || self->request->connection->outbox.queue)
+        return;
+    struct reply notification = {0};
+    struct mp_map params = mp_put_notification(&notification.head, "progress");
+    mp_put_number(mp_key(&params, "id"), self->request->id);
+    mp_put_number(mp_key(&params, "peak"), self->task.progress.peak);
+    mp_put_number(mp_key(&params, "bound"), self->task.progress.bound);
+    mp_put_number(mp_key(&params, "elapsed_ms"), uv_now(ticker->loop) - self->started_ms);
+    connection_send(self->request->connection, &notification);
+}
+
+/* Every search gets one: whether progress is wanted is known only once a worker has decoded it. */
+static void start_ticker(struct plan_job *self)
+{
+    uv_loop_t *loop = self->account->daemon->loop;
+    self->started_ms = uv_now(loop);
+    self->ticker = must_allocate(sizeof *self->ticker);
+    uv_timer_init(loop, self->ticker);
+    self->ticker->data = self;
+    uv_timer_start(self->ticker, notify_progress, PROGRESS_INTERVAL_MS, PROGRESS_INTERVAL_MS);
 }
 
 /* Takes the reference over. */
@@ -76,8 +119,9 @@ static void deliver(struct job *job)
     struct plan_task *task = &self->task;
     if (self->request && task->result) {
         struct verdict verdict = task->result->verdict;
-        struct stored_plan *plan = plan_cache_add(
-            self->account, task->result, task->repeatable ? self->digest : NULL, &task->error);
+        bool cacheable = task->repeatable && !job->stop;
+        struct stored_plan *plan = plan_cache_add(self->account, task->result,
+                                                  cacheable ? self->digest : NULL, &task->error);
         task->result = NULL;
         if (plan) {
             reply_with(self->request, plan, &verdict);
@@ -112,15 +156,18 @@ static bool take_digest(struct job *job)
 static void consult_cache(struct job *job)
 {
     struct plan_job *self = plan_job_of(job);
-    if (self->request) {
-        struct stored_plan *plan = plan_cache_find_answer(self->account, self->digest);
-        if (!plan) {
-            submit(self, solve, deliver);
-            return;
-        }
-        reply_with(self->request, plan, &plan->verdict);
+    if (job->stop) {
+        deliver(job);
+        return;
     }
-    plan_job_free(self);
+    struct stored_plan *plan = plan_cache_find_answer(self->account, self->digest);
+    if (plan) {
+        reply_with(self->request, plan, &plan->verdict);
+        plan_job_free(self);
+    } else {
+        start_ticker(self);
+        submit(self, solve, deliver);
+    }
 }
 
 void method_plan(struct request *request, struct message *message, size_t params_at)
@@ -132,6 +179,13 @@ void method_plan(struct request *request, struct message *message, size_t params
         take_digest(&self->job);
         consult_cache(&self->job);
     }
+}
+
+void cancel_plan(struct request *request)
+{
+    struct plan_job *self = request->abandon == abandon ? request->work : NULL;
+    if (self && self->job.step != verify)
+        workers_cancel(&self->account->daemon->planners, &self->job);
 }
 
 void method_verify(struct request *request, struct message *message, size_t params_at)

@@ -14,7 +14,7 @@ struct decoded {
     struct mp_problem problem;
     struct planner_options options;
     char strategy[64];
-    bool offsets_are_pins;
+    bool offsets_are_pins, wants_progress;
     struct plan plan;
 };
 
@@ -34,6 +34,7 @@ static bool read_plan_params(struct decoded *request, const msgpack_object *para
         {"capacity", MP_NUMBER, &request->options.capacity},
         {"time_limit_ms", MP_NUMBER, &request->options.time_limit_ms},
         {"threads", MP_NUMBER, &threads},
+        {"progress", MP_FLAG, &request->wants_progress},
         {0},
     };
     if (!mp_read_params(params, "plan", fields, error))
@@ -130,13 +131,15 @@ static void carry_out(struct plan_task *task, request_reader *read, request_runn
     struct decoded request = {.options = {.capacity = MP_NONE,
                                           .time_limit_ms = MP_NONE,
                                           .threads = task->max_threads,
-                                          .stop = task->stop}};
+                                          .stop = task->stop,
+                                          .progress = &task->progress}};
     struct mp_error *error = &task->error;
     msgpack_unpacked unpacked;
     const msgpack_object *params =
         envelope_unpack_params(&unpacked, task->params, task->params_size, error);
     bool understood = params && read(&request, params, error);
     msgpack_unpacked_destroy(&unpacked);
+    task->wants_progress = understood && request.wants_progress;
 
     if (understood && run(&request, error))
         task->result = stored_plan_new(&request.problem, &request.plan, error);

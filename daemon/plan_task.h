@@ -1,6 +1,7 @@
 /* From a request's params to a verified plan. It runs on a worker, and touches no shared state. */
 #pragma once
 
+#include "daemon/planner/planner.h"
 #include "daemon/stored_plan.h"
 
 struct plan_task {
@@ -8,6 +9,10 @@ struct plan_task {
     size_t params_size;
     unsigned max_threads;
     const atomic_bool *stop;
+
+    /* The loop may read these while the task runs. */
+    atomic_bool wants_progress;
+    struct planner_progress progress;
 
     struct stored_plan *result; /* NULL on failure */
     bool repeatable;            /* the same request would always give this result */

@@ -49,6 +49,8 @@ static const struct option_spec {
     char letter;
 } specs[OPTION_COUNT] = {
     [OPTION_NAME] = {"name", "NAME", "the region's name"},
+    [OPTION_SIZE] = {"size", "BYTES", "the scratch's size; takes K, M and G", &bytes_type},
+    [OPTION_STEPS] = {"steps", "A,B", "the two steps at which it is needed"},
     [OPTION_OUTPUT] = {"output", "OUT", "write the plan as CSV or *.json; - is stdout",
                        .letter = 'o'},
     [OPTION_STRATEGY] = {"strategy", "S", "auto (default), best, basic or a classic strategy"},
@@ -59,6 +61,8 @@ static const struct option_spec {
     [OPTION_THREADS] = {"threads", "N", "the most threads to plan with (default: all)",
                         &count_type},
     [OPTION_ALIGN] = {"align", "N", "every offset is a multiple of N", &alignment_type},
+    [OPTION_IGNORE_OFFSETS] = {"ignore-offsets", NULL,
+                               "plan afresh: the file's offsets are not pins"},
     [OPTION_JSON] = {"json", NULL, "print JSON"},
     [OPTION_SOCKET] = {"socket", "PATH", "use the daemon at this socket"},
     [OPTION_HELP] = {"help", NULL, "show this help", .letter = 'h'},

@@ -7,12 +7,15 @@
 
 enum option_id {
     OPTION_NAME,
+    OPTION_SIZE,
+    OPTION_STEPS,
     OPTION_OUTPUT,
     OPTION_STRATEGY,
     OPTION_CAPACITY,
     OPTION_TIME_LIMIT,
     OPTION_THREADS,
     OPTION_ALIGN,
+    OPTION_IGNORE_OFFSETS,
     OPTION_JSON,
     OPTION_SOCKET,
     OPTION_HELP,
@@ -23,8 +26,9 @@ enum option_id {
 /* Sets of options are bit masks. */
 #define WITH(option) ((uint64_t)1 << OPTION_##option)
 #define COMMON_OPTIONS (WITH(SOCKET) | WITH(HELP) | WITH(VERSION))
-#define PLANNING_OPTIONS \
-    (WITH(STRATEGY) | WITH(CAPACITY) | WITH(TIME_LIMIT) | WITH(THREADS) | WITH(ALIGN))
+#define PLANNING_OPTIONS                                                                \
+    (WITH(STRATEGY) | WITH(CAPACITY) | WITH(TIME_LIMIT) | WITH(THREADS) | WITH(ALIGN) | \
+     WITH(IGNORE_OFFSETS))
 
 enum {
     MAX_OPERANDS = 2

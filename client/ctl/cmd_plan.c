@@ -4,6 +4,7 @@
 #include "client/ctl/output.h"
 #include "client/ctl/plan_report.h"
 #include "client/ctl/request.h"
+#include "client/ctl/search.h"
 
 #include <strings.h>
 
@@ -42,7 +43,8 @@ static enum exit_status run(const struct arguments *arguments)
 {
     const char *path = arguments->text[OPTION_OUTPUT];
     struct output output;
-    struct input_settings settings = {.alignment = arguments->number[OPTION_ALIGN]};
+    struct input_settings settings = {.alignment = arguments->number[OPTION_ALIGN],
+                                      .ignores_offsets = arguments->given & WITH(IGNORE_OFFSETS)};
     AUTO_INPUT input = {0};
     AUTO(memplan_options) *options = planning_options(arguments);
     if (!options || (path && !output_prepare(&output, path)) ||
@@ -51,9 +53,12 @@ static enum exit_status run(const struct arguments *arguments)
 
     AUTO(memplan_error) *error = NULL;
     AUTO(memplan_connection) *connection = connect_for_planning(arguments, &error);
-    AUTO(memplan_plan) *plan = memplan_solve(connection, input.problem, options, &error);
+    if (!connection)
+        return report_error(error);
+    AUTO(memplan_plan) *plan = NULL;
+    enum exit_status status = search(connection, &input, options, arguments, &plan);
     if (!plan)
-        return input_report_error(&input, error);
+        return status;
     bool json = arguments->given & WITH(JSON);
     return present(&input, plan, path ? &output : NULL, json) ? EXIT_DONE : EXIT_ERROR;
 }
@@ -69,7 +74,8 @@ const struct command plan_command = {
                "earliest-end-first, latest-end-first, longest-lifetime-first and\n"
                "shortest-lifetime-first; best tries them all, and basic reuses nothing.\n\n"
                "Without --socket, a private daemon does the work. With --capacity, the exit\n"
-               "status is 3 if no plan can fit, and 4 if none was found but one may exist.",
+               "status is 3 if no plan can fit, and 4 if none was found but one may exist.\n"
+               "Ctrl-C ends a search and gives the best plan so far.",
     .options = PLANNING_OPTIONS | WITH(OUTPUT) | WITH(JSON),
     .run = run,
 };

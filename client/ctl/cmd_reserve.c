@@ -4,6 +4,7 @@
 #include "client/ctl/number.h"
 #include "client/ctl/plan_report.h"
 #include "client/ctl/request.h"
+#include "client/ctl/search.h"
 
 /* A cache line, since these bytes get used. */
 enum {
@@ -38,7 +39,8 @@ static enum exit_status run(const struct arguments *arguments)
 {
     const char *name = arguments->text[OPTION_NAME];
     struct input_settings settings = {.alignment = arguments->number[OPTION_ALIGN],
-                                      .default_alignment = DEFAULT_ALIGNMENT};
+                                      .default_alignment = DEFAULT_ALIGNMENT,
+                                      .ignores_offsets = arguments->given & WITH(IGNORE_OFFSETS)};
     AUTO_INPUT input = {0};
     AUTO(memplan_options) *options = planning_options(arguments);
     if (!options || !input_read(&input, arguments->operands[0], settings))
@@ -48,7 +50,12 @@ static enum exit_status run(const struct arguments *arguments)
 
     AUTO(memplan_error) *error = NULL;
     AUTO(memplan_connection) *connection = connect_shared(arguments, &error);
-    AUTO(memplan_plan) *plan = memplan_solve(connection, input.problem, options, &error);
+    if (!connection)
+        return report_error(error);
+    AUTO(memplan_plan) *plan = NULL;
+    enum exit_status status = search(connection, &input, options, arguments, &plan);
+    if (!plan)
+        return status;
     AUTO(memplan_region) *region = memplan_reserve(connection, plan, name, options, &error);
     if (!region)
         return input_report_error(&input, error);

@@ -14,5 +14,5 @@ struct command {
     enum exit_status (*run)(const struct arguments *arguments);
 };
 
-extern const struct command plan_command, verify_command, reserve_command, remove_command,
-    write_command, read_command, status_command, regions_command, clients_command;
+extern const struct command plan_command, verify_command, overlay_command, reserve_command,
+    remove_command, write_command, read_command, status_command, regions_command, clients_command;

@@ -233,6 +233,8 @@ static bool read_table(struct reader *reader)
     const struct header *header = &reader->header;
     if (!read_header(reader->records, &reader->header))
         return false;
+    if (input->settings.ignores_offsets)
+        reader->header.columns[COLUMN_OFFSET].name = NULL;
     if (input->settings.needs_offsets && !header->columns[COLUMN_OFFSET].name)
         return fail_at(input->name, header->line,
                        "missing column: the header needs offset; memplanctl plan -o adds one");

@@ -123,8 +123,8 @@ bool input_add(struct input *input, const struct input_buffer *buffer)
     }
     memplan_problem_add(input->problem, id, buffer->size, buffer->lower, buffer->upper);
     memplan_problem_set_alignment(input->problem, index, alignment);
-    if (buffer->offset != MEMPLAN_NONE)
-        memplan_problem_set_offset(input->problem, index, buffer->offset);
+    memplan_problem_set_offset(input->problem, index, buffer->offset);
+    input->pin_count += buffer->offset != MEMPLAN_NONE;
     return input_keep(input, &input->ids, id, strlen(id) + 1);
 }
 

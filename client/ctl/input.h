@@ -8,7 +8,7 @@
 struct input_settings {
     uint64_t alignment;         /* holds for every buffer, besides its own; 0 for none */
     uint64_t default_alignment; /* otherwise, for buffers with no alignment or pin; 0 for none */
-    bool needs_offsets;
+    bool needs_offsets, ignores_offsets;
 };
 
 /* A buffer as a file gives it. */
@@ -36,6 +36,7 @@ struct input {
     memplan_problem *problem;
     struct input_row *rows;
     size_t count, capacity;
+    size_t pin_count;
     struct strings ids;
     struct strings gaps; /* if has_gaps: a CSV cell for each buffer, with half-open ends */
     bool has_alignments, has_gaps;

@@ -8,8 +8,14 @@ enum {
     ID,
     ERROR,
     RESULT,
-    REPLY_ITEMS,
-    NOTIFICATION_ITEMS = 3
+    REPLY_ITEMS
+};
+
+/* The items of a notification, after its type. */
+enum {
+    METHOD = 1,
+    PARAMS,
+    NOTIFICATION_ITEMS
 };
 
 static const msgpack_object *item_of(const struct mp_message *message, size_t index)
@@ -28,6 +34,26 @@ static bool has_shape(const struct mp_message *message, enum mp_message_type typ
 bool mp_message_is_notification(const struct mp_message *message)
 {
     return has_shape(message, MP_NOTIFICATION, NOTIFICATION_ITEMS);
+}
+
+bool mp_message_progress(const struct mp_message *message, struct mp_progress *progress)
+{
+    msgpack_object_str method;
+    const msgpack_object_array *params;
+    struct mp_error ignored;
+    const struct mp_field fields[] = {
+        {"id", MP_NUMBER, &progress->id, MP_REQUIRED},
+        {"peak", MP_NUMBER, &progress->peak},
+        {"bound", MP_NUMBER, &progress->bound, MP_REQUIRED},
+        {"elapsed_ms", MP_NUMBER, &progress->elapsed_ms, MP_REQUIRED},
+        {0},
+    };
+    progress->peak = MP_NONE;
+    return mp_message_is_notification(message) &&
+           mp_read_value(item_of(message, METHOD), MP_TEXT, &method) &&
+           mp_text_is(method, "progress") &&
+           mp_read_value(item_of(message, PARAMS), MP_ARRAY, &params) && params->size == 1 &&
+           mp_read_result(params->ptr, "progress", fields, &ignored);
 }
 
 bool mp_message_reply_id(const struct mp_message *message, uint64_t *id)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/lib/inbox.h"
+#include "memplan.h"
 #include "proto/reader.h"
 #include "proto/writer.h"
 
@@ -11,6 +12,15 @@ struct mp_call {
     struct mp_writer request;
     struct mp_map params;
     struct mp_message reply;
+
+    bool cancellable;
+    uint64_t earlier_cancellations;   /* the channel's count when the call began */
+    memplan_progress_fn *on_progress; /* or NULL */
+    void *progress_context;
+};
+
+struct mp_progress {
+    uint64_t id, peak, bound, elapsed_ms;
 };
 
 void mp_call_begin(struct mp_call *call, uint64_t id, const char *method);
@@ -38,5 +48,7 @@ bool mp_read_key(msgpack_object_str text, char key[static MP_KEY_SIZE], struct m
     mp_fail(error, MP_UNAVAILABLE, "the daemon's reply makes no sense: %s", fault)
 
 bool mp_message_is_notification(const struct mp_message *message);
+/* False if the message is not a well-formed `progress` notification. */
+bool mp_message_progress(const struct mp_message *message, struct mp_progress *progress);
 /* False if the message is not a reply. */
 bool mp_message_reply_id(const struct mp_message *message, uint64_t *id);

@@ -3,10 +3,20 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+enum {
+    /* Calls count from 1. Nobody waits for the reply to a `cancel`. */
+    CANCEL_ID = 0,
+    /* One below the number at which the daemon stops reading, so that a `cancel` gets through. */
+    MAX_CALLERS = MP_MAX_IN_FLIGHT - 1
+};
+
 /* A thread in mp_channel_call. */
 struct mp_caller {
     struct mp_call *call;
-    bool sent, answered;
+    bool sent, cancelled, answered;
+    bool listening; /* it will take the reader's role if woken */
+    bool has_progress;
+    struct mp_progress progress;
     pthread_cond_t wake;
     TAILQ_ENTRY(mp_caller) link;
 };
@@ -44,13 +54,13 @@ bool mp_channel_check_process(const struct mp_channel *channel, struct mp_error 
 void mp_channel_begin(struct mp_channel *channel, struct mp_call *call, const char *method)
 {
     mp_call_begin(call, atomic_fetch_add(&channel->last_id, 1) + 1, method);
+    call->earlier_cancellations = channel->cancellations;
 }
 
 /* A failure only ends the stream. The reader reports that, after any replies that came before. */
-static void send_request(struct mp_channel *channel, const struct mp_writer *request)
+static void send_and_unlock(struct mp_channel *channel, const struct mp_writer *request)
 {
     int socket = channel->descriptors.socket;
-    pthread_mutex_lock(&channel->send_lock);
     for (size_t done = 0; done < request->size;) {
         ssize_t size = send(socket, request->bytes + done, request->size - done, MSG_NOSIGNAL);
         if (size >= 0) {
@@ -77,25 +87,46 @@ static void end_stream(struct mp_channel *channel, const struct mp_error *failur
     shutdown(channel->descriptors.socket, SHUT_RDWR);
 }
 
-/* Moves a reply to its caller. Notifications, which nothing asks for, are passed over. */
+static struct mp_caller *find_unanswered(const struct mp_channel *channel, uint64_t id)
+{
+    for (struct mp_caller *caller = TAILQ_FIRST(&channel->callers); caller;
+         caller = TAILQ_NEXT(caller, link))
+        if (caller->call->id == id && !caller->answered)
+            return caller;
+    return NULL;
+}
+
+/* Notifications that nobody asked for are passed over. */
+static void deliver_notification(struct mp_channel *channel, const struct mp_message *message)
+{
+    struct mp_progress progress;
+    struct mp_caller *caller =
+        mp_message_progress(message, &progress) ? find_unanswered(channel, progress.id) : NULL;
+    if (caller && caller->call->on_progress) {
+        caller->progress = progress;
+        caller->has_progress = true;
+        pthread_cond_signal(&caller->wake);
+    }
+}
+
+/* Moves a message to its caller. */
 static bool deliver(struct mp_channel *channel, struct mp_message *message, struct mp_error *error)
 {
-    if (mp_message_is_notification(message))
+    if (mp_message_is_notification(message)) {
+        deliver_notification(channel, message);
         return true;
+    }
     uint64_t id;
     if (!mp_message_reply_id(message, &id))
         return mp_fail_reply(error, "it is not MessagePack-RPC");
-    for (struct mp_caller *caller = TAILQ_FIRST(&channel->callers); caller;
-         caller = TAILQ_NEXT(caller, link)) {
-        if (caller->call->id == id && !caller->answered) {
-            caller->call->reply = *message;
-            *message = (struct mp_message){0};
-            caller->answered = true;
-            pthread_cond_signal(&caller->wake);
-            return true;
-        }
-    }
-    return mp_fail_reply(error, "it answers no request");
+    struct mp_caller *caller = find_unanswered(channel, id);
+    if (!caller)
+        return id == CANCEL_ID || mp_fail_reply(error, "it answers no request");
+    caller->call->reply = *message;
+    *message = (struct mp_message){0};
+    caller->answered = true;
+    pthread_cond_signal(&caller->wake);
+    return true;
 }
 
 static void read_one_message(struct mp_channel *channel)
@@ -112,12 +143,12 @@ static void read_one_message(struct mp_channel *channel)
     mp_message_clear(&message);
 }
 
-/* One who is still sending cannot read, and looks for the role by itself afterwards. */
+/* One who is sending or in a callback cannot read, and looks for the role by itself afterwards. */
 static void pass_on_reading(struct mp_channel *channel)
 {
     for (struct mp_caller *caller = TAILQ_FIRST(&channel->callers); caller;
          caller = TAILQ_NEXT(caller, link)) {
-        if (caller->sent && !caller->answered) {
+        if (caller->listening && !caller->answered) {
             pthread_cond_signal(&caller->wake);
             return;
         }
@@ -126,17 +157,62 @@ static void pass_on_reading(struct mp_channel *channel)
 
 static void enter(struct mp_channel *channel, struct mp_caller *caller)
 {
-    while (channel->in_flight == MP_MAX_IN_FLIGHT)
+    while (channel->in_flight == MAX_CALLERS)
         pthread_cond_wait(&channel->has_room, &channel->lock);
     channel->in_flight++;
     TAILQ_INSERT_TAIL(&channel->callers, caller, link);
 }
 
+static struct mp_caller *next_to_cancel(const struct mp_channel *channel)
+{
+    for (struct mp_caller *caller = TAILQ_FIRST(&channel->callers); caller;
+         caller = TAILQ_NEXT(caller, link))
+        if (caller->sent && !caller->cancelled && !caller->answered && caller->call->cancellable &&
+            caller->call->earlier_cancellations != channel->cancellations)
+            return caller;
+    return NULL;
+}
+
+/*
+ * Never waits for another sender, who may be stuck until this thread reads its reply. Every sender
+ * comes here afterwards, and sends what was left.
+ */
+static void send_cancels(struct mp_channel *channel)
+{
+    struct mp_caller *caller;
+    while ((caller = next_to_cancel(channel)) && pthread_mutex_trylock(&channel->send_lock) == 0) {
+        MP_AUTO_CALL struct mp_call cancel = {0};
+        mp_call_begin(&cancel, CANCEL_ID, "cancel");
+        mp_put_number(mp_param(&cancel, "id"), caller->call->id);
+        if (cancel.request.failed)
+            cancel.request.size = 0;
+        caller->cancelled = true;
+        pthread_mutex_unlock(&channel->lock);
+        send_and_unlock(channel, &cancel.request);
+        pthread_mutex_lock(&channel->lock);
+    }
+}
+
+static void report_progress(struct mp_channel *channel, struct mp_caller *caller)
+{
+    struct mp_progress progress = caller->progress;
+    caller->has_progress = caller->listening = false;
+    if (!channel->has_reader)
+        pass_on_reading(channel);
+    pthread_mutex_unlock(&channel->lock);
+    caller->call->on_progress(caller->call->progress_context, progress.peak, progress.bound,
+                              progress.elapsed_ms);
+    pthread_mutex_lock(&channel->lock);
+    caller->listening = true;
+}
+
 static void await_reply(struct mp_channel *channel, struct mp_caller *caller)
 {
-    caller->sent = true;
+    caller->listening = true;
     while (!caller->answered && !has_ended(channel)) {
-        if (channel->has_reader)
+        if (caller->has_progress)
+            report_progress(channel, caller);
+        else if (channel->has_reader)
             pthread_cond_wait(&caller->wake, &channel->lock);
         else
             read_one_message(channel);
@@ -159,9 +235,12 @@ static bool exchange(struct mp_channel *channel, struct mp_call *call, struct mp
     enter(channel, &caller);
     pthread_mutex_unlock(&channel->lock);
 
-    send_request(channel, &call->request);
+    pthread_mutex_lock(&channel->send_lock);
+    send_and_unlock(channel, &call->request);
 
     pthread_mutex_lock(&channel->lock);
+    caller.sent = true;
+    send_cancels(channel);
     await_reply(channel, &caller);
     if (!caller.answered)
         *error = channel->failure;
@@ -182,4 +261,17 @@ bool mp_channel_call(struct mp_channel *channel, struct mp_call *call, struct mp
     pthread_setcancelstate(cancel_state, NULL);
     mp_writer_clear(&call->request);
     return answered && mp_call_check_reply(call, error);
+}
+
+void mp_channel_cancel(struct mp_channel *channel)
+{
+    if (channel->descriptors.forked)
+        return;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_lock(&channel->lock);
+    channel->cancellations++;
+    send_cancels(channel);
+    pthread_mutex_unlock(&channel->lock);
+    pthread_setcancelstate(cancel_state, NULL);
 }

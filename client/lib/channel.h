@@ -14,7 +14,7 @@
 
 struct mp_channel {
     struct mp_descriptors descriptors;
-    atomic_uint_least64_t last_id;
+    atomic_uint_least64_t last_id, cancellations;
     pthread_mutex_t send_lock;
     struct mp_inbox inbox; /* the reader's */
 
@@ -36,3 +36,5 @@ bool mp_channel_check_process(const struct mp_channel *channel, struct mp_error 
 void mp_channel_begin(struct mp_channel *channel, struct mp_call *call, const char *method);
 /* Sends the request and blocks for its reply. False if that is an error, or never comes. */
 bool mp_channel_call(struct mp_channel *channel, struct mp_call *call, struct mp_error *error);
+/* Asks the daemon to cut short the cancellable calls that have begun. */
+void mp_channel_cancel(struct mp_channel *channel);

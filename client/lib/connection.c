@@ -113,3 +113,9 @@ void memplan_disconnect(memplan_connection *connection)
 {
     mp_connection_unref(connection);
 }
+
+void memplan_cancel(memplan_connection *connection)
+{
+    if (connection)
+        mp_channel_cancel(&connection->channel);
+}

@@ -92,6 +92,12 @@ memplan_connection *memplan_connect_private(const char *mempland_path, memplan_e
  * blocks until a private daemon has exited.
  */
 void memplan_disconnect(memplan_connection *connection);
+/*
+ * Makes each memplan_solve that is under way on the connection return its best plan so far, or
+ * MEMPLAN_UNDECIDED if it has none within the capacity. Later solves are not affected. Call it from
+ * another thread or from a progress callback, but not from a signal handler. It awaits no reply.
+ */
+void memplan_cancel(memplan_connection *connection);
 
 /* ---- Problems ---- */
 
@@ -131,6 +137,15 @@ void memplan_options_set_time_limit(memplan_options *options, uint64_t milliseco
 /* For memplan_solve: the most threads to use. 0, the default, is all that the daemon allows. */
 void memplan_options_set_threads(memplan_options *options, unsigned threads);
 
+/* `peak` is the lowest so far, or MEMPLAN_NONE before there is a plan. */
+typedef void memplan_progress_fn(void *context, uint64_t peak, uint64_t bound, uint64_t elapsed_ms);
+/*
+ * For memplan_solve: calls back about every 100 ms, in the solving thread, with no lock held. On
+ * that connection, the callback may call only memplan_cancel. The options keep both pointers.
+ */
+void memplan_options_set_progress(memplan_options *options, memplan_progress_fn *callback,
+                                  void *context);
+
 /* For memplan_reserve: the named region outlasts its holders, until memplan_remove. */
 void memplan_options_set_keep(memplan_options *options, bool keep);
 /* For memplan_reserve: the bytes start as zero. Otherwise they are unspecified. */
@@ -167,6 +182,20 @@ uint64_t memplan_plan_size(const memplan_plan *plan, size_t index);
 uint64_t memplan_plan_offset(const memplan_plan *plan, size_t index);
 uint64_t memplan_plan_lower(const memplan_plan *plan, size_t index);
 uint64_t memplan_plan_upper(const memplan_plan *plan, size_t index);
+
+/*
+ * Finds room for scratch that is needed at two steps only: the lowest multiple of `alignment` at
+ * which `size` bytes end within the peak and are clear of every buffer live at either step. A
+ * buffer is not live in its gaps. Nothing is reserved. MEMPLAN_NONE if there is no room, the
+ * alignment is 0, or this process is out of memory.
+ */
+uint64_t memplan_plan_overlay(const memplan_plan *plan, uint64_t size, uint64_t alignment,
+                              uint64_t step_a, uint64_t step_b);
+/*
+ * The step at which a layer runs backward, if layer i runs forward at step i: 2 * layers - 1 -
+ * layer. MEMPLAN_NONE if there is no such layer, or the steps would pass 2^63 - 1.
+ */
+uint64_t memplan_backward_step(uint64_t layers, uint64_t layer);
 
 /* ---- Regions ---- */
 

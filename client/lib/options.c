@@ -7,6 +7,8 @@ struct memplan_options {
     char strategy[MP_MAX_NAME_BYTES + 1];
     uint64_t capacity, time_limit_ms;
     unsigned threads;
+    memplan_progress_fn *on_progress;
+    void *progress_context;
     bool keep, zero;
     bool has_strategy;
 };
@@ -52,6 +54,15 @@ void memplan_options_set_threads(memplan_options *options, unsigned threads)
         options->threads = threads;
 }
 
+void memplan_options_set_progress(memplan_options *options, memplan_progress_fn *callback,
+                                  void *context)
+{
+    if (!options)
+        return;
+    options->on_progress = callback;
+    options->progress_context = context;
+}
+
 void memplan_options_set_keep(memplan_options *options, bool keep)
 {
     if (options)
@@ -74,6 +85,7 @@ void mp_put_verify_options(struct mp_call *call, const memplan_options *options)
 
 void mp_put_plan_options(struct mp_call *call, const memplan_options *options)
 {
+    call->cancellable = true;
     if (!options)
         return;
     mp_put_verify_options(call, options);
@@ -83,6 +95,10 @@ void mp_put_plan_options(struct mp_call *call, const memplan_options *options)
         mp_put_number(mp_param(call, "time_limit_ms"), options->time_limit_ms);
     if (options->threads > 0)
         mp_put_number(mp_param(call, "threads"), options->threads);
+    if (options->on_progress)
+        mp_put_flag(mp_param(call, "progress"), true);
+    call->on_progress = options->on_progress;
+    call->progress_context = options->progress_context;
 }
 
 void mp_put_reserve_options(struct mp_call *call, const memplan_options *options)

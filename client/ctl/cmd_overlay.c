@@ -1,0 +1,93 @@
+#include "client/ctl/cleanup.h"
+#include "client/ctl/command.h"
+#include "client/ctl/number.h"
+#include "client/ctl/plan_report.h"
+#include "client/ctl/request.h"
+#include "client/ctl/search.h"
+
+#include <inttypes.h>
+
+struct scratch {
+    uint64_t size, alignment, steps[2];
+};
+
+static bool read_scratch(struct scratch *scratch, const struct arguments *arguments)
+{
+    const char *text = arguments->text[OPTION_STEPS], *at = text;
+    scratch->size = arguments->number[OPTION_SIZE];
+    scratch->alignment = arguments->given & WITH(ALIGN) ? arguments->number[OPTION_ALIGN] : 1;
+    return (scan_digits(&at, &scratch->steps[0]) && *at++ == ',' &&
+            scan_digits(&at, &scratch->steps[1]) && *at == '\0') ||
+           fail("--steps: %s is not two steps such as 3,12", quote(text).text);
+}
+
+static bool print_overlay_json(uint64_t offset, uint64_t size, uint64_t peak)
+{
+    struct json json;
+    if (!json_begin(&json, stdout))
+        return false;
+    yajl_gen_map_open(json.generator);
+    json_number(&json, "offset", offset);
+    json_number(&json, "size", size);
+    json_number(&json, "peak", peak);
+    yajl_gen_map_close(json.generator);
+    json_end(&json);
+    return true;
+}
+
+static enum exit_status present(const memplan_plan *plan, const struct scratch *scratch, bool json)
+{
+    uint64_t peak = memplan_plan_peak(plan);
+    uint64_t offset = memplan_plan_overlay(plan, scratch->size, scratch->alignment,
+                                           scratch->steps[0], scratch->steps[1]);
+    if (json && !print_overlay_json(offset, scratch->size, peak))
+        return EXIT_ERROR;
+    if (offset == MEMPLAN_NONE) {
+        say("no room for %s at steps %" PRIu64 " and %" PRIu64
+            " within the peak of %s; add the scratch to the file as a buffer with a gap",
+            format_bytes(scratch->size).text, scratch->steps[0], scratch->steps[1],
+            format_bytes(peak).text);
+        return EXIT_REFUTED;
+    }
+    if (!json)
+        printf("%" PRIu64 "\n", offset);
+    return EXIT_DONE;
+}
+
+static enum exit_status run(const struct arguments *arguments)
+{
+    struct scratch scratch;
+    if (!read_scratch(&scratch, arguments))
+        return EXIT_USAGE;
+    AUTO_INPUT input = {0};
+    AUTO(memplan_options) *options = planning_options(arguments);
+    if (!options || !input_read(&input, arguments->operands[0], (struct input_settings){0}))
+        return EXIT_ERROR;
+
+    AUTO(memplan_error) *error = NULL;
+    AUTO(memplan_connection) *connection = connect_for_planning(arguments, &error);
+    if (!connection)
+        return report_error(error);
+    AUTO(memplan_plan) *plan = NULL;
+    enum exit_status status;
+    if (input.pin_count < input.count) {
+        status = search(connection, &input, options, arguments, &plan);
+    } else {
+        plan = memplan_verify(connection, input.problem, options, &error);
+        status = plan ? EXIT_DONE : input_report_error(&input, error);
+    }
+    return plan ? present(plan, &scratch, arguments->given & WITH(JSON)) : status;
+}
+
+const struct command overlay_command = {
+    .name = "overlay",
+    .operands = {"FILE"},
+    .summary = "Find room in a plan for scratch that is needed at two steps",
+    .details = "Prints the lowest offset at which the scratch ends within the peak and is clear\n"
+               "of every buffer live at step A or B. If there is none, the exit status is 3.\n\n"
+               "FILE is a CSV as for plan, or - for stdin. If every row has an offset, those are\n"
+               "the plan; otherwise the file is planned first. --align is for the scratch alone.",
+    .options = WITH(SIZE) | WITH(STEPS) | WITH(ALIGN) | WITH(JSON),
+    .required_options = WITH(SIZE) | WITH(STEPS),
+    .run = run,
+};
