@@ -86,30 +86,42 @@ static bool fail_for(struct partial *partial, uint32_t block)
 }
 
 /* The floor is known to be at least `known`, so a block found there ends the scan. */
-static uint64_t find_floor(struct partial *partial, uint32_t section, uint64_t known)
+static uint32_t scan_for_witness(struct partial *partial, uint32_t section, uint64_t known)
 {
     const struct blocks *blocks = partial->blocks;
-    const uint64_t *least = partial->least;
-    uint32_t *witness = &partial->witness[section];
-    if (least[*witness] == known)
-        return known;
-    if (section > 0 && least[witness[-1]] == known && blocks->all[witness[-1]].end > section) {
-        *witness = witness[-1];
-        return known;
-    }
-    uint64_t lowest = PLACED;
-    uint32_t k = blocks->first_live[section], end = blocks->first_live[section + 1],
-             found = *witness;
-    for (; k < end && lowest != known; k++) {
+    uint32_t k = blocks->first_live[section], end = blocks->first_live[section + 1], found = 0;
+    for (uint64_t lowest = PLACED; k < end && lowest != known; k++) {
         uint32_t block = blocks->live[k];
-        if (least[block] < lowest) {
-            lowest = least[block];
+        if (partial->least[block] < lowest) {
+            lowest = partial->least[block];
             found = block;
         }
     }
     partial->work += k - blocks->first_live[section];
-    *witness = found;
-    return lowest;
+    return found;
+}
+
+/* A section's blocks start in it or are live in the one before, whose floor is up to date. */
+static uint32_t find_witness(struct partial *partial, uint32_t section, uint64_t known)
+{
+    const struct blocks *blocks = partial->blocks;
+    const uint64_t *least = partial->least;
+    if (least[partial->witness[section]] == known)
+        return partial->witness[section];
+    uint32_t newcomer = blocks->starting[section];
+    for (uint32_t block = newcomer + 1; block < blocks->starting[section + 1]; block++)
+        if (least[block] <= least[newcomer])
+            newcomer = block;
+    partial->work += blocks->starting[section + 1] - blocks->starting[section];
+    if (section == 0)
+        return newcomer;
+    uint64_t floor_before = partial->floor[section - 1];
+    uint32_t before = partial->witness[section - 1];
+    if (least[before] == floor_before && floor_before <= least[newcomer] &&
+        blocks->all[before].end > section)
+        return before;
+    known = larger(known, floor_before);
+    return least[newcomer] <= known ? newcomer : scan_for_witness(partial, section, known);
 }
 
 /* In `covered`, no floor is below `top`. */
@@ -122,7 +134,9 @@ static bool update_floors(struct partial *partial, struct piece covered, uint64_
         if (partial->least[partial->witness[s]] == floor)
             continue;
         uint64_t known = covered.first <= s && s < covered.end ? top : floor;
-        uint64_t risen = partial->unplaced[s] ? find_floor(partial, s, known) : PLACED;
+        if (partial->unplaced[s] > 0)
+            partial->witness[s] = find_witness(partial, s, known);
+        uint64_t risen = partial->least[partial->witness[s]];
         if (risen != floor)
             change(partial, &partial->floor[s], risen);
         if (risen != PLACED && risen + partial->unplaced[s] > partial->ceiling[s])
@@ -366,4 +380,11 @@ void partial_undo(struct partial *partial, struct mark mark)
     for (size_t k = partial->now.placements; k-- > mark.placements;)
         count_as_unplaced(partial, partial->placements[k], 1);
     partial->now = mark;
+}
+
+void partial_commit(struct partial *partial, uint32_t changes)
+{
+    partial->now.changes -= changes;
+    memmove(partial->changes, partial->changes + changes,
+            partial->now.changes * sizeof *partial->changes);
 }

@@ -75,8 +75,5 @@ static inline bool partial_is_full(const struct partial *partial)
     return partial->now.changes > partial->change_limit;
 }
 
-/* Makes everything so far final, and every mark void. */
-static inline void partial_commit(struct partial *partial)
-{
-    partial->now.changes = 0;
-}
+/* Makes the oldest changes final. The marks of later ones fall by that count. */
+void partial_commit(struct partial *partial, uint32_t changes);

@@ -4,7 +4,7 @@
 #include "daemon/planner/planning.h"
 
 enum {
-    REWEIGHT_WORK_PER_BUFFER = 250 /* of one pass, in the search's units */
+    REWEIGHT_WORK_PER_BUFFER = 400 /* of one pass, in the search's units */
 };
 
 struct reweight;

@@ -219,16 +219,22 @@ static bool take_next_part(struct search *search)
     return false;
 }
 
-static void forget_choices(struct search *search)
+static void forget_older_choices(struct search *search)
 {
+    uint32_t forgotten = search->partial.now.changes - (uint32_t)search->partial.change_limit / 2;
     size_t kept = 0;
-    for (size_t k = 0; k < search->depth; k++)
-        if (search->frames[k].block == NO_BLOCK)
-            search->frames[kept++] = search->frames[k];
-    search->forgot_choices = true;
+    for (size_t k = 0; k < search->depth; k++) {
+        struct frame frame = search->frames[k];
+        if (frame.block != NO_BLOCK && frame.mark.changes < forgotten) {
+            search->open_choices--;
+            search->forgot_choices = true;
+            continue;
+        }
+        frame.mark.changes -= forgotten;
+        search->frames[kept++] = frame;
+    }
     search->depth = kept;
-    search->open_choices = 0;
-    partial_commit(&search->partial);
+    partial_commit(&search->partial, forgotten);
 }
 
 static bool falls_apart_at(struct partial *partial, uint32_t block)
@@ -268,9 +274,9 @@ enum search_outcome search_run(struct search *search, uint64_t until)
                 return SEARCH_FOUND;
         } else {
             if (search->open_choices == 0)
-                partial_commit(&search->partial);
+                partial_commit(&search->partial, search->partial.now.changes);
             else if (partial_is_full(&search->partial))
-                forget_choices(search);
+                forget_older_choices(search);
             descend(search);
         }
     }
