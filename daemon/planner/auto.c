@@ -77,21 +77,34 @@ static bool plan_skylines(struct planning *planning, struct mp_error *error)
     return planned;
 }
 
-static bool plan_cheaply(struct planning *planning, struct mp_error *error)
-{
-    const struct mp_problem *problem = planning->problem;
-    bool is_small = problem->count + problem->gap_count <= AUTO_TRIES_BEST_UP_TO;
+typedef bool stage(struct planning *planning, struct mp_error *error);
 
+static bool is_small(const struct mp_problem *problem)
+{
+    return problem->count + problem->gap_count <= AUTO_TRIES_BEST_UP_TO;
+}
+
+static bool plan_first(struct planning *planning, struct mp_error *error)
+{
     /* A skyline has no way to go round a pin. */
-    if (planning->pin_count > 0)
-        return is_small ? plan_best(planning, error) : plan_first_fit(planning, COMPACT, error);
-    if (!plan_skylines(planning, error))
-        return false;
-    return planning_is_settled(planning) || !is_small || plan_best(planning, error);
+    return planning->pin_count > 0 ? plan_first_fit(planning, COMPACT, error)
+                                   : plan_skylines(planning, error);
+}
+
+static bool plan_best_if_small(struct planning *planning, struct mp_error *error)
+{
+    return !is_small(planning->problem) || plan_best(planning, error);
 }
 
 bool plan_auto(struct planning *planning, struct mp_error *error)
 {
-    return plan_cheaply(planning, error) &&
-           (planning_is_settled(planning) || plan_by_race(planning, error));
+    /* `best` is only a safeguard, and the race usually settles sooner. But it spends any time
+     * limit. */
+    bool timed = planning->deadline_ms != MP_NONE;
+    stage *const stages[] = {plan_first, timed ? plan_best_if_small : plan_by_race,
+                             timed ? plan_by_race : plan_best_if_small};
+    for (size_t k = 0; k < MP_COUNT_OF(stages) && !planning_is_settled(planning); k++)
+        if (!stages[k](planning, error))
+            return false;
+    return true;
 }

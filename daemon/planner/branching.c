@@ -8,15 +8,13 @@
 #define NO_SECTION UINT32_MAX
 
 enum {
-    /* Choices stay this near the last one, so that backing up undoes what caused the dead end. */
-    WINDOW_SECTIONS = 32,
     WORK_PER_PRIORITY = 10,
     WORK_PER_CHOICE = 40,
 };
 
 static const double weight_kept = 0.8; /* at a restart, of what exceeds 1 */
 static const double noise = 0.5;       /* the width of the noise on a priority, in doublings */
-static const double snug_bonus = 1; /* in doublings, for each edge that lines up with something */
+static const double snug_bonus = 1.3; /* in doublings, for each edge that lines up with something */
 /* A section's urgency, in candidates, falls by these for each whole target of slack and of height.
  */
 static const double slack_cost = 20, height_cost = 1;
@@ -29,6 +27,13 @@ static const struct mix {
     {.sections = 1},          {.sections = 1, .size = 1}, {.weight = 1},
     {.weight = 1, .size = 1}, {.weight = 1, .size = 0.3}, {.steps = 1, .size = 1},
 };
+
+/*
+ * Choices stay within so many sections of the last one, so that backing up undoes what caused a
+ * dead end. Narrow suits long problems with one tight spot, and wide those that are tight
+ * throughout.
+ */
+static const uint32_t reaches[] = {2, 2, 4, 4, 8, 32};
 
 /* Neighbouring sections with the same floor, and higher floors on both sides. */
 struct valley {
@@ -92,6 +97,7 @@ void branching_reshuffle(struct branching *branching, struct partial *partial, s
                     noise * random_uniform(&branching->random));
         partial->work += WORK_PER_PRIORITY;
     }
+    branching->reach = reaches[random_below(&branching->random, MP_COUNT_OF(reaches))];
     branching->focus = NO_SECTION;
 }
 
@@ -118,13 +124,13 @@ static uint32_t most_troubled(const struct branching *branching, struct partial 
 static struct piece window_in(struct branching *branching, struct partial *partial,
                               struct piece part)
 {
-    if (part.end - part.first <= 2 * WINDOW_SECTIONS)
+    if (part.end - part.first <= 2 * branching->reach)
         return part;
     if (branching->focus < part.first || branching->focus >= part.end)
         branching->focus = most_troubled(branching, partial, part);
     uint32_t focus = branching->focus;
-    struct piece window = {focus - (uint32_t)smaller(WINDOW_SECTIONS, focus - part.first),
-                           focus + (uint32_t)smaller(WINDOW_SECTIONS, part.end - focus)};
+    struct piece window = {focus - (uint32_t)smaller(branching->reach, focus - part.first),
+                           focus + (uint32_t)smaller(branching->reach, part.end - focus)};
     const uint64_t *floor = partial->floor;
     while (window.first > part.first && floor[window.first - 1] <= floor[window.first])
         window.first--;

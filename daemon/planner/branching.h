@@ -11,6 +11,7 @@ struct branching {
     float *priority;       /* per block */
     int32_t *candidates;   /* scratch, per section */
     uint32_t focus;        /* the section of the last choice */
+    uint32_t reach;        /* how far from there the next may be */
 };
 
 struct choice {

@@ -84,7 +84,7 @@ static bool make_plan(struct planning *planning, size_t strategy, struct plan *p
         .peak = planning->peak,
         .bound = planning->proved,
         .optimal = planning->peak == planning->proved,
-        .repeatable = finished,
+        .repeatable = finished && planning->deadline_ms == MP_NONE,
         .strategy = names_winner ? planning->winner : planner_strategy_name(strategy),
     };
     planning->best = NULL;

@@ -9,6 +9,7 @@ enum {
     DEFAULT_BUDGET = 1000000000, /* for all lanes together: about a second on two cores */
     /* Less than one alignment above the bound, only padding is left to gain. */
     PADDING_BUDGET = DEFAULT_BUDGET / 50,
+    PROVABLE_BUFFERS = 16, /* so few are worth the whole budget, which tends to end in a proof */
     FIRST_ROUND_WORK = 100000, /* for each lane */
     LONGEST_ROUND_WORK = 10000000,
     ROUND_GROWTH =
@@ -115,6 +116,7 @@ static uint64_t budget_of(const struct planning *planning)
     if (planning->deadline_ms != MP_NONE)
         return UINT64_MAX;
     bool only_padding = planning->options->capacity == MP_NONE &&
+                        planning->problem->count > PROVABLE_BUFFERS &&
                         planning->peak - planning->proved < planning->sections.common_alignment;
     return only_padding ? PADDING_BUDGET : DEFAULT_BUDGET;
 }

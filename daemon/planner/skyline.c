@@ -11,18 +11,10 @@ struct run {
     uint32_t previous; /* where the run before it starts */
 };
 
-/* Entries are not removed when their run changes, but skipped when they come up. */
-struct heap_entry {
-    uint64_t height;
-    uint32_t first;
-};
-
 struct skyline {
     const struct planning *planning;
     struct waiting *waiting;
     struct run *runs; /* per section, and one more that is higher than any */
-    struct heap_entry *heap;
-    size_t heap_count;
 };
 
 struct skyline *skyline_new(const struct planning *planning)
@@ -33,9 +25,7 @@ struct skyline *skyline_new(const struct planning *planning)
     skyline->planning = planning;
     skyline->waiting = waiting_new(planning->problem, &planning->sections);
     skyline->runs = mp_new_array(planning->sections.count + 1, sizeof *skyline->runs);
-    /* Placing a buffer trades one entry for at most three; raising a run, for at most one. */
-    skyline->heap = mp_new_array(2 * planning->problem->count + 1, sizeof *skyline->heap);
-    if (skyline->waiting && skyline->runs && skyline->heap)
+    if (skyline->waiting && skyline->runs)
         return skyline;
     skyline_free(skyline);
     return NULL;
@@ -47,48 +37,20 @@ void skyline_free(struct skyline *skyline)
         return;
     waiting_free(skyline->waiting);
     free(skyline->runs);
-    free(skyline->heap);
     free(skyline);
 }
 
-static bool is_before(struct heap_entry a, struct heap_entry b)
+/*
+ * The first run at or after `first` that is lower than the next. No run before `first` may be a
+ * valley. What happens in a valley changes no other, so this order gives the same plan as taking
+ * the lowest run of all, without a heap and with far fewer cache misses.
+ */
+static struct piece next_valley(const struct skyline *skyline, uint32_t first)
 {
-    return a.height < b.height || (a.height == b.height && a.first < b.first);
-}
-
-static void push(struct skyline *skyline, struct heap_entry entry)
-{
-    size_t at = skyline->heap_count++;
-    for (; at > 0 && is_before(entry, skyline->heap[(at - 1) / 2]); at = (at - 1) / 2)
-        skyline->heap[at] = skyline->heap[(at - 1) / 2];
-    skyline->heap[at] = entry;
-}
-
-static struct heap_entry pop(struct skyline *skyline)
-{
-    struct heap_entry *heap = skyline->heap;
-    size_t count = --skyline->heap_count, at = 0;
-    struct heap_entry lowest = heap[0], moved = heap[count];
-    for (size_t child = 1; child < count; child = 2 * at + 1) {
-        if (child + 1 < count && is_before(heap[child + 1], heap[child]))
-            child++;
-        if (!is_before(heap[child], moved))
-            break;
-        heap[at] = heap[child];
-        at = child;
-    }
-    heap[at] = moved;
-    return lowest;
-}
-
-static struct piece take_lowest_run(struct skyline *skyline)
-{
-    for (;;) {
-        struct heap_entry entry = pop(skyline);
-        const struct run *run = &skyline->runs[entry.first];
-        if (run->end != 0 && run->height == entry.height)
-            return (struct piece){entry.first, run->end};
-    }
+    const struct run *runs = skyline->runs;
+    while (runs[runs[first].end].height < runs[first].height)
+        first = runs[first].end;
+    return (struct piece){first, runs[first].end};
 }
 
 static void link_run(struct run *runs, uint32_t first, uint32_t end)
@@ -111,7 +73,6 @@ static void set_height(struct skyline *skyline, struct piece span, uint64_t heig
         runs[span.first].end = 0;
     } else {
         runs[first].height = height;
-        push(skyline, (struct heap_entry){height, first});
     }
     link_run(runs, first, end);
 }
@@ -120,14 +81,11 @@ static void set_height(struct skyline *skyline, struct piece span, uint64_t heig
 static void lift_part(struct skyline *skyline, struct piece run, struct piece span, uint64_t top)
 {
     uint64_t height = skyline->runs[run.first].height;
-    if (run.first < span.first) {
+    if (run.first < span.first)
         link_run(skyline->runs, run.first, span.first);
-        push(skyline, (struct heap_entry){height, run.first});
-    }
     if (span.end < run.end) {
         link_run(skyline->runs, span.end, run.end);
         skyline->runs[span.end].height = height;
-        push(skyline, (struct heap_entry){height, span.end});
     }
     set_height(skyline, span, top);
 }
@@ -147,8 +105,6 @@ static void flatten(struct skyline *skyline)
         skyline->runs[s] = (struct run){0};
     skyline->runs[count] = (struct run){.height = MP_NONE};
     link_run(skyline->runs, 0, count);
-    skyline->heap_count = 0;
-    push(skyline, (struct heap_entry){0, 0});
 }
 
 bool skyline_pass(struct skyline *skyline, const double *priorities, uint64_t *offsets,
@@ -160,10 +116,13 @@ bool skyline_pass(struct skyline *skyline, const double *priorities, uint64_t *o
         offsets[i] = resting_offset(&buffers[i]);
     flatten(skyline);
 
+    uint32_t resume_at = 0;
     for (size_t left = waiting_fill(skyline->waiting, priorities); left > 0;) {
         if (!planning_may_go_on(planning, error))
             return false;
-        struct piece run = take_lowest_run(skyline);
+        struct piece run = next_valley(skyline, resume_at);
+        /* Once this run has risen, the one before may be a valley. */
+        resume_at = run.first > 0 ? skyline->runs[run.first].previous : 0;
         size_t i = waiting_take(skyline->waiting, run);
         if (i == MP_NO_INDEX) {
             raise_to_neighbour(skyline, run);

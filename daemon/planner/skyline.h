@@ -1,6 +1,7 @@
 /*
- * The skyline pass fills memory from the bottom: on the lowest run of equally high sections it puts
- * the buffer of highest priority that lies within the run. Buffers count as live in their gaps.
+ * The skyline pass fills memory from the bottom: in each valley, a run of equally high sections
+ * between higher ones, it puts the buffer of highest priority that lies within it. Buffers count as
+ * live in their gaps.
  */
 #pragma once
 
