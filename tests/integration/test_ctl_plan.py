@@ -13,10 +13,13 @@ from conftest import BUILD_DIR, DATA_DIR, PATIENCE
 PROBLEM = "id,lower,upper,size\na,0,2,100\nb,1,3,80\nc,2,4,60\n"
 PLACED = "id,lower,upper,size,offset\na,0,2,100,0\nb,1,3,80,100\nc,2,4,60,180\n"
 BASIC = ("plan", "-", "--strategy", "basic")
-COMMANDS = ["plan", "verify", "reserve", "remove", "write", "read", "status", "regions", "clients"]
+COMMANDS = [
+    *("plan", "verify", "overlay", "reserve", "remove", "write", "read"),
+    *("status", "regions", "clients"),
+]
 
 with open(DATA_DIR / "cases" / "index.tsv", newline="") as index:
-    CASES = [row for row in csv.DictReader(index, delimiter="\t") if "basic/" in row["file"]]
+    CASES = list(csv.DictReader(index, delimiter="\t"))
 
 
 def offsets(done):
@@ -37,6 +40,14 @@ def test_known_answers(ctl, case):
     done = ctl("plan", DATA_DIR / "cases" / case["file"], "--json", *case["options"].split())
     assert case["offsets"] in ("", " ".join(map(str, offsets(done))))
     assert json.loads(done.stdout)["peak"] == int(case["peak"])
+    assert json.loads(done.stdout)["optimal"] or not case["file"].startswith("exact/")
+
+
+def test_an_unknown_strategy_is_a_usage_error_but_a_bad_file_is_not(ctl):
+    done = ctl("plan", "-", "--strategy", "psychic", input=PROBLEM)
+    assert done.returncode == 2
+    assert '"psychic"; choose one of auto' in done.stderr
+    assert ctl(*BASIC, input=PROBLEM + "a,0,1,1\n").returncode == 1
 
 
 @pytest.mark.parametrize("command", COMMANDS)

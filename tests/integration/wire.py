@@ -30,6 +30,7 @@ class Connection:
         self.unpacker = msgpack.Unpacker(max_buffer_size=256 << 20)
         self.ids = itertools.count(1)
         self.descriptors = []
+        self.progress = []  # the notifications that came before replies
         self.token = self.arena = self.lifeline = self.memory = None
 
     def send(self, method, **params):
@@ -37,9 +38,8 @@ class Connection:
         self.socket.sendall(msgpack.packb([0, request_id, method, [params]]))
         return request_id
 
-    def receive(self):
-        """The next reply as (id, error, result), or None if the daemon has closed."""
-        while (reply := next(self.unpacker, None)) is None:
+    def next_message(self):
+        while (message := next(self.unpacker, None)) is None:
             try:
                 data, descriptors, _, _ = socket.recv_fds(self.socket, 1 << 16, 8)
             except ConnectionResetError:
@@ -48,6 +48,19 @@ class Connection:
                 return None
             self.descriptors += descriptors
             self.unpacker.feed(data)
+        return message
+
+    def receive_progress(self):
+        kind, method, [params] = self.next_message()
+        assert (kind, method) == (2, "progress")
+        return params
+
+    def receive(self):
+        """The next reply as (id, error, result), or None if the daemon has closed."""
+        while (reply := self.next_message()) and reply[:2] == [2, "progress"]:
+            self.progress += reply[2]
+        if reply is None:
+            return None
         kind, request_id, error, result = reply
         assert kind == 1
         assert (error is None) != (result is None)
