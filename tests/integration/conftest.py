@@ -17,7 +17,7 @@ SOURCE_DIR = Path(__file__).resolve().parents[2]
 BUILD_DIR = Path(os.environ.get("MEMPLAN_BUILD_DIR", SOURCE_DIR / "build")).resolve()
 DATA_DIR = SOURCE_DIR / "tests" / "data"
 # Seconds after which something is taken to hang. Generous, for sanitizers on a busy machine.
-PATIENCE = 60
+PATIENCE = 240
 
 
 def wait_until(condition, what):

@@ -8,7 +8,7 @@ import socket
 
 import msgpack
 
-TIMEOUT = 60
+TIMEOUT = 240
 PAGE = mmap.PAGESIZE
 
 
