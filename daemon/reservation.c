@@ -92,8 +92,8 @@ static void commit(struct reservation *self, struct extent *extent)
 
 static void leave_queue(struct reservation *self)
 {
-    DL_DELETE(self->daemon->waiting,
-              self); // NOLINT(clang-analyzer-core.NullDereference): it is listed
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list
+    DL_DELETE(self->daemon->waiting, self);
 }
 
 /* It stays in the queue only while pages that it needs are on their way back. */
