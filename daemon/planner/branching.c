@@ -178,7 +178,8 @@ static struct choice count_candidates(struct branching *branching, struct partia
                 return (struct choice){CHOICE_DEAD_END};
             choice.kind = CHOICE_DEDUCED;
         } else if (choice.kind == CHOICE_TRY && block->first == part.first &&
-                   block->end == part.end && partial_can_sink(partial, b)) {
+                   block->end == part.end && blocks->planning->pin_count == 0 &&
+                   partial_can_sink(partial, b)) {
             /* It spans the part, so it can sink to the bottom of any plan. */
             return (struct choice){CHOICE_FORCED, b};
         }

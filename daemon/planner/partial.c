@@ -268,10 +268,16 @@ bool partial_pass_pins(struct partial *partial, uint32_t block)
     return raise_least(partial, block, aligned_for(partial->blocks, block, must_clear));
 }
 
+static bool is_movable(const struct blocks *blocks, uint32_t block)
+{
+    return blocks->period != 0 && !has_gaps(blocks, block) &&
+           (blocks->planning->pin_count == 0 || buffer_of(blocks, block)->pin == MP_NONE);
+}
+
 bool partial_can_sink(const struct partial *partial, uint32_t block)
 {
     const struct blocks *blocks = partial->blocks;
-    if (blocks->planning->pin_count > 0 || has_gaps(blocks, block) || blocks->period == 0)
+    if (!is_movable(blocks, block))
         return false;
     /* With padding that may stick out above the target, it can be the only one fit to be on top. */
     uint64_t size = blocks->all[block].size;
@@ -302,7 +308,7 @@ static struct piece same_span(const struct blocks *blocks, uint32_t block)
 static bool keep_exclusions(struct partial *partial, uint32_t block, uint64_t offset, uint64_t top)
 {
     const struct blocks *blocks = partial->blocks;
-    if (has_gaps(blocks, block) || blocks->period == 0 || (top - offset) % blocks->period != 0)
+    if (!is_movable(blocks, block) || (top - offset) % blocks->period != 0)
         return true;
     struct piece range = same_span(blocks, block);
     partial->work += range.end - range.first;

@@ -66,7 +66,7 @@ bool partial_settle(struct partial *partial);
 
 void partial_undo(struct partial *partial, struct mark mark);
 
-/* Whether the block can trade places with whatever lies directly below it, within its own span. */
+/* Whether the block can trade places with unpinned blocks directly below it, within its span. */
 bool partial_can_sink(const struct partial *partial, uint32_t block);
 
 /* Whether the next step may need more room for undoing than is left. */

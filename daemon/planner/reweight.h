@@ -11,7 +11,7 @@ struct reweight;
 
 /* For a problem whose pin_count is 0. NULL when out of memory. */
 struct reweight *reweight_new(const struct planning *planning, uint64_t seed);
-void reweight_free(struct reweight *reweight);
+void reweight_free(struct reweight *self);
 
 /* One pass. Returns an offset per buffer, valid until the next pass, or NULL when stopped. */
-const uint64_t *reweight_pass(struct reweight *reweight, uint64_t target);
+const uint64_t *reweight_pass(struct reweight *self, uint64_t target);
