@@ -31,7 +31,8 @@ static void every_declared_function_is_exported(void **state)
     int functions = 0;
     for (std::string text; std::getline(header, text, '(');) {
         const std::string name = text.substr(text.find_last_of(" *\n") + 1);
-        if (name.rfind("memplan_", 0) != 0)
+        const bool is_type = text.find("typedef void " + name) != std::string::npos;
+        if (name.rfind("memplan_", 0) != 0 || is_type)
             continue;
         functions++;
         if (!dlsym(RTLD_DEFAULT, name.c_str()))
