@@ -13,6 +13,10 @@
 
 #define MP_MAX_BUFFERS 2000000
 #define MP_MAX_GAPS 2000000
+#define MP_MAX_OPS 1000000
+/* Under the orders "streams" and "any", where time and memory grow with the square. */
+#define MP_MAX_CONCURRENT_OPS 20000
+#define MP_MAX_CONCURRENT_BUFFERS 40000
 #define MP_MAX_ID_BYTES 4096
 #define MP_MAX_NAME_BYTES 255
 

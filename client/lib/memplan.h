@@ -122,6 +122,56 @@ void memplan_problem_set_offset(memplan_problem *problem, size_t index, uint64_t
 void memplan_problem_add_gap(memplan_problem *problem, size_t index, uint64_t lower,
                              uint64_t upper);
 
+/* ---- Graphs ---- */
+
+/*
+ * In place of buffers with lifetimes, a problem may be a graph: tensors, and ops that use them. Ids
+ * may be used before they are added. docs/graphs.md has the rules. The plan's buffers are the
+ * tensors, then the workspaces. Both are aligned to 64 bytes, except for views and the later
+ * members of a chain.
+ */
+typedef enum memplan_kind {
+    MEMPLAN_TEMPORARY,
+    MEMPLAN_INPUT,      /* live from the start */
+    MEMPLAN_OUTPUT,     /* live to the end */
+    MEMPLAN_PERSISTENT, /* both */
+    MEMPLAN_EXTERNAL,   /* the caller's own memory: it gets no offset */
+} memplan_kind;
+
+typedef enum memplan_order {
+    MEMPLAN_LISTED,  /* one op at a time, as added */
+    MEMPLAN_STREAMS, /* in order within a stream, and the streams at once */
+    MEMPLAN_ANY,     /* at once, as far as the dependencies allow */
+    MEMPLAN_BEST,    /* one at a time, in an order that the planner picks */
+} memplan_order;
+
+/* Returns its index as a buffer, or MEMPLAN_NO_INDEX. */
+size_t memplan_problem_add_tensor(memplan_problem *problem, const char *id, uint64_t size,
+                                  memplan_kind kind);
+/* The tensor lies inside another, and takes no bytes of its own. */
+void memplan_problem_set_view(memplan_problem *problem, size_t index, const char *of,
+                              uint64_t offset);
+/* The tensors are placed in this order with no gap. */
+void memplan_problem_add_chain(memplan_problem *problem, const char *const *ids, size_t count);
+void memplan_problem_set_order(memplan_problem *problem, memplan_order order);
+/* Replaces the 64 bytes for buffers, tensors and workspaces that have no alignment of their own. */
+void memplan_problem_set_default_alignment(memplan_problem *problem, uint64_t alignment);
+
+/* Returns the op's index, counted from 0, or MEMPLAN_NO_INDEX. */
+size_t memplan_problem_add_op(memplan_problem *problem, const char *id);
+void memplan_problem_add_input(memplan_problem *problem, size_t op, const char *tensor);
+void memplan_problem_add_output(memplan_problem *problem, size_t op, const char *tensor);
+/* Scratch that lives for this op only. Its id is OP/workspace0, OP/workspace1 and so on. */
+void memplan_problem_add_workspace(memplan_problem *problem, size_t op, uint64_t size);
+/* The op runs after the tensor's producer, but does not read its bytes. */
+void memplan_problem_add_shape_input(memplan_problem *problem, size_t op, const char *tensor);
+/* Permits one of the op's outputs to overwrite one of its inputs, where that is safe. */
+void memplan_problem_add_in_place(memplan_problem *problem, size_t op, const char *output,
+                                  const char *input);
+/* The op starts only after another has finished. */
+void memplan_problem_add_after(memplan_problem *problem, size_t op, const char *earlier_op);
+void memplan_problem_set_stream(memplan_problem *problem, size_t op, uint64_t stream);
+
 /* ---- Options ---- */
 
 /* NULL if out of memory. Each call reads the options that concern it; NULL gives the defaults. */
@@ -196,6 +246,34 @@ uint64_t memplan_plan_overlay(const memplan_plan *plan, uint64_t size, uint64_t 
  * layer. MEMPLAN_NONE if there is no such layer, or the steps would pass 2^63 - 1.
  */
 uint64_t memplan_backward_step(uint64_t layers, uint64_t layer);
+
+/* ---- A graph's plan ---- */
+
+/* Indexes of buffers or of ops. They last as long as the plan. */
+typedef struct memplan_indexes {
+    const uint32_t *items;
+    size_t count;
+} memplan_indexes;
+
+/* Whether the problem was a graph. If not, there are no ops and the lists below are empty. */
+bool memplan_plan_is_graph(const memplan_plan *plan);
+memplan_order memplan_plan_order(const memplan_plan *plan);
+/* Every op, in the order that was planned for. The op at position i is step i + 1. */
+memplan_indexes memplan_plan_sequence(const memplan_plan *plan);
+/* An op's index, or MEMPLAN_NO_INDEX; and its id, or NULL. */
+size_t memplan_plan_find_op(const memplan_plan *plan, const char *id);
+const char *memplan_plan_op_id(const memplan_plan *plan, size_t op);
+/* An op's buffers. */
+memplan_indexes memplan_plan_inputs(const memplan_plan *plan, size_t op);
+memplan_indexes memplan_plan_outputs(const memplan_plan *plan, size_t op);
+memplan_indexes memplan_plan_workspaces(const memplan_plan *plan, size_t op);
+/* The ops that must finish before it starts, for the plan to be safe. Theirs are implied. */
+memplan_indexes memplan_plan_predecessors(const memplan_plan *plan, size_t op);
+/* The buffer's users that precede no other user. None if it lives to the end. A view has its
+ * base's. */
+memplan_indexes memplan_plan_last_ops(const memplan_plan *plan, size_t index);
+/* Their number; 1 if there are none, for the end or the start of the run. */
+size_t memplan_plan_references(const memplan_plan *plan, size_t index);
 
 /* ---- Regions ---- */
 

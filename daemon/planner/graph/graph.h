@@ -1,0 +1,68 @@
+/* A graph of ops, with ids resolved to indexes. */
+#pragma once
+
+#include "proto/graph_terms.h"
+#include "proto/lists.h"
+#include "proto/names.h"
+
+#define GRAPH_NONE UINT32_MAX
+
+/* A tensor or a workspace. A workspace is a temporary whose producer is its op. */
+struct graph_buffer {
+    uint64_t size, alignment;
+    enum mp_kind kind;
+    uint32_t view_of; /* or GRAPH_NONE */
+    uint64_t view_offset;
+
+    /* Set by graph_check. */
+    uint32_t producer; /* an op, or GRAPH_NONE */
+    uint32_t base;     /* the outermost tensor that it lies in: itself, unless it is a view */
+    uint64_t base_offset;
+    bool from_start, to_end; /* for a base: by its own kind, or that of any view of it */
+};
+
+struct graph {
+    enum mp_order order;
+    size_t buffer_count, tensor_count, op_count; /* the tensors come first, then the workspaces */
+    struct graph_buffer *buffers;
+    struct mp_names ids, op_ids;
+    struct mp_lists chains; /* `contiguous` */
+
+    /* Per op. They hold buffers as given, views and repeats included. */
+    struct mp_lists inputs, outputs, workspaces, shape_inputs;
+    struct mp_lists in_place; /* an output of the op, then an input of it, and so on */
+    struct mp_lists after;    /* ops */
+    uint64_t *streams;
+
+    /* Set by graph_check. None has repeats. */
+    struct mp_lists needs; /* per op: its `after`, and the producers of what it reads */
+    struct mp_lists uses;  /* per op: the bases of its inputs, outputs and workspaces */
+    struct mp_lists users; /* per buffer: the inverse, so empty for a view */
+    uint32_t *sequence;    /* every op after those it needs: as listed, wherever that is possible */
+};
+
+/* Refuses a graph that makes no sense, naming the cause, and derives the rest of it. */
+bool graph_check(struct graph *graph, struct mp_error *error);
+void graph_clear(struct graph *graph);
+
+/* Whether ops may run at the same time. */
+static inline bool graph_is_concurrent(const struct graph *graph)
+{
+    return graph->order == MP_STREAMS || graph->order == MP_ANY;
+}
+
+/* Whether it is neither a view nor external. It may still be empty. */
+static inline bool graph_owns_bytes(const struct graph *graph, size_t buffer)
+{
+    return graph->buffers[buffer].base == buffer && graph->buffers[buffer].kind != MP_EXTERNAL;
+}
+
+static inline struct mp_quoted graph_quote(const struct graph *graph, size_t buffer)
+{
+    return mp_quote(mp_name(&graph->ids, buffer));
+}
+
+static inline struct mp_quoted graph_quote_op(const struct graph *graph, size_t op)
+{
+    return mp_quote(mp_name(&graph->op_ids, op));
+}

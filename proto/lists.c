@@ -1,0 +1,77 @@
+#include "proto/lists.h"
+
+#include "proto/array.h"
+
+void mp_lists_add(struct mp_lists *lists, size_t item)
+{
+    if (MP_GROW(lists->items, lists->item_capacity, lists->item_count + 1))
+        lists->items[lists->item_count++] = (uint32_t)item;
+    else
+        lists->failed = true;
+}
+
+void mp_lists_close(struct mp_lists *lists)
+{
+    if (MP_GROW(lists->ends, lists->capacity, lists->count + 1))
+        lists->ends[lists->count++] = (uint32_t)lists->item_count;
+    else
+        lists->failed = true;
+}
+
+void mp_lists_invert(struct mp_lists *inverse, const struct mp_lists *lists, size_t count)
+{
+    size_t items = lists->item_count;
+    *inverse = (struct mp_lists){mp_new_array(count, sizeof(uint32_t)),
+                                 mp_new_array(items, sizeof(uint32_t)),
+                                 count,
+                                 items,
+                                 count,
+                                 items};
+    inverse->failed = lists->failed || !inverse->ends || !inverse->items;
+    if (inverse->failed)
+        return;
+    /* Each list's `ends` starts at its beginning, and moves up as the list fills. */
+    for (size_t k = 0; k < items; k++)
+        if (lists->items[k] + 1 < count)
+            inverse->ends[lists->items[k] + 1]++;
+    for (size_t j = 1; j < count; j++)
+        inverse->ends[j] += inverse->ends[j - 1];
+    for (size_t i = 0; i < lists->count; i++)
+        MP_FOR_LIST (j, lists, i)
+            inverse->items[inverse->ends[j]++] = (uint32_t)i;
+}
+
+void mp_lists_clear(struct mp_lists *lists)
+{
+    free(lists->ends);
+    free(lists->items);
+    *lists = (struct mp_lists){0};
+}
+
+void mp_put_lists(struct mp_writer *writer, const struct mp_lists *lists)
+{
+    mp_put_array(writer, lists->count);
+    for (size_t i = 0; i < lists->count; i++) {
+        mp_put_array(writer, mp_list_at(lists, i).count);
+        MP_FOR_LIST (item, lists, i)
+            mp_put_number(writer, item);
+    }
+}
+
+bool mp_read_lists(const msgpack_object_array *array, size_t count, size_t limit,
+                   struct mp_lists *lists)
+{
+    for (size_t i = 0; i < array->size; i++) {
+        const msgpack_object_array *list;
+        if (!mp_read_value(&array->ptr[i], MP_ARRAY, &list))
+            return false;
+        for (size_t k = 0; k < list->size; k++) {
+            uint64_t item;
+            if (!mp_read_value(&list->ptr[k], MP_NUMBER, &item) || item >= limit)
+                return false;
+            mp_lists_add(lists, item);
+        }
+        mp_lists_close(lists);
+    }
+    return array->size == count && !lists->failed;
+}

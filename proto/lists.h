@@ -1,0 +1,42 @@
+/* Many short lists of indexes in two arrays. */
+#pragma once
+
+#include "proto/reader.h"
+#include "proto/writer.h"
+
+/* All zero is no lists. Running out of memory is remembered, so a builder checks `failed` once. */
+struct mp_lists {
+    uint32_t *ends; /* per list: where its items end */
+    uint32_t *items;
+    size_t count, item_count, capacity, item_capacity;
+    bool failed;
+};
+
+struct mp_list {
+    const uint32_t *items;
+    size_t count;
+};
+
+static inline struct mp_list mp_list_at(const struct mp_lists *lists, size_t index)
+{
+    uint32_t first = index ? lists->ends[index - 1] : 0, count = lists->ends[index] - first;
+    return (struct mp_list){count ? lists->items + first : NULL, count};
+}
+
+/* Visits the items of one of the lists. */
+#define MP_FOR_LIST(item, lists, index)                                                  \
+    for (uint32_t at_##item = (index) ? (lists)->ends[(index)-1] : 0, item = 0;          \
+         at_##item < (lists)->ends[index] && ((item) = (lists)->items[at_##item], true); \
+         at_##item++)
+
+/* Adds an item to the list that mp_lists_close will end. */
+void mp_lists_add(struct mp_lists *lists, size_t item);
+void mp_lists_close(struct mp_lists *lists);
+/* Makes `count` lists, of which list j holds, in order, each i whose list holds j. */
+void mp_lists_invert(struct mp_lists *inverse, const struct mp_lists *lists, size_t count);
+void mp_lists_clear(struct mp_lists *lists);
+
+void mp_put_lists(struct mp_writer *writer, const struct mp_lists *lists);
+/* False unless there are `count` lists of items below `limit`, and the memory for them. */
+bool mp_read_lists(const msgpack_object_array *array, size_t count, size_t limit,
+                   struct mp_lists *lists);
