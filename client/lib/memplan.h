@@ -32,6 +32,7 @@ extern "C" {
 typedef struct memplan_connection memplan_connection;
 typedef struct memplan_error memplan_error;
 typedef struct memplan_options memplan_options;
+typedef struct memplan_participant memplan_participant;
 typedef struct memplan_plan memplan_plan;
 typedef struct memplan_problem memplan_problem;
 typedef struct memplan_region memplan_region;
@@ -43,6 +44,7 @@ typedef struct memplan_table memplan_table;
 #define MEMPLAN_NONE UINT64_MAX
 
 #define MEMPLAN_MAX_BUFFERS 2000000
+#define MEMPLAN_MAX_OPS 1000000
 
 /* The library's version, such as "1.2.0". */
 const char *memplan_version(void);
@@ -63,6 +65,7 @@ typedef enum memplan_code {
     MEMPLAN_STATE_LOST,  /* the daemon no longer knows this client; its mappings stay valid */
     MEMPLAN_MISPLACED,   /* memplan_verify found the placement invalid */
     MEMPLAN_UNAVAILABLE, /* the daemon cannot be reached or started */
+    MEMPLAN_BROKEN,      /* a participant died, or left in the middle of an op */
 } memplan_code;
 
 /* The protocol's name for a code, such as "no-fit". */
@@ -208,7 +211,7 @@ memplan_plan *memplan_solve(memplan_connection *connection, const memplan_proble
                             const memplan_options *options, memplan_error **error);
 /*
  * Checks a placement made by anyone: every buffer's offset is set. A valid one is returned as a
- * plan, which can be reserved; an invalid one is MEMPLAN_MISPLACED. Blocks.
+ * plan, which can be reserved; an invalid one is MEMPLAN_MISPLACED. Not for graphs. Blocks.
  */
 memplan_plan *memplan_verify(memplan_connection *connection, const memplan_problem *problem,
                              const memplan_options *options, memplan_error **error);
@@ -237,7 +240,7 @@ uint64_t memplan_plan_upper(const memplan_plan *plan, size_t index);
  * Finds room for scratch that is needed at two steps only: the lowest multiple of `alignment` at
  * which `size` bytes end within the peak and are clear of every buffer live at either step. A
  * buffer is not live in its gaps. Nothing is reserved. MEMPLAN_NONE if there is no room, the
- * alignment is 0, or this process is out of memory.
+ * alignment is 0, the plan is for ops that run at once, or this process is out of memory.
  */
 uint64_t memplan_plan_overlay(const memplan_plan *plan, uint64_t size, uint64_t alignment,
                               uint64_t step_a, uint64_t step_b);
@@ -274,6 +277,10 @@ memplan_indexes memplan_plan_predecessors(const memplan_plan *plan, size_t op);
 memplan_indexes memplan_plan_last_ops(const memplan_plan *plan, size_t index);
 /* Their number; 1 if there are none, for the end or the start of the run. */
 size_t memplan_plan_references(const memplan_plan *plan, size_t index);
+/* The outermost tensor that a view lies in. Any other buffer is its own base. */
+size_t memplan_plan_base(const memplan_plan *plan, size_t index);
+/* The buffer that takes over this one's bytes in place, or MEMPLAN_NO_INDEX. */
+size_t memplan_plan_heir(const memplan_plan *plan, size_t index);
 
 /* ---- Regions ---- */
 
@@ -300,9 +307,50 @@ const memplan_plan *memplan_region_plan(const memplan_region *region);
 /* The region's first byte, and its length: the peak rounded up to pages. */
 void *memplan_region_data(const memplan_region *region);
 uint64_t memplan_region_size(const memplan_region *region);
-/* A buffer's first byte, by index or by id. NULL if there is no such buffer. */
+/* A buffer's first byte, by index or by id. NULL if there is none, or it is external. */
 void *memplan_region_at(const memplan_region *region, size_t index);
 void *memplan_region_find(const memplan_region *region, const char *id);
+
+/* ---- Runs ---- */
+
+/*
+ * In a run, every op of a graph's region is begun and ended once, by any thread of any participant.
+ * Runs are numbered from 0 and follow one another. The daemon has no part in them. A timeout is in
+ * milliseconds, or MEMPLAN_NONE; a call that times out changes nothing. Once a participant has
+ * died, calls fail with MEMPLAN_BROKEN, and those that wait do so within a second. docs/runs.md has
+ * more.
+ */
+#define MEMPLAN_MAX_PARTICIPANTS 128
+/* What checking mode fills dead buffers with. As a float or a double, it is a NaN. */
+#define MEMPLAN_DEAD_BYTE 0xff
+
+/* Threads may share a participant. It keeps the region held, even past memplan_release. Blocks. */
+memplan_participant *memplan_join(memplan_region *region, memplan_error **error);
+/* Frees the handle, even on failure. An op left begun breaks the run. Accepts NULL. Blocks. */
+bool memplan_leave(memplan_participant *participant, memplan_error **error);
+/* Puts the runs back to how they were when reserved. No live process may be joined. Blocks. */
+bool memplan_reset_runs(memplan_region *region, memplan_error **error);
+/* Switches checking mode, for every participant: dead buffers are filled with MEMPLAN_DEAD_BYTE. */
+void memplan_set_checking(memplan_participant *participant, bool checking);
+
+/* How many runs have started, which is the number of the next. */
+uint64_t memplan_next_run(const memplan_participant *participant);
+/* Resets the counts and lets the ops begin. The run before must have ended. Fill inputs first. */
+bool memplan_start_run(memplan_participant *participant, uint64_t run, memplan_error **error);
+/* Blocks until all the run's ops have ended. Read its outputs before filling the next inputs. */
+bool memplan_await_run(memplan_participant *participant, uint64_t run, uint64_t timeout_ms,
+                       memplan_error **error);
+
+/* Blocks until the run has started and the op's predecessors have ended. */
+bool memplan_begin_op(memplan_participant *participant, uint64_t run, size_t op,
+                      uint64_t timeout_ms, memplan_error **error);
+typedef void memplan_death_fn(void *context, size_t index);
+/*
+ * Ends an op that this participant began. Before any successor can begin, it calls `on_death`,
+ * unless that is NULL, for each buffer whose last ops have now all ended.
+ */
+bool memplan_end_op(memplan_participant *participant, size_t op, memplan_death_fn *on_death,
+                    void *context, memplan_error **error);
 
 /* ---- Looking at the daemon ---- */
 

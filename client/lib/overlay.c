@@ -46,7 +46,8 @@ static uint64_t lowest_room(const struct byte_range *taken, size_t count, uint64
 uint64_t memplan_plan_overlay(const memplan_plan *plan, uint64_t size, uint64_t alignment,
                               uint64_t step_a, uint64_t step_b)
 {
-    if (!plan || alignment == 0)
+    /* Where ops run at once, steps do not tell what is live. */
+    if (!plan || alignment == 0 || plan->graph.order == MP_STREAMS || plan->graph.order == MP_ANY)
         return MEMPLAN_NONE;
     const struct mp_problem *problem = &plan->problem;
     struct byte_range *taken = mp_new_array(problem->count + 1, sizeof *taken);
@@ -55,7 +56,7 @@ uint64_t memplan_plan_overlay(const memplan_plan *plan, uint64_t size, uint64_t 
     size_t count = 0;
     for (size_t i = 0; i < problem->count; i++) {
         const struct mp_buffer *buffer = &problem->buffers[i];
-        if (buffer->size > 0 &&
+        if (buffer->size > 0 && plan->offsets[i] != MP_NONE &&
             (is_live(problem, buffer, step_a) || is_live(problem, buffer, step_b)))
             taken[count++] = (struct byte_range){plan->offsets[i], plan->offsets[i] + buffer->size};
     }

@@ -22,6 +22,9 @@ void memplan_plan_free(memplan_plan *plan)
     if (!plan || atomic_fetch_sub(&plan->references, 1) > 1)
         return;
     free_index(plan->index);
+    free_index(plan->graph.op_index);
+    mp_plan_graph_clear(&plan->graph);
+    mp_writer_clear(&plan->sent_graph);
     free(plan->strategy);
     free(plan->offsets);
     mp_problem_clear(&plan->problem);
@@ -54,26 +57,25 @@ size_t memplan_plan_count(const memplan_plan *plan)
 }
 
 /* Threads race to build it and the first wins: a lock could be left held in a forked child. */
-static const struct mp_name_index *index_of(const memplan_plan *plan)
+static const struct mp_name_index *index_of(_Atomic(struct mp_name_index *) *slot,
+                                            const struct mp_names *ids)
 {
-    struct mp_name_index *winner = plan->index;
+    struct mp_name_index *winner = *slot;
     if (winner)
         return winner;
     struct mp_error ignored;
     struct mp_name_index *index = calloc(1, sizeof *index);
-    if (index && mp_name_index_build(index, &plan->problem.ids, "buffer", &ignored) &&
-        atomic_compare_exchange_strong(&((memplan_plan *)plan)->index, &winner, index))
+    if (index && mp_name_index_build(index, ids, "id", &ignored) &&
+        atomic_compare_exchange_strong(slot, &winner, index))
         return index;
     free_index(index);
     return winner;
 }
 
-size_t memplan_plan_find(const memplan_plan *plan, const char *id)
+static size_t find(_Atomic(struct mp_name_index *) *slot, const struct mp_names *ids,
+                   const char *id)
 {
-    if (!plan || !id)
-        return MEMPLAN_NO_INDEX;
-    const struct mp_names *ids = &plan->problem.ids;
-    const struct mp_name_index *index = index_of(plan);
+    const struct mp_name_index *index = index_of(slot, ids);
     if (index)
         return mp_name_index_find(index, ids, id, strlen(id));
     /* Without memory for the index, the answer is slow but still right. */
@@ -81,6 +83,18 @@ size_t memplan_plan_find(const memplan_plan *plan, const char *id)
         if (strcmp(mp_name(ids, i), id) == 0)
             return i;
     return MEMPLAN_NO_INDEX;
+}
+
+size_t memplan_plan_find(const memplan_plan *plan, const char *id)
+{
+    memplan_plan *shared = (memplan_plan *)plan;
+    return plan && id ? find(&shared->index, &plan->problem.ids, id) : MEMPLAN_NO_INDEX;
+}
+
+size_t memplan_plan_find_op(const memplan_plan *plan, const char *id)
+{
+    memplan_plan *shared = (memplan_plan *)plan;
+    return plan && id ? find(&shared->graph.op_index, &plan->graph.op_ids, id) : MEMPLAN_NO_INDEX;
 }
 
 const char *memplan_plan_id(const memplan_plan *plan, size_t index)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/lib/call.h"
+#include "client/lib/plan_graph.h"
 #include "memplan.h"
 #include "proto/problem.h"
 
@@ -16,12 +17,15 @@ struct memplan_plan {
     uint64_t peak, bound;
     bool optimal;
     char *strategy;
+    struct mp_plan_graph graph;
+    struct mp_writer sent_graph; /* encoded, to be sent again; empty in an attached plan */
     _Atomic(struct mp_name_index *) index; /* built by the first search for an id */
 };
 
-/* From the reply to `plan` or `verify`, with a copy of the problem that was sent. */
-memplan_plan *mp_plan_from_reply(const struct mp_call *call, const struct mp_problem *problem,
+/* From the reply to `plan` or `verify`. Takes over the problem that was sent, on failure too. */
+memplan_plan *mp_plan_from_reply(const struct mp_call *call, struct mp_problem *problem,
                                  struct mp_error *error);
-memplan_plan *mp_plan_from_attach_reply(const struct mp_call *call, struct mp_error *error);
+/* From a reply that describes the buffers itself: to `attach`, or about a graph. */
+memplan_plan *mp_plan_from_full_reply(const struct mp_call *call, struct mp_error *error);
 /* memplan_plan_free drops a reference. */
 memplan_plan *mp_plan_ref(const memplan_plan *plan);

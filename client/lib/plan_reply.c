@@ -14,6 +14,10 @@ static bool read_offsets(memplan_plan *plan, const msgpack_object_array *offsets
     if (!plan->offsets)
         return mp_fail_allocation(error);
     for (size_t i = 0; i < offsets->size; i++) {
+        if (plan->graph.present && offsets->ptr[i].type == MSGPACK_OBJECT_NIL) {
+            plan->offsets[i] = MP_NONE;
+            continue;
+        }
         if (!mp_read_value(&offsets->ptr[i], MP_NUMBER, &plan->offsets[i]))
             return mp_fail_reply(error, "an offset is not a number");
         uint64_t size = plan->problem.buffers[i].size;
@@ -72,9 +76,19 @@ static bool read_buffers(struct mp_problem *problem, const struct mp_call *call,
     return true;
 }
 
-/* Takes over the problem, on failure too. */
-static memplan_plan *new_plan(const struct mp_call *call, struct mp_problem *problem,
-                              struct mp_error *error)
+/* Only a graph's reply has an order. */
+static bool read_graph(memplan_plan *plan, const struct mp_call *call, struct mp_error *error)
+{
+    msgpack_object_str order = {0};
+    const struct mp_field fields[] = {{"order", MP_TEXT, &order}, {0}};
+    return mp_call_read(call, fields, error) &&
+           (!order.ptr ||
+            mp_plan_graph_read(&plan->graph, mp_call_result(call), plan->problem.count) ||
+            mp_fail_reply(error, "the graph's analysis is malformed, or too large for memory"));
+}
+
+memplan_plan *mp_plan_from_reply(const struct mp_call *call, struct mp_problem *problem,
+                                 struct mp_error *error)
 {
     memplan_plan *plan = calloc(1, sizeof *plan);
     if (!plan) {
@@ -84,27 +98,20 @@ static memplan_plan *new_plan(const struct mp_call *call, struct mp_problem *pro
     }
     atomic_init(&plan->references, 1);
     plan->problem = *problem;
-    if (read_placement(plan, call, error))
+    if (read_graph(plan, call, error) && read_placement(plan, call, error))
         return plan;
     memplan_plan_free(plan);
     return NULL;
 }
 
-memplan_plan *mp_plan_from_reply(const struct mp_call *call, const struct mp_problem *problem,
-                                 struct mp_error *error)
-{
-    struct mp_problem copy;
-    return mp_problem_copy(&copy, problem, error) ? new_plan(call, &copy, error) : NULL;
-}
-
-memplan_plan *mp_plan_from_attach_reply(const struct mp_call *call, struct mp_error *error)
+memplan_plan *mp_plan_from_full_reply(const struct mp_call *call, struct mp_error *error)
 {
     struct mp_problem problem = {0};
     if (!read_buffers(&problem, call, error)) {
         mp_problem_clear(&problem);
         return NULL;
     }
-    memplan_plan *plan = new_plan(call, &problem, error);
+    memplan_plan *plan = mp_plan_from_reply(call, &problem, error);
     if (plan)
         plan->lacks_constraints = true;
     return plan;

@@ -109,7 +109,7 @@ static bool attach(memplan_region *region, const char *name, struct mp_error *er
     mp_put_text(mp_param(&call, "name"), name);
     if (!take_hold(region, &call, error))
         return false;
-    region->plan = mp_plan_from_attach_reply(&call, error);
+    region->plan = mp_plan_from_full_reply(&call, error);
     return region->plan && check_bounds(region, error);
 }
 
@@ -187,7 +187,8 @@ uint64_t memplan_region_size(const memplan_region *region)
 void *memplan_region_at(const memplan_region *region, size_t index)
 {
     char *data = memplan_region_data(region);
-    return data && index < region->plan->problem.count ? data + region->plan->offsets[index] : NULL;
+    uint64_t offset = memplan_plan_offset(memplan_region_plan(region), index);
+    return data && offset != MEMPLAN_NONE ? data + offset : NULL;
 }
 
 void *memplan_region_find(const memplan_region *region, const char *id)

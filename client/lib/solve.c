@@ -8,6 +8,37 @@
 
 typedef void put_options_fn(struct mp_call *call, const memplan_options *options);
 
+static memplan_plan *send_buffers(memplan_connection *connection, struct mp_call *call,
+                                  const memplan_problem *problem, struct mp_error *error)
+{
+    struct mp_problem buffers;
+    if (!mp_problem_finish(problem, &buffers, error))
+        return NULL;
+    mp_put_problem(mp_param(call, "buffers"), &buffers);
+    if (mp_perform(connection, call, error))
+        return mp_plan_from_reply(call, &buffers, error);
+    mp_problem_clear(&buffers);
+    return NULL;
+}
+
+static memplan_plan *send_graph(memplan_connection *connection, struct mp_call *call,
+                                const memplan_problem *problem, struct mp_error *error)
+{
+    struct mp_writer graph = {0};
+    mp_put_graph_draft(&graph, &problem->graph, &problem->content, problem->default_alignment);
+    mp_put_encoded(mp_param(call, "graph"), graph.bytes, graph.size);
+    call->request.failed |= graph.failed;
+    memplan_plan *plan =
+        mp_perform(connection, call, error) ? mp_plan_from_full_reply(call, error) : NULL;
+    if (plan) {
+        plan->sent_graph = graph;
+        plan->lacks_constraints = false;
+    } else {
+        mp_writer_clear(&graph);
+    }
+    return plan;
+}
+
 static memplan_plan *request_plan(memplan_connection *connection, const char *method,
                                   const memplan_problem *problem, put_options_fn *put_options,
                                   const memplan_options *options, memplan_error **error)
@@ -18,10 +49,9 @@ static memplan_plan *request_plan(memplan_connection *connection, const char *me
     MP_AUTO_CALL struct mp_call call = {0};
     mp_begin(connection, &call, method);
     put_options(&call, options);
-    mp_put_problem(mp_param(&call, "buffers"), &problem->content);
-    if (!mp_perform(connection, &call, &failure))
-        return mp_report(error, &failure);
-    memplan_plan *plan = mp_plan_from_reply(&call, &problem->content, &failure);
+    memplan_plan *plan = problem->form == MP_GRAPH
+                             ? send_graph(connection, &call, problem, &failure)
+                             : send_buffers(connection, &call, problem, &failure);
     return plan ? plan : mp_report(error, &failure);
 }
 
@@ -34,7 +64,23 @@ memplan_plan *memplan_solve(memplan_connection *connection, const memplan_proble
 memplan_plan *memplan_verify(memplan_connection *connection, const memplan_problem *problem,
                              const memplan_options *options, memplan_error **error)
 {
+    if (problem && problem->form == MP_GRAPH) {
+        struct mp_error failure;
+        mp_fail(&failure, MP_INVALID,
+                "a graph has no offsets to verify; plan it with memplan_solve");
+        return mp_report(error, &failure);
+    }
     return request_plan(connection, "verify", problem, mp_put_verify_options, options, error);
+}
+
+static void put_sent_graph(struct mp_call *call, const memplan_plan *plan)
+{
+    mp_put_encoded(mp_param(call, "graph"), plan->sent_graph.bytes, plan->sent_graph.size);
+    if (plan->graph.order != MP_BEST)
+        return;
+    mp_put_array(mp_param(call, "sequence"), plan->graph.op_count);
+    for (size_t i = 0; i < plan->graph.op_count; i++)
+        mp_put_number(&call->request, plan->graph.sequence[i]);
 }
 
 bool mp_resend_plan(memplan_connection *connection, const memplan_plan *plan,
@@ -48,7 +94,10 @@ bool mp_resend_plan(memplan_connection *connection, const memplan_plan *plan,
     msgpack_object_str text;
     const struct mp_field fields[] = {{"plan", MP_TEXT, &text, MP_REQUIRED}, {0}};
     mp_begin(connection, &call, "verify");
-    mp_put_problem(mp_param(&call, "buffers"), &plan->problem);
+    if (plan->graph.present)
+        put_sent_graph(&call, plan);
+    else
+        mp_put_problem(mp_param(&call, "buffers"), &plan->problem);
     mp_put_numbers(mp_param(&call, "offsets"), plan->offsets, plan->problem.count);
     return mp_perform(connection, &call, error) && mp_call_read(&call, fields, error) &&
            mp_read_key(text, id, error);
