@@ -1,0 +1,32 @@
+/* Counts the bytes that are live as ops run one at a time, forwards or backwards. */
+#pragma once
+
+#include "daemon/planner/graph/graph.h"
+
+/* The start counts as a user that has finished, and the end as one that never does. */
+struct account {
+    uint64_t size; /* 0 for a view or an external tensor */
+    uint32_t finished, unfinished;
+    bool counted; /* scratch for ledger_saving */
+};
+
+struct ledger {
+    const struct graph *graph;
+    struct account *accounts; /* per buffer */
+    uint64_t live;            /* between ops */
+    uint64_t ends;            /* what the start or the end needs, whichever is more */
+    uint64_t work;            /* grows with the time spent */
+};
+
+/* Goes back to before the first op. */
+void ledger_reset(struct ledger *ledger);
+
+/* Returns the bytes that are live while the op runs. No plan does with fewer. */
+uint64_t ledger_run(struct ledger *ledger, uint32_t op);
+void ledger_undo(struct ledger *ledger, uint32_t op);
+
+/* The most that the op's outputs could take over in place, if it ran next. */
+uint64_t ledger_saving(struct ledger *ledger, uint32_t op);
+
+/* Runs a whole sequence from the start, and returns its live peak. */
+uint64_t ledger_peak(struct ledger *ledger, const uint32_t *sequence);
