@@ -2,6 +2,7 @@
 
 #include "daemon/planner/graph/schedule_parts.h"
 #include "proto/array.h"
+#include "proto/limits.h"
 
 #include <string.h>
 

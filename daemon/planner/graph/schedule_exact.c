@@ -2,6 +2,7 @@
 #include "daemon/planner/graph/schedule_parts.h"
 #include "daemon/planner/numbers.h"
 #include "proto/array.h"
+#include "proto/limits.h"
 
 enum {
     MOST_OPS = 18,

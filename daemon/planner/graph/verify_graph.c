@@ -7,6 +7,7 @@
 #include "daemon/planner/numbers.h"
 #include "daemon/planner/sort.h"
 #include "proto/array.h"
+#include "proto/limits.h"
 
 #include <inttypes.h>
 #include <string.h>
