@@ -98,7 +98,11 @@ static bool race(struct scheduler *scheduler, uint32_t *sequence, uint64_t *boun
             return false;
         challenge(scheduler, &leader, trial);
     }
-    return schedule_bound(scheduler, sequence, bound);
+    memcpy(trial, sequence, graph->op_count * sizeof *trial);
+    if (!schedule_bound(scheduler, sequence, bound) || !schedule_polish(scheduler, *bound, trial))
+        return false;
+    challenge(scheduler, &leader, trial);
+    return true;
 }
 
 bool schedule_best(const struct graph *graph, const atomic_bool *stop, uint32_t *sequence,

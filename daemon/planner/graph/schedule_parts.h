@@ -38,3 +38,6 @@ bool schedule_exactly(struct scheduler *scheduler, const struct mp_lists *before
 
 /* A bound for every sequence. It looks hardest at the ops where this one is highest. */
 bool schedule_bound(struct scheduler *scheduler, const uint32_t *sequence, uint64_t *bound);
+
+/* Improves a sequence within a small budget of counted work, or until it meets the bound. */
+bool schedule_polish(struct scheduler *scheduler, uint64_t bound, uint32_t *sequence);
