@@ -1,6 +1,7 @@
 #include "client/ctl/arguments.h"
 
 #include "client/ctl/cleanup.h"
+#include "client/ctl/graph_format.h"
 #include "client/ctl/message.h"
 #include "client/ctl/number.h"
 
@@ -37,6 +38,7 @@ static const struct value_type bytes_type = {parse_bytes,
                                              "a byte count such as 4096, 64K, 512M or 2G"};
 static const struct value_type alignment_type = {parse_alignment,
                                                  "a byte count above 0, such as 64 or 4K"};
+static const struct value_type order_type = {parse_order, ORDER_CHOICES};
 static const struct value_type count_type = {parse_count, "a whole number such as 4"};
 static const struct value_type seconds_type = {parse_seconds,
                                                "a number of seconds above 0, such as 10 or 0.5"};
@@ -61,6 +63,7 @@ static const struct option_spec {
     [OPTION_THREADS] = {"threads", "N", "the most threads to plan with (default: all)",
                         &count_type},
     [OPTION_ALIGN] = {"align", "N", "every offset is a multiple of N", &alignment_type},
+    [OPTION_ORDER] = {"order", "O", "for a graph: " ORDER_CHOICES, &order_type},
     [OPTION_IGNORE_OFFSETS] = {"ignore-offsets", NULL,
                                "plan afresh: the file's offsets are not pins"},
     [OPTION_JSON] = {"json", NULL, "print JSON"},

@@ -15,6 +15,7 @@ enum option_id {
     OPTION_TIME_LIMIT,
     OPTION_THREADS,
     OPTION_ALIGN,
+    OPTION_ORDER,
     OPTION_IGNORE_OFFSETS,
     OPTION_JSON,
     OPTION_SOCKET,
@@ -28,7 +29,7 @@ enum option_id {
 #define COMMON_OPTIONS (WITH(SOCKET) | WITH(HELP) | WITH(VERSION))
 #define PLANNING_OPTIONS                                                                \
     (WITH(STRATEGY) | WITH(CAPACITY) | WITH(TIME_LIMIT) | WITH(THREADS) | WITH(ALIGN) | \
-     WITH(IGNORE_OFFSETS))
+     WITH(ORDER) | WITH(IGNORE_OFFSETS))
 
 enum {
     MAX_OPERANDS = 2

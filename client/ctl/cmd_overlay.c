@@ -44,9 +44,10 @@ static enum exit_status present(const memplan_plan *plan, const struct scratch *
         return EXIT_ERROR;
     if (offset == MEMPLAN_NONE) {
         say("no room for %s at steps %" PRIu64 " and %" PRIu64
-            " within the peak of %s; add the scratch to the file as a buffer with a gap",
+            " within the peak of %s; add the scratch to the file as %s",
             format_bytes(scratch->size).text, scratch->steps[0], scratch->steps[1],
-            format_bytes(peak).text);
+            format_bytes(peak).text,
+            memplan_plan_is_graph(plan) ? "workspaces" : "a buffer with a gap");
         return EXIT_REFUTED;
     }
     if (!json)
@@ -59,18 +60,28 @@ static enum exit_status run(const struct arguments *arguments)
     struct scratch scratch;
     if (!read_scratch(&scratch, arguments))
         return EXIT_USAGE;
+    struct input_settings settings = input_settings_of(arguments);
+    settings.alignment = 0; /* --align is for the scratch alone */
     AUTO_INPUT input = {0};
     AUTO(memplan_options) *options = planning_options(arguments);
-    if (!options || !input_read(&input, arguments->operands[0], (struct input_settings){0}))
+    if (!options)
         return EXIT_ERROR;
+    enum exit_status status = input_read(&input, arguments->operands[0], settings);
+    if (status != EXIT_DONE)
+        return status;
+    if (runs_at_once(&input)) {
+        say_at(input.name, 0,
+               "its ops may run at once, so steps do not tell what is live; give the op a "
+               "workspace, or use --order listed");
+        return EXIT_ERROR;
+    }
 
     AUTO(memplan_error) *error = NULL;
     AUTO(memplan_connection) *connection = connect_for_planning(arguments, &error);
     if (!connection)
         return report_error(error);
     AUTO(memplan_plan) *plan = NULL;
-    enum exit_status status;
-    if (input.pin_count < input.count) {
+    if (input.is_graph || input.pin_count < input.count) {
         status = search(connection, &input, options, arguments, &plan);
     } else {
         plan = memplan_verify(connection, input.problem, options, &error);
@@ -85,9 +96,9 @@ const struct command overlay_command = {
     .summary = "Find room in a plan for scratch that is needed at two steps",
     .details = "Prints the lowest offset at which the scratch ends within the peak and is clear\n"
                "of every buffer live at step A or B. If there is none, the exit status is 3.\n\n"
-               "FILE is a CSV as for plan, or - for stdin. If every row has an offset, those are\n"
+               "FILE is as for plan, or - for stdin. If every row has an offset, those are\n"
                "the plan; otherwise the file is planned first. --align is for the scratch alone.",
-    .options = WITH(SIZE) | WITH(STEPS) | WITH(ALIGN) | WITH(JSON),
+    .options = WITH(SIZE) | WITH(STEPS) | WITH(ALIGN) | WITH(ORDER) | WITH(JSON),
     .required_options = WITH(SIZE) | WITH(STEPS),
     .run = run,
 };

@@ -38,13 +38,15 @@ static void print_region(const char *name, const memplan_region *region)
 static enum exit_status run(const struct arguments *arguments)
 {
     const char *name = arguments->text[OPTION_NAME];
-    struct input_settings settings = {.alignment = arguments->number[OPTION_ALIGN],
-                                      .default_alignment = DEFAULT_ALIGNMENT,
-                                      .ignores_offsets = arguments->given & WITH(IGNORE_OFFSETS)};
+    struct input_settings settings = input_settings_of(arguments);
+    settings.default_alignment = DEFAULT_ALIGNMENT;
     AUTO_INPUT input = {0};
     AUTO(memplan_options) *options = planning_options(arguments);
-    if (!options || !input_read(&input, arguments->operands[0], settings))
+    if (!options)
         return EXIT_ERROR;
+    enum exit_status status = input_read(&input, arguments->operands[0], settings);
+    if (status != EXIT_DONE)
+        return status;
     memplan_options_set_keep(options, true);
     memplan_options_set_zero(options, true);
 
@@ -53,7 +55,7 @@ static enum exit_status run(const struct arguments *arguments)
     if (!connection)
         return report_error(error);
     AUTO(memplan_plan) *plan = NULL;
-    enum exit_status status = search(connection, &input, options, arguments, &plan);
+    status = search(connection, &input, options, arguments, &plan);
     if (!plan)
         return status;
     AUTO(memplan_region) *region = memplan_reserve(connection, plan, name, options, &error);
@@ -69,9 +71,9 @@ const struct command reserve_command = {
     .name = "reserve",
     .operands = {"FILE"},
     .summary = "Plan a file and keep its bytes in shared memory, under a name",
-    .details = "FILE is a CSV as for plan, or - for stdin. The region starts as zeros, and lasts\n"
-               "until memplanctl remove. Without --align, a buffer that has neither an alignment\n"
-               "nor an offset of its own is aligned to 64 bytes.",
+    .details = "FILE is a CSV or a graph as for plan, or - for stdin. The region starts as zeros,\n"
+               "and lasts until memplanctl remove. Without --align, a buffer that has neither an\n"
+               "alignment nor an offset of its own is aligned to 64 bytes.",
     .options = PLANNING_OPTIONS | WITH(NAME) | WITH(JSON),
     .required_options = WITH(NAME),
     .run = run,

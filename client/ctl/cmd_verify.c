@@ -27,13 +27,16 @@ static enum exit_status run(const struct arguments *arguments)
                                       .needs_offsets = true};
     AUTO_INPUT input = {0};
     AUTO(memplan_options) *options = planning_options(arguments);
-    if (!options || !input_read(&input, arguments->operands[0], settings))
+    if (!options)
         return EXIT_ERROR;
+    enum exit_status status = input_read(&input, arguments->operands[0], settings);
+    if (status != EXIT_DONE)
+        return status;
 
     AUTO(memplan_error) *error = NULL;
     AUTO(memplan_connection) *connection = connect_for_planning(arguments, &error);
     AUTO(memplan_plan) *plan = memplan_verify(connection, input.problem, options, &error);
-    enum exit_status status = plan ? EXIT_DONE : input_report_error(&input, error);
+    status = plan ? EXIT_DONE : input_report_error(&input, error);
     if (status != EXIT_ERROR && (arguments->given & WITH(JSON)))
         return print_verdict_json(plan, error) ? status : EXIT_ERROR;
     if (plan) {

@@ -1,11 +1,12 @@
 /* Problems and plans as CSV. docs/cli.md describes the format. */
 #pragma once
 
+#include "client/ctl/csv_records.h"
 #include "client/ctl/input.h"
 
 #include <string.h>
 
-bool read_csv(struct input *input, FILE *stream);
+bool read_csv(struct input *input, struct records *records);
 void write_csv(FILE *stream, const struct input *input, const memplan_plan *plan);
 
 /*

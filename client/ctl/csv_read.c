@@ -242,7 +242,7 @@ static bool read_table(struct reader *reader)
         say_at(input->name, header->line,
                "note: column end is read as inclusive; name it upper if it is exclusive, or "
                "last_step to silence this note");
-    input->has_alignments |= header->columns[COLUMN_ALIGNMENT].name != NULL;
+    input->has_alignments = header->columns[COLUMN_ALIGNMENT].name || input->settings.alignment > 1;
     input->has_gaps = header->columns[COLUMN_GAPS].name != NULL;
 
     while (records_next(reader->records))
@@ -251,12 +251,7 @@ static bool read_table(struct reader *reader)
     return !reader->records->failed;
 }
 
-bool read_csv(struct input *input, FILE *stream)
+bool read_csv(struct input *input, struct records *records)
 {
-    struct reader reader = {.input = input, .records = records_open(input->name, stream)};
-    if (!reader.records)
-        return false;
-    bool read = read_table(&reader);
-    records_close(reader.records);
-    return read;
+    return read_table(&(struct reader){.input = input, .records = records});
 }

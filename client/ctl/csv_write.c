@@ -1,6 +1,7 @@
 #include "client/ctl/csv_format.h"
 
 #include "client/ctl/number.h"
+#include "client/ctl/plan_report.h"
 
 #include <unistd.h>
 
@@ -45,16 +46,26 @@ static void show_id(FILE *stream, const char *id)
     fputs(quoted ? "\"" : "", stream);
 }
 
+/* Bytes that are taken over in place count as the heir's from the step at which it is written. */
+static uint64_t upper_of(const memplan_plan *plan, size_t index)
+{
+    size_t heir = memplan_plan_heir(plan, index);
+    return heir == MEMPLAN_NO_INDEX ? memplan_plan_upper(plan, index)
+                                    : memplan_plan_lower(plan, heir);
+}
+
 void write_csv(FILE *stream, const struct input *input, const memplan_plan *plan)
 {
     fprintf(stream, "id,lower,upper,size%s%s,offset\n", input->has_alignments ? ",alignment" : "",
             input->has_gaps ? ",gaps" : "");
     bool is_terminal = isatty(fileno(stream));
     const char *gaps = input->gaps.text;
-    for (size_t i = 0; i < input->count && !ferror_unlocked(stream); i++) {
+    for (size_t i = 0; i < memplan_plan_count(plan) && !ferror_unlocked(stream); i++) {
+        if (!has_own_bytes(plan, i) || upper_of(plan, i) <= memplan_plan_lower(plan, i))
+            continue;
         (is_terminal ? show_id : write_id)(stream, memplan_plan_id(plan, i));
         write_number(stream, memplan_plan_lower(plan, i));
-        write_number(stream, memplan_plan_upper(plan, i));
+        write_number(stream, upper_of(plan, i));
         write_number(stream, memplan_plan_size(plan, i));
         if (input->has_alignments)
             write_number(stream, input->rows[i].alignment);

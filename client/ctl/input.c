@@ -1,6 +1,8 @@
 #include "client/ctl/input.h"
 
 #include "client/ctl/csv_format.h"
+#include "client/ctl/graph_format.h"
+#include "client/ctl/json_events.h"
 #include "client/ctl/number.h"
 #include "client/ctl/request.h"
 
@@ -9,26 +11,62 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What one message to the daemon can hold. */
-#define MAX_STRINGS_BYTES ((size_t)128 << 20)
+struct input_settings input_settings_of(const struct arguments *arguments)
+{
+    return (struct input_settings){.alignment = arguments->number[OPTION_ALIGN],
+                                   .order = (memplan_order)arguments->number[OPTION_ORDER],
+                                   .overrides_order = arguments->given & WITH(ORDER),
+                                   .ignores_offsets = arguments->given & WITH(IGNORE_OFFSETS)};
+}
 
-bool input_read(struct input *input, const char *path, struct input_settings settings)
+/* The content tells the format, since stdin has no name. */
+static enum exit_status read_records(struct input *input, struct records *records)
+{
+    input->is_graph = looks_like_json(&records->lines);
+    if (!input->is_graph && input->settings.overrides_order) {
+        say_at(input->name, 0, "--order is for graphs, and this is not JSON; leave it out");
+        return EXIT_USAGE;
+    }
+    if (input->is_graph && input->settings.needs_offsets) {
+        say_at(input->name, 0,
+               "this is JSON, and a placement is a CSV with offsets; memplanctl plan -o OUT.csv "
+               "writes one");
+        return EXIT_ERROR;
+    }
+    bool read = input->is_graph ? read_graph(input, &records->lines) : read_csv(input, records);
+    return read ? EXIT_DONE : EXIT_ERROR;
+}
+
+static enum exit_status read_stream(struct input *input, FILE *stream)
+{
+    struct records *records = records_open(input->name, stream);
+    if (!records)
+        return EXIT_ERROR;
+    enum exit_status status = read_records(input, records);
+    records_close(records);
+    return status;
+}
+
+enum exit_status input_read(struct input *input, const char *path, struct input_settings settings)
 {
     bool is_stdin = strcmp(path, "-") == 0;
     *input = (struct input){.name = is_stdin ? "<stdin>" : path,
                             .settings = settings,
-                            .problem = memplan_problem_new(),
-                            .has_alignments = settings.alignment > 1};
-    if (!input->problem)
-        return fail_allocation();
+                            .problem = memplan_problem_new()};
+    if (!input->problem) {
+        say("out of memory");
+        return EXIT_ERROR;
+    }
     if (is_stdin)
-        return read_csv(input, stdin);
+        return read_stream(input, stdin);
     FILE *stream = fopen(path, "re");
-    if (!stream)
-        return fail_at(path, 0, "cannot open it: %s", strerror(errno));
-    bool read = read_csv(input, stream);
+    if (!stream) {
+        say_at(path, 0, "cannot open it: %s", strerror(errno));
+        return EXIT_ERROR;
+    }
+    enum exit_status status = read_stream(input, stream);
     fclose(stream);
-    return read;
+    return status;
 }
 
 void input_clear(struct input *input)
@@ -40,12 +78,11 @@ void input_clear(struct input *input)
     *input = (struct input){0};
 }
 
-bool input_keep(const struct input *input, struct strings *strings, const char *text, size_t size)
+bool strings_append(struct strings *strings, const char *text, size_t size)
 {
     size_t needed = strings->size + size;
-    if (needed > MAX_STRINGS_BYTES)
-        return fail_at(input->name, input->rows[input->count - 1].line,
-                       "the problem takes more than the 128 MiB that a message may have");
+    if (size == 0)
+        return true;
     if (needed > strings->capacity) {
         char *grown = realloc(strings->text, 2 * needed);
         if (!grown)
@@ -58,6 +95,14 @@ bool input_keep(const struct input *input, struct strings *strings, const char *
     return true;
 }
 
+bool input_keep(const struct input *input, struct strings *strings, const char *text, size_t size)
+{
+    if (strings->size + size > MAX_STRINGS_BYTES)
+        return fail_at(input->name, input->rows[input->count - 1].line,
+                       "the problem takes more than the 128 MiB that a message may have");
+    return strings_append(strings, text, size);
+}
+
 static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
 {
     while (b > 0) {
@@ -68,29 +113,34 @@ static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
     return a;
 }
 
-static bool choose_alignment(const struct input *input, const struct input_buffer *buffer,
-                             uint64_t *alignment)
+bool input_align(const struct input *input, size_t line, uint64_t *alignment)
 {
-    uint64_t own = buffer->alignment, common = input->settings.alignment;
-    if (own == MEMPLAN_NONE) {
-        if (common == 0 && buffer->offset == MEMPLAN_NONE)
-            common = input->settings.default_alignment;
-        *alignment = common > 0 ? common : 1;
-        return true;
-    }
-    *alignment = own;
+    uint64_t own = *alignment, common = input->settings.alignment;
     if (common == 0)
         return true;
     if (__builtin_mul_overflow(own / greatest_common_divisor(own, common), common, alignment) ||
         *alignment > INT64_MAX)
-        return fail_at(input->name, buffer->line,
+        return fail_at(input->name, line,
                        "the common multiple of alignment %" PRIu64 " and --align %" PRIu64
                        " overflows; the limit is 2^63 - 1",
                        own, common);
     return true;
 }
 
-static bool add_row(struct input *input, struct input_row row)
+static bool choose_alignment(const struct input *input, const struct input_buffer *buffer,
+                             uint64_t *alignment)
+{
+    *alignment = buffer->alignment;
+    if (*alignment != MEMPLAN_NONE)
+        return input_align(input, buffer->line, alignment);
+    uint64_t common = input->settings.alignment;
+    if (common == 0 && buffer->offset == MEMPLAN_NONE)
+        common = input->settings.default_alignment;
+    *alignment = common > 0 ? common : 1;
+    return true;
+}
+
+bool input_add_row(struct input *input, const char *id, struct input_row row)
 {
     if (input->count == MEMPLAN_MAX_BUFFERS)
         return fail_at(input->name, row.line, "too many rows; the limit is %s buffers a problem",
@@ -104,28 +154,28 @@ static bool add_row(struct input *input, struct input_row row)
         input->capacity = capacity;
     }
     input->rows[input->count++] = row;
-    return true;
+    return input_keep(input, &input->ids, id, strlen(id) + 1);
 }
 
 bool input_add(struct input *input, const struct input_buffer *buffer)
 {
     size_t index = input->count;
-    uint64_t alignment;
-    if (!choose_alignment(input, buffer, &alignment) ||
-        !add_row(input, (struct input_row){buffer->line, alignment}))
-        return false;
-
     struct digits digits;
     const char *id = buffer->id;
     if (!id) {
         format_digits(&digits, index);
         id = digits.text;
     }
+    uint64_t alignment;
+    if (!choose_alignment(input, buffer, &alignment) ||
+        !input_add_row(input, id, (struct input_row){buffer->line, alignment}))
+        return false;
+
     memplan_problem_add(input->problem, id, buffer->size, buffer->lower, buffer->upper);
     memplan_problem_set_alignment(input->problem, index, alignment);
     memplan_problem_set_offset(input->problem, index, buffer->offset);
     input->pin_count += buffer->offset != MEMPLAN_NONE;
-    return input_keep(input, &input->ids, id, strlen(id) + 1);
+    return true;
 }
 
 static const char *id_at(const struct input *input, size_t index)
@@ -148,15 +198,19 @@ static size_t first_with_id(const struct input *input, const char *wanted)
 enum exit_status input_report_error(const struct input *input, const memplan_error *error)
 {
     size_t index = memplan_error_buffer(error);
-    if (index >= input->count)
-        return report_error(error);
+    memplan_code code = memplan_error_code(error);
+    if (index >= input->count) {
+        bool blames_file =
+            input->is_graph && (code == MEMPLAN_INVALID || code == MEMPLAN_TOO_LARGE);
+        say_at(blames_file ? input->name : NULL, 0, "%s", memplan_error_message(error));
+        return exit_status_of(error);
+    }
 
     const char *id = id_at(input, index);
     size_t line = input->rows[index].line, first = first_with_id(input, id);
     if (first < index)
-        say_at(input->name, line,
-               "buffer %s: duplicate id, first used on line %zu; give each buffer its own",
-               quote(id).text, input->rows[first].line);
+        say_at(input->name, line, "%s %s: duplicate id, first used on line %zu; give each its own",
+               input->is_graph ? "tensor" : "buffer", quote(id).text, input->rows[first].line);
     else
         say_at(input->name, line, "%s", memplan_error_message(error));
     return exit_status_of(error);

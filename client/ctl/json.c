@@ -46,9 +46,14 @@ void json_end(struct json *json)
     yajl_gen_free(json->generator);
 }
 
+void json_item(struct json *json, const char *text)
+{
+    yajl_gen_string(json->generator, (const unsigned char *)text, strlen(text));
+}
+
 void json_key(struct json *json, const char *key)
 {
-    yajl_gen_string(json->generator, (const unsigned char *)key, strlen(key));
+    json_item(json, key);
 }
 
 void json_number(struct json *json, const char *key, uint64_t value)
@@ -73,7 +78,7 @@ void json_text(struct json *json, const char *key, const char *text)
 {
     json_key(json, key);
     if (text)
-        yajl_gen_string(json->generator, (const unsigned char *)text, strlen(text));
+        json_item(json, text);
     else
         yajl_gen_null(json->generator);
 }

@@ -16,6 +16,9 @@ struct json {
 bool json_begin(struct json *json, FILE *stream);
 void json_end(struct json *json);
 
+/* A string in the open array. */
+void json_item(struct json *json, const char *text);
+
 /* Members of the open object. MEMPLAN_NONE and NULL are written as null. */
 void json_key(struct json *json, const char *key);
 void json_number(struct json *json, const char *key, uint64_t value);

@@ -40,7 +40,7 @@ bool lines_start(struct lines *lines, const char *name, FILE *stream)
     if (!refill(lines))
         return false;
     if (is_utf16(lines))
-        return fail_at(name, 1, "the file is UTF-16; save it as CSV in UTF-8");
+        return fail_at(name, 1, "the file is UTF-16; save it as CSV or JSON in UTF-8");
     if (starts_with(lines, "PK\3\4"))
         return fail_at(name, 1, "the file is a workbook or a zip archive; save it as CSV in UTF-8");
     if (starts_with(lines, "\x1f\x8b"))
@@ -79,6 +79,16 @@ bool lines_next(struct lines *lines)
     lines->next += lines->length + lines->ending_length;
     lines->number++;
     return true;
+}
+
+bool lines_next_block(struct lines *lines)
+{
+    if (lines->next == lines->filled && !feof(lines->stream))
+        lines->failed = !refill(lines);
+    lines->text = lines->buffer + lines->next;
+    lines->length = lines->filled - lines->next;
+    lines->next = lines->filled;
+    return !lines->failed && lines->length > 0;
 }
 
 void lines_unread(struct lines *lines)

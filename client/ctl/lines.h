@@ -27,5 +27,7 @@ struct lines {
 bool lines_start(struct lines *lines, const char *name, FILE *stream);
 /* False at the end, and on failure. */
 bool lines_next(struct lines *lines);
+/* In place of lines: makes the next MiB or so the current text, wherever its lines end. */
+bool lines_next_block(struct lines *lines);
 /* The next call yields the current line again. */
 void lines_unread(struct lines *lines);

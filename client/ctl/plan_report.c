@@ -3,6 +3,12 @@
 #include "client/ctl/message.h"
 #include "client/ctl/number.h"
 
+bool has_own_bytes(const memplan_plan *plan, size_t index)
+{
+    return memplan_plan_base(plan, index) == index &&
+           memplan_plan_offset(plan, index) != MEMPLAN_NONE;
+}
+
 void print_label(FILE *stream, const char *label)
 {
     fprintf(stream, "%-15s", label);
@@ -18,7 +24,7 @@ static void print_saving(FILE *stream, const memplan_plan *plan)
 {
     uint64_t total = 0, peak = memplan_plan_peak(plan);
     for (size_t i = 0; i < memplan_plan_count(plan); i++)
-        total += memplan_plan_size(plan, i);
+        total += has_own_bytes(plan, i) ? memplan_plan_size(plan, i) : 0;
     uint64_t saving = total > peak ? total - peak : 0;
     print_label(stream, "no reuse");
     fprintf(stream, "%s\n", format_bytes(total).text);
@@ -31,6 +37,10 @@ void print_plan_summary(FILE *stream, const memplan_plan *plan)
     uint64_t peak = memplan_plan_peak(plan), bound = memplan_plan_bound(plan);
     print_label(stream, "buffers");
     fprintf(stream, "%s\n", format_count(memplan_plan_count(plan)).text);
+    if (memplan_plan_is_graph(plan)) {
+        print_label(stream, "ops");
+        fprintf(stream, "%s\n", format_count(memplan_plan_sequence(plan).count).text);
+    }
     print_label(stream, "strategy");
     print_escaped(stream, memplan_plan_strategy(plan));
     fputc('\n', stream);
@@ -45,12 +55,24 @@ void print_plan_summary(FILE *stream, const memplan_plan *plan)
     print_saving(stream, plan);
 }
 
+static void json_ops(struct json *json, const char *key, const memplan_plan *plan,
+                     memplan_indexes ops)
+{
+    json_key(json, key);
+    yajl_gen_array_open(json->generator);
+    for (size_t i = 0; i < ops.count; i++)
+        json_item(json, memplan_plan_op_id(plan, ops.items[i]));
+    yajl_gen_array_close(json->generator);
+}
+
 void json_plan(struct json *json, const memplan_plan *plan)
 {
     json_number(json, "peak", memplan_plan_peak(plan));
     json_number(json, "bound", memplan_plan_bound(plan));
     json_flag(json, "optimal", memplan_plan_optimal(plan));
     json_text(json, "strategy", memplan_plan_strategy(plan));
+    if (memplan_plan_is_graph(plan))
+        json_ops(json, "order", plan, memplan_plan_sequence(plan));
     json_key(json, "buffers");
     yajl_gen_array_open(json->generator);
     for (size_t i = 0; i < memplan_plan_count(plan); i++) {
@@ -60,6 +82,10 @@ void json_plan(struct json *json, const memplan_plan *plan)
         json_number(json, "offset", memplan_plan_offset(plan, i));
         json_number(json, "lower", memplan_plan_lower(plan, i));
         json_number(json, "upper", memplan_plan_upper(plan, i));
+        if (memplan_plan_is_graph(plan)) {
+            json_ops(json, "last_ops", plan, memplan_plan_last_ops(plan, i));
+            json_number(json, "references", memplan_plan_references(plan, i));
+        }
         yajl_gen_map_close(json->generator);
     }
     yajl_gen_array_close(json->generator);

@@ -3,6 +3,9 @@
 
 #include "client/ctl/json.h"
 
+/* False for a view and for an external tensor. */
+bool has_own_bytes(const memplan_plan *plan, size_t index);
+
 /* Buffers, peak, bound, fragmentation and the saving against no reuse, a line each. */
 void print_plan_summary(FILE *stream, const memplan_plan *plan);
 /* The start of one more such line. */

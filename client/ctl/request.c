@@ -85,6 +85,9 @@ bool hold_buffer(struct held_buffer *buffer, const struct arguments *arguments)
     if (index == MEMPLAN_NO_INDEX)
         return fail("region %s has no buffer %s; give an id, such as %s", quote(name).text,
                     quote(id).text, quote(memplan_plan_id(plan, 0)).text);
+    if (memplan_plan_offset(plan, index) == MEMPLAN_NONE)
+        return fail("tensor %s is external, so region %s holds no bytes for it", quote(id).text,
+                    quote(name).text);
     buffer->data = memplan_region_at(buffer->region, index);
     buffer->size = memplan_plan_size(plan, index);
     return true;

@@ -1,0 +1,141 @@
+#include "client/ctl/graph_record.h"
+
+#include "client/ctl/number.h"
+
+#include <stdlib.h>
+
+void record_restart(struct graph_record *record, size_t line)
+{
+    record->line = line;
+    record->count = record->text.size = 0;
+}
+
+void record_clear(struct graph_record *record)
+{
+    free(record->values);
+    free(record->text.text);
+}
+
+bool record_add(struct graph_record *record, enum graph_key key, uint64_t number)
+{
+    if (record->count == record->capacity) {
+        size_t capacity = record->capacity > 0 ? 2 * record->capacity : 16;
+        struct graph_value *grown = reallocarray(record->values, capacity, sizeof *grown);
+        if (!grown)
+            return fail_allocation();
+        record->values = grown;
+        record->capacity = capacity;
+    }
+    record->values[record->count++] = (struct graph_value){key, number};
+    return true;
+}
+
+uint64_t record_number(const struct graph_record *record, enum graph_key key)
+{
+    for (size_t i = 0; i < record->count; i++)
+        if (record->values[i].key == key)
+            return record->values[i].number;
+    return MEMPLAN_NONE;
+}
+
+const char *record_id(const struct graph_record *record, enum graph_key key)
+{
+    uint64_t start = record_number(record, key);
+    return start == MEMPLAN_NONE ? NULL : record->text.text + start;
+}
+
+static const char *id_at(const struct graph_record *record, size_t index)
+{
+    return record->text.text + record->values[index].number;
+}
+
+static uint64_t number_or(const struct graph_record *record, enum graph_key key, uint64_t fallback)
+{
+    uint64_t number = record_number(record, key);
+    return number == MEMPLAN_NONE ? fallback : number;
+}
+
+static bool check_buffer_count(const struct input *input, size_t line)
+{
+    return input->count + input->workspace_count < MEMPLAN_MAX_BUFFERS ||
+           fail_at(input->name, line, "too many tensors and workspaces; the limit is %s",
+                   format_count(MEMPLAN_MAX_BUFFERS).text);
+}
+
+bool add_tensor(struct input *input, const struct graph_record *record)
+{
+    const char *id = record_id(record, KEY_ID), *base = record_id(record, KEY_VIEW_OF);
+    uint64_t size = record_number(record, KEY_SIZE);
+    uint64_t alignment = record_number(record, KEY_ALIGNMENT);
+    uint64_t view_offset = number_or(record, KEY_VIEW_OFFSET, 0);
+    if (!id)
+        return fail_at(input->name, record->line, "a tensor has no \"id\"; give it one");
+    if (size == MEMPLAN_NONE)
+        return fail_at(input->name, record->line, "tensor %s has no \"size\"; give it in bytes",
+                       quote(id).text);
+    if (view_offset > 0 && !base)
+        return fail_at(input->name, record->line,
+                       "tensor %s has a \"view_offset\" but no \"view_of\"; name its base",
+                       quote(id).text);
+    /* A view's place follows from its base's, so --align does not concern it. */
+    if (alignment != MEMPLAN_NONE && !base && !input_align(input, record->line, &alignment))
+        return false;
+    if (!check_buffer_count(input, record->line) ||
+        !input_add_row(input, id, (struct input_row){record->line, alignment}))
+        return false;
+
+    memplan_kind kind = (memplan_kind)number_or(record, KEY_KIND, MEMPLAN_TEMPORARY);
+    size_t index = memplan_problem_add_tensor(input->problem, id, size, kind);
+    if (alignment != MEMPLAN_NONE)
+        memplan_problem_set_alignment(input->problem, index, alignment);
+    if (base)
+        memplan_problem_set_view(input->problem, index, base, view_offset);
+    return true;
+}
+
+bool add_op(struct input *input, const struct graph_record *record)
+{
+    static void (*const add_id[KEY_COUNT])(memplan_problem *, size_t, const char *) = {
+        [KEY_INPUTS] = memplan_problem_add_input,
+        [KEY_OUTPUTS] = memplan_problem_add_output,
+        [KEY_SHAPE_INPUTS] = memplan_problem_add_shape_input,
+        [KEY_AFTER] = memplan_problem_add_after,
+    };
+    const char *id = record_id(record, KEY_ID);
+    if (!id)
+        return fail_at(input->name, record->line, "an op has no \"id\"; give it one");
+    if (input->op_count++ == MEMPLAN_MAX_OPS)
+        return fail_at(input->name, record->line, "too many ops; the limit is %s",
+                       format_count(MEMPLAN_MAX_OPS).text);
+    memplan_problem *problem = input->problem;
+    size_t op = memplan_problem_add_op(problem, id);
+    for (size_t i = 0; i < record->count; i++) {
+        const struct graph_value *value = &record->values[i];
+        if (add_id[value->key]) {
+            add_id[value->key](problem, op, id_at(record, i));
+        } else if (value->key == KEY_STREAM) {
+            memplan_problem_set_stream(problem, op, value->number);
+        } else if (value->key == KEY_IN_PLACE) {
+            memplan_problem_add_in_place(problem, op, id_at(record, i), id_at(record, i + 1));
+            i++;
+        } else if (value->key == KEY_WORKSPACES) {
+            if (!check_buffer_count(input, record->line))
+                return false;
+            input->workspace_count++;
+            memplan_problem_add_workspace(problem, op, value->number);
+        }
+    }
+    return true;
+}
+
+bool add_chain(struct input *input, const struct graph_record *record)
+{
+    const char **ids = calloc(record->count + 1, sizeof *ids);
+    if (!ids)
+        return fail_allocation();
+    for (size_t i = 0; i < record->count; i++)
+        ids[i] = id_at(record, i);
+    memplan_problem_add_chain(input->problem, ids, record->count);
+    free(ids);
+    return true;
+}

@@ -1,0 +1,175 @@
+#include "client/ctl/json_events.h"
+
+#include "client/ctl/message.h"
+
+#include <string.h>
+#include <yajl/yajl_parse.h>
+
+struct source {
+    struct lines *lines; /* its text is the block being parsed */
+    yajl_handle parser;
+    json_event_fn *handle;
+    void *context;
+    size_t line, counted; /* the line at that byte of the block */
+    char previous;        /* the byte before it */
+    size_t silent_bytes;  /* in whole blocks, since the last event */
+};
+
+static const char *skip_blanks_and_comments(const char *at)
+{
+    for (;;) {
+        at += strspn(at, " \t\r\n");
+        const char *end = strncmp(at, "/*", 2) == 0 ? strstr(at + 2, "*/") : NULL;
+        if (end)
+            at = end + 2;
+        else if (strncmp(at, "//", 2) == 0)
+            at += strcspn(at, "\r\n");
+        else
+            return at;
+    }
+}
+
+/* A list of objects is no graph, but deserves a message about JSON and not about CSV. */
+bool looks_like_json(const struct lines *lines)
+{
+    const char *at = skip_blanks_and_comments(lines->buffer + lines->next);
+    return *at == '{' || (*at == '[' && *skip_blanks_and_comments(at + 1) == '{');
+}
+
+static void count_lines(struct source *source, size_t end)
+{
+    end = end < source->lines->length ? end : source->lines->length;
+    size_t line = source->line, at = source->counted;
+    char previous = source->previous;
+    for (const char *text = source->lines->text; at < end; previous = text[at++])
+        line += text[at] == '\r' || (text[at] == '\n' && previous != '\r');
+    source->line = line;
+    source->counted = at;
+    source->previous = previous;
+}
+
+static int emit(void *context, enum json_type type, const void *text, size_t length)
+{
+    struct source *source = context;
+    count_lines(source, yajl_get_bytes_consumed(source->parser));
+    source->silent_bytes = 0;
+    return source->handle(source->context, &(struct json_event){type, text, length, source->line});
+}
+
+static int on_null(void *source)
+{
+    return emit(source, JSON_NULL, NULL, 0);
+}
+
+static int on_flag(void *source, int value)
+{
+    (void)value;
+    return emit(source, JSON_FLAG, NULL, 0);
+}
+
+static int on_number(void *source, const char *text, size_t length)
+{
+    return emit(source, JSON_NUMBER, text, length);
+}
+
+static int on_string(void *source, const unsigned char *text, size_t length)
+{
+    return emit(source, JSON_STRING, text, length);
+}
+
+static int on_key(void *source, const unsigned char *text, size_t length)
+{
+    return emit(source, JSON_KEY, text, length);
+}
+
+static int on_object(void *source)
+{
+    return emit(source, JSON_OBJECT, NULL, 0);
+}
+
+static int on_array(void *source)
+{
+    return emit(source, JSON_ARRAY, NULL, 0);
+}
+
+static int on_end(void *source)
+{
+    return emit(source, JSON_END, NULL, 0);
+}
+
+/* yajl's own words mislead for the mistakes that are made by hand. */
+static const char *explain(const char *cause, char last)
+{
+    if (strstr(cause, "UTF8"))
+        return "a string is not valid UTF-8; save the file in UTF-8";
+    if (strstr(cause, "trailing garbage"))
+        return "there is more after the closing brace; a file holds one graph";
+    if ((last == ']' && strstr(cause, "unallowed token")) ||
+        (last == '}' && strstr(cause, "invalid object key")))
+        return "a comma or a value is out of place before the closing bracket";
+    if (last == '\'' || (unsigned char)last >= 0x80)
+        return "JSON takes only plain double quotes (\") and plain spaces";
+    return cause;
+}
+
+static bool fail_syntax(struct source *source)
+{
+    size_t consumed = yajl_get_bytes_consumed(source->parser);
+    count_lines(source, consumed);
+    char *cause = (char *)yajl_get_error(source->parser, 0, NULL, 0);
+    if (!cause)
+        return fail_allocation();
+    cause[strcspn(cause, "\n")] = '\0';
+    say_at(source->lines->name, source->line, "not valid JSON: %s",
+           explain(cause, source->previous));
+    yajl_free_error(source->parser, (unsigned char *)cause);
+    return false;
+}
+
+static bool parse(struct source *source)
+{
+    struct lines *lines = source->lines;
+    while (lines_next_block(lines)) {
+        source->counted = 0;
+        source->silent_bytes += lines->length;
+        yajl_status status =
+            yajl_parse(source->parser, (const unsigned char *)lines->text, lines->length);
+        if (status != yajl_status_ok)
+            return status == yajl_status_error && fail_syntax(source);
+        /* yajl would hold an endless string whole, and scan it again for each block. */
+        if (source->silent_bytes > MAX_LINE_BYTES)
+            return fail_at(lines->name, source->line,
+                           "a string, a comment or a blank is longer than the limit, 1 MiB");
+        count_lines(source, lines->length);
+    }
+    if (lines->failed)
+        return false;
+    yajl_status status = yajl_complete_parse(source->parser);
+    if (status == yajl_status_error)
+        return fail_at(lines->name, source->line - (source->previous == '\n'),
+                       "the file ends too early: it is cut short, or a bracket is not closed");
+    return status == yajl_status_ok;
+}
+
+bool read_json_events(struct lines *lines, json_event_fn *handle, void *context)
+{
+    static const yajl_callbacks callbacks = {
+        .yajl_null = on_null,
+        .yajl_boolean = on_flag,
+        .yajl_number = on_number,
+        .yajl_string = on_string,
+        .yajl_start_map = on_object,
+        .yajl_map_key = on_key,
+        .yajl_end_map = on_end,
+        .yajl_start_array = on_array,
+        .yajl_end_array = on_end,
+    };
+    struct source source = {.lines = lines, .handle = handle, .context = context, .line = 1};
+    source.parser = yajl_alloc(&callbacks, NULL, &source);
+    if (!source.parser)
+        return fail_allocation();
+    yajl_config(source.parser, yajl_allow_comments, 1);
+    bool read = parse(&source);
+    yajl_free(source.parser);
+    return read;
+}
