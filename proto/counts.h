@@ -8,6 +8,7 @@
 
 #define MP_COUNTS_MAGIC 0x6e75726dU /* "mrun" */
 #define MP_COUNTS_VERSION 1U
+#define MP_COUNTS_FIXED_SIZE 2048U
 
 struct mp_counts_header {
     uint32_t magic, version;
@@ -17,5 +18,5 @@ struct mp_counts_header {
 /* Before rounding up to pages. The fixed part includes the header. */
 static inline uint64_t mp_counts_size(uint64_t op_count, uint64_t buffer_count)
 {
-    return 2048 + 8 * op_count + 4 * buffer_count;
+    return MP_COUNTS_FIXED_SIZE + 4 * op_count + 4 * buffer_count;
 }

@@ -6,20 +6,21 @@
 #include <stdint.h>
 
 /* The order is part of the library's ABI: add at the end. */
-#define MP_ERROR_CODES(X)       \
-    X(OK, "ok")                 \
-    X(INVALID, "invalid")       \
-    X(TOO_LARGE, "too-large")   \
-    X(NO_FIT, "no-fit")         \
-    X(UNDECIDED, "undecided")   \
-    X(NO_MEMORY, "no-memory")   \
-    X(DENIED, "denied")         \
-    X(NOT_FOUND, "not-found")   \
-    X(EXISTS, "exists")         \
-    X(TIMEOUT, "timeout")       \
-    X(STATE_LOST, "state-lost") \
-    X(MISPLACED, "misplaced")   \
-    X(UNAVAILABLE, "unavailable")
+#define MP_ERROR_CODES(X)         \
+    X(OK, "ok")                   \
+    X(INVALID, "invalid")         \
+    X(TOO_LARGE, "too-large")     \
+    X(NO_FIT, "no-fit")           \
+    X(UNDECIDED, "undecided")     \
+    X(NO_MEMORY, "no-memory")     \
+    X(DENIED, "denied")           \
+    X(NOT_FOUND, "not-found")     \
+    X(EXISTS, "exists")           \
+    X(TIMEOUT, "timeout")         \
+    X(STATE_LOST, "state-lost")   \
+    X(MISPLACED, "misplaced")     \
+    X(UNAVAILABLE, "unavailable") \
+    X(BROKEN, "broken")
 
 enum mp_code {
 #define MP_ENUMERATOR(symbol, name) MP_##symbol,

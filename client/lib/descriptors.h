@@ -1,4 +1,4 @@
-/* A connection's descriptors, which a forked child must not keep. */
+/* A connection's or a participant's descriptors, which a forked child must not keep. */
 #pragma once
 
 #include "proto/error.h"

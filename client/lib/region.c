@@ -1,22 +1,16 @@
-/* A hold on a region. */
-#include "client/lib/connection.h"
+#include "client/lib/region.h"
+
 #include "client/lib/errors.h"
 #include "client/lib/options.h"
-#include "client/lib/plan.h"
 #include "client/lib/solve.h"
+#include "proto/counts.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Other clients can push a plan out of the daemon's cache between resending and reserving it. */
 enum {
     MAX_RESENDS = 8
-};
-
-struct memplan_region {
-    memplan_connection *connection;
-    memplan_plan *plan;
-    uint64_t hold; /* the protocol's `region`, or MP_NONE until the daemon has granted it */
-    uint64_t base, size;
 };
 
 /* Made before the request, so that lack of memory cannot lose a hold. */
@@ -27,7 +21,8 @@ static memplan_region *new_region(memplan_connection *connection, struct mp_erro
         return NULL;
     memplan_region *region = malloc(sizeof *region);
     if (region)
-        *region = (memplan_region){.connection = mp_connection_ref(connection), .hold = MP_NONE};
+        *region = (memplan_region){
+            .references = 1, .connection = mp_connection_ref(connection), .hold = MP_NONE};
     else
         mp_fail_allocation(error);
     return region;
@@ -52,13 +47,25 @@ static bool take_hold(memplan_region *region, struct mp_call *call, struct mp_er
     return mp_perform(region->connection, call, error) && mp_call_read(call, fields, error);
 }
 
+/* A graph's counts follow its buffers, and are no part of the size that the caller is told. */
+static bool set_counts_apart(memplan_region *region, struct mp_error *error)
+{
+    const memplan_plan *plan = region->plan;
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    region->size = (plan->peak + page - 1) / page * page;
+    uint64_t length = region->size + mp_counts_size(plan->graph.op_count, plan->problem.count);
+    return (region->base % page == 0 && length <= region->connection->arena.size - region->base) ||
+           mp_fail_reply(error, "the region's counts are not in pages of the arena");
+}
+
 /* A plan's buffers lie within its peak, so after this every pointer is inside the mapping. */
-static bool check_bounds(const memplan_region *region, struct mp_error *error)
+static bool check_bounds(memplan_region *region, struct mp_error *error)
 {
     if (region->base + region->size > region->connection->arena.size)
         return mp_fail_reply(error, "the region lies outside the arena");
-    return region->plan->peak <= region->size ||
-           mp_fail_reply(error, "the region is smaller than its plan");
+    if (region->plan->peak > region->size)
+        return mp_fail_reply(error, "the region is smaller than its plan");
+    return !region->plan->graph.present || set_counts_apart(region, error);
 }
 
 static bool send_reserve(memplan_region *region, const char *plan_id, const char *name,
@@ -135,9 +142,15 @@ static bool send_release(const memplan_region *region, struct mp_error *error)
     return mp_perform(region->connection, &call, error);
 }
 
+memplan_region *mp_region_ref(memplan_region *region)
+{
+    atomic_fetch_add(&region->references, 1);
+    return region;
+}
+
 bool memplan_release(memplan_region *region, memplan_error **error)
 {
-    if (!region)
+    if (!region || atomic_fetch_sub(&region->references, 1) > 1)
         return true;
     struct mp_error failure;
     bool released = region->hold == MP_NONE || send_release(region, &failure);
