@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Left to the machine, so that the last region does not bring on the OOM killer. */
 #define SPARE_BYTES ((uint64_t)32 << 20)
@@ -60,10 +61,16 @@ static bool commit_step(struct job *job)
 {
     struct page_job *work = CONTAINER_OF(job, struct page_job, job);
     uint64_t size = step_size(work);
+    if (work->at < work->zero_from && work->zero_from < work->at + size)
+        size = work->zero_from - work->at;
     /* A client that strayed may have left bytes even in pages that were never handed out. */
-    if (!machine_can_give(work, size) || (work->zero && !punch(work, size)) ||
+    if (!machine_can_give(work, size) || (work->at >= work->zero_from && !punch(work, size)) ||
         !change_pages(work, 0, size))
         return true;
+    if (work->at <= work->header_at && work->header_at < work->at + size &&
+        pwrite(work->fd, &work->header, sizeof work->header, (off_t)work->header_at) < 0)
+        return !mp_fail(&work->error, MP_NO_MEMORY, "the kernel refused the arena's pages: %s",
+                        strerror(errno));
     work->at += size;
     return work->at == work->end;
 }

@@ -1,7 +1,10 @@
 #include "daemon/plan_task.h"
 
 #include "daemon/envelope.h"
+#include "daemon/graph_reader.h"
 #include "daemon/log.h"
+#include "daemon/planner/graph/plan_graph.h"
+#include "daemon/planner/graph/verify_graph.h"
 #include "daemon/planner/verify.h"
 #include "proto/array.h"
 #include "proto/problem_codec.h"
@@ -11,7 +14,10 @@
 
 /* A request, decoded. */
 struct decoded {
+    bool is_graph;
     struct mp_problem problem;
+    struct graph graph;
+    uint32_t *sequence;
     struct planner_options options;
     char strategy[64];
     bool offsets_are_pins, wants_progress;
@@ -22,14 +28,37 @@ typedef bool request_reader(struct decoded *request, const msgpack_object *param
                             struct mp_error *error);
 typedef bool request_runner(struct decoded *request, struct mp_error *error);
 
+static bool read_problem(struct decoded *request, const msgpack_object *buffers,
+                         const msgpack_object *graph, struct mp_error *error)
+{
+    if (!buffers == !graph)
+        return mp_fail(error, MP_INVALID, "give either \"buffers\" or \"graph\"");
+    if (buffers)
+        return mp_read_problem(buffers, &request->problem, error);
+    request->is_graph = true;
+    if (!graph_read(graph, &request->graph, error))
+        return false;
+    request->sequence = mp_new_array(request->graph.op_count, sizeof *request->sequence);
+    return request->sequence || mp_fail_allocation(error);
+}
+
+static bool check_placement(const struct decoded *request, uint64_t *peak, struct mp_error *error)
+{
+    return request->is_graph
+               ? verify_graph(&request->graph, request->sequence, request->plan.offsets, peak,
+                              error)
+               : verify_placement(&request->problem, request->plan.offsets, peak, error);
+}
+
 static bool read_plan_params(struct decoded *request, const msgpack_object *params,
                              struct mp_error *error)
 {
-    const msgpack_object *buffers;
+    const msgpack_object *buffers = NULL, *graph = NULL;
     msgpack_object_str strategy = {0};
     uint64_t threads = 0;
     const struct mp_field fields[] = {
-        {"buffers", MP_MAP, &buffers, MP_REQUIRED},
+        {"buffers", MP_MAP, &buffers},
+        {"graph", MP_MAP, &graph},
         {"strategy", MP_TEXT, &strategy},
         {"capacity", MP_NUMBER, &request->options.capacity},
         {"time_limit_ms", MP_NUMBER, &request->options.time_limit_ms},
@@ -46,15 +75,18 @@ static bool read_plan_params(struct decoded *request, const msgpack_object *para
         request->options.strategy = memcpy(request->strategy, strategy.ptr, strategy.size);
     if (threads > 0 && threads < request->options.threads)
         request->options.threads = (unsigned)threads;
-    return mp_read_problem(buffers, &request->problem, error);
+    return read_problem(request, buffers, graph, error);
 }
 
 static bool solve(struct decoded *request, struct mp_error *error)
 {
-    if (!planner_plan(&request->problem, &request->options, &request->plan, error))
+    if (request->is_graph
+            ? !plan_graph(&request->graph, &request->options, request->sequence, &request->plan,
+                          error)
+            : !planner_plan(&request->problem, &request->options, &request->plan, error))
         return false;
     uint64_t peak;
-    if (verify_placement(&request->problem, request->plan.offsets, &peak, error)) {
+    if (check_placement(request, &peak, error)) {
         if (peak == request->plan.peak && request->plan.bound <= peak &&
             peak <= request->options.capacity)
             return true;
@@ -68,21 +100,43 @@ static bool solve(struct decoded *request, struct mp_error *error)
                    error->message);
 }
 
+static bool read_sequence(struct decoded *request, const msgpack_object_array *sequence,
+                          struct mp_error *error)
+{
+    const struct graph *graph = &request->graph;
+    if (sequence && (!request->is_graph || sequence->size != graph->op_count))
+        return mp_fail(error, MP_INVALID,
+                       "verify: \"sequence\" must have an item for each op of a graph");
+    for (size_t k = 0; k < graph->op_count; k++) {
+        uint64_t op = graph->sequence[k];
+        if (sequence &&
+            (!mp_read_value(&sequence->ptr[k], MP_NUMBER, &op) || op >= graph->op_count))
+            return mp_fail(error, MP_INVALID, "verify: sequence[%zu] must be the index of an op",
+                           k);
+        request->sequence[k] = (uint32_t)op;
+    }
+    return true;
+}
+
 static bool read_verify_params(struct decoded *request, const msgpack_object *params,
                                struct mp_error *error)
 {
-    const msgpack_object *buffers;
-    const msgpack_object_array *offsets = NULL;
+    const msgpack_object *buffers = NULL, *graph = NULL;
+    const msgpack_object_array *offsets = NULL, *sequence = NULL;
     const struct mp_field fields[] = {
-        {"buffers", MP_MAP, &buffers, MP_REQUIRED},
+        {"buffers", MP_MAP, &buffers},
+        {"graph", MP_MAP, &graph},
         {"offsets", MP_ARRAY, &offsets},
+        {"sequence", MP_ARRAY, &sequence},
         {"capacity", MP_NUMBER, &request->options.capacity},
         {0},
     };
     if (!mp_read_params(params, "verify", fields, error) ||
-        !mp_read_problem(buffers, &request->problem, error))
+        !read_problem(request, buffers, graph, error) || !read_sequence(request, sequence, error))
         return false;
-    size_t count = request->problem.count;
+    if (graph && !offsets)
+        return mp_fail(error, MP_INVALID, "verify: a graph needs \"offsets\"");
+    size_t count = graph ? request->graph.buffer_count : request->problem.count;
     if (offsets && offsets->size != count)
         return mp_fail(error, MP_INVALID, "verify: there are %u offsets for %zu buffers",
                        offsets->size, count);
@@ -109,17 +163,25 @@ static bool bound_without_pins(struct decoded *request, struct mp_error *error)
     return found;
 }
 
+static bool find_bound(struct decoded *request, struct mp_error *error)
+{
+    if (request->is_graph)
+        return plan_graph_bound(&request->graph, &request->plan.bound, error);
+    return request->offsets_are_pins
+               ? bound_without_pins(request, error)
+               : planner_bound(&request->problem, &request->plan.bound, error);
+}
+
 static bool verify(struct decoded *request, struct mp_error *error)
 {
     struct plan *plan = &request->plan;
-    if (!verify_placement(&request->problem, plan->offsets, &plan->peak, error))
+    if (!check_placement(request, &plan->peak, error))
         return false;
     if (plan->peak > request->options.capacity)
         return mp_fail(error, MP_MISPLACED,
                        "the placement needs %" PRIu64 " bytes, above the capacity of %" PRIu64,
                        plan->peak, request->options.capacity);
-    if (request->offsets_are_pins ? !bound_without_pins(request, error)
-                                  : !planner_bound(&request->problem, &plan->bound, error))
+    if (!find_bound(request, error))
         return false;
     plan->optimal = plan->peak == plan->bound;
     plan->strategy = "given";
@@ -142,10 +204,14 @@ static void carry_out(struct plan_task *task, request_reader *read, request_runn
     task->wants_progress = understood && request.wants_progress;
 
     if (understood && run(&request, error))
-        task->result = stored_plan_new(&request.problem, &request.plan, error);
-    task->repeatable = request.plan.repeatable && request.options.time_limit_ms == MP_NONE;
+        task->result = request.is_graph ? stored_graph_plan_new(&request.graph, request.sequence,
+                                                                &request.plan, error)
+                                        : stored_plan_new(&request.problem, &request.plan, error);
+    task->repeatable = request.plan.repeatable;
     free(request.plan.offsets);
+    free(request.sequence);
     mp_problem_clear(&request.problem);
+    graph_clear(&request.graph);
 }
 
 void plan_task_solve(struct plan_task *task)

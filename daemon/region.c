@@ -13,6 +13,11 @@ struct region *region_find(const struct arena *arena, const char *name, size_t l
     return region;
 }
 
+uint64_t region_counts_at(const struct region *region)
+{
+    return round_up(region->plan->peak, machine_page_size());
+}
+
 static bool take_name(struct region *region, const char *name, size_t length,
                       struct mp_error *error)
 {
@@ -63,7 +68,10 @@ struct hold *region_create(struct client *client, struct stored_plan *plan, cons
     region->arena = arena_ref(client->arena);
     region->account = client->account;
     region->plan = plan_ref(plan);
-    region->size = round_up(plan->peak, machine_page_size());
+    region->size = region_counts_at(region) +
+                   (plan->is_graph ? round_up(mp_counts_size(plan->op_count, plan->buffer_count),
+                                              machine_page_size())
+                                   : 0);
     DL_APPEND(region->arena->regions, region);
 
     struct hold *hold = NULL;

@@ -32,6 +32,8 @@ struct hold *region_create(struct client *client, struct stored_plan *plan, cons
                            size_t length, struct mp_error *error);
 /* Gives it the extent, and counts that against the budget. */
 void region_place(struct region *region, struct extent *extent);
+/* Where a graph's counts start, from its base; for any other plan, its size. */
+uint64_t region_counts_at(const struct region *region);
 /* Finds those that are not ready too. */
 struct region *region_find(const struct arena *arena, const char *name, size_t length);
 void region_remove_name(struct region *region);

@@ -82,11 +82,16 @@ static void commit(struct reservation *self, struct extent *extent)
     struct region *region = self->hold->region;
     region_place(region, extent);
     self->committing = true;
+    uint64_t counts_at = region->base + region_counts_at(region);
     self->commit = (struct page_job){.job.finish = finish_commit,
                                      .fd = region->arena->fd,
                                      .at = region->base,
                                      .end = region->base + region->size,
-                                     .zero = self->terms.zero};
+                                     .zero_from = self->terms.zero ? 0 : counts_at,
+                                     .header_at = region->plan->is_graph ? counts_at : MP_NONE,
+                                     .header = {MP_COUNTS_MAGIC, MP_COUNTS_VERSION,
+                                                (uint32_t)region->plan->op_count,
+                                                (uint32_t)region->plan->buffer_count}};
     pager_commit(&self->daemon->pager, &self->commit);
 }
 

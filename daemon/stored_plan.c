@@ -1,5 +1,6 @@
 #include "daemon/stored_plan.h"
 
+#include "daemon/graph_reply.h"
 #include "daemon/log.h"
 #include "daemon/machine.h"
 #include "daemon/pages.h"
@@ -8,15 +9,11 @@
 #include <sodium.h>
 #include <stdio.h>
 
-static uint64_t base_alignment(const struct mp_problem *problem)
+static void honour_alignment(struct stored_plan *stored, uint64_t alignment)
 {
-    uint64_t largest = machine_page_size();
-    for (size_t i = 0; i < problem->count; i++) {
-        uint64_t alignment = problem->buffers[i].alignment;
-        uint64_t power_of_two = alignment & -alignment;
-        largest = power_of_two > largest ? power_of_two : largest;
-    }
-    return largest < HUGE_PAGE_BYTES ? largest : HUGE_PAGE_BYTES;
+    uint64_t power_of_two = alignment & -alignment;
+    if (power_of_two > stored->alignment)
+        stored->alignment = power_of_two < HUGE_PAGE_BYTES ? power_of_two : HUGE_PAGE_BYTES;
 }
 
 static void put_column(struct mp_writer *writer, const char *key, const struct mp_problem *problem,
@@ -44,37 +41,37 @@ static void encode(struct stored_plan *stored, const struct mp_problem *problem,
     stored->for_attach = (struct excerpt){writer->size, 5};
 }
 
-/* The problem is encoded afresh, so that the id does not depend on how a client spelled it. */
-static bool identify(struct stored_plan *stored, const struct mp_problem *problem)
-{
-    struct mp_writer content = {0};
-    mp_put_problem(&content, problem);
-    mp_put_encoded(&content, stored->encoded.bytes, stored->for_plan.size);
-    unsigned char digest[DIGEST_BYTES];
-    crypto_generichash(digest, sizeof digest, (unsigned char *)content.bytes, content.size, NULL,
-                       0);
-    sodium_bin2hex(stored->id, sizeof stored->id, digest, sizeof digest);
-    bool whole = !content.failed;
-    mp_writer_clear(&content);
-    return whole;
-}
-
-struct stored_plan *stored_plan_new(const struct mp_problem *problem, const struct plan *plan,
-                                    struct mp_error *error)
+static struct stored_plan *begin(const struct plan *plan, size_t buffer_count)
 {
     struct stored_plan *stored = must_allocate(sizeof *stored);
     stored->peak = plan->peak;
-    stored->buffer_count = problem->count;
-    stored->alignment = base_alignment(problem);
+    stored->buffer_count = buffer_count;
+    stored->alignment = machine_page_size();
     stored->verdict = (struct verdict){.bound = plan->bound, .optimal = plan->optimal};
     snprintf(stored->verdict.strategy, sizeof stored->verdict.strategy, "%s", plan->strategy);
-    encode(stored, problem, plan);
+    return stored;
+}
+
+/* The id covers the excerpt and `rest`, which is encoded afresh, so that a client's spelling has no
+ * say. */
+static struct stored_plan *finish(struct stored_plan *stored, struct mp_writer *rest,
+                                  struct mp_error *error)
+{
+    crypto_generichash_state hash;
+    unsigned char digest[DIGEST_BYTES];
+    crypto_generichash_init(&hash, NULL, 0, sizeof digest);
+    crypto_generichash_update(&hash, (unsigned char *)rest->bytes, rest->size);
+    crypto_generichash_update(&hash, (unsigned char *)stored->encoded.bytes, stored->for_plan.size);
+    crypto_generichash_final(&hash, digest, sizeof digest);
+    sodium_bin2hex(stored->id, sizeof stored->id, digest, sizeof digest);
+    bool whole = !rest->failed && !stored->encoded.failed;
+    mp_writer_clear(rest);
 
     /* Leaves room for the keys before the excerpt. */
     enum {
         SUMMARY_BYTES = 512
     };
-    if (stored->encoded.failed || !identify(stored, problem))
+    if (!whole)
         mp_error_set(error, MP_NO_MEMORY, MP_NO_INDEX, "the daemon is out of memory");
     else if (stored->encoded.size + SUMMARY_BYTES > MP_MAX_MESSAGE_BYTES)
         mp_error_set(
@@ -84,6 +81,37 @@ struct stored_plan *stored_plan_new(const struct mp_problem *problem, const stru
         return stored;
     stored_plan_free(stored);
     return NULL;
+}
+
+struct stored_plan *stored_plan_new(const struct mp_problem *problem, const struct plan *plan,
+                                    struct mp_error *error)
+{
+    struct stored_plan *stored = begin(plan, problem->count);
+    for (size_t i = 0; i < problem->count; i++)
+        honour_alignment(stored, problem->buffers[i].alignment);
+    encode(stored, problem, plan);
+    struct mp_writer rest = {0};
+    mp_put_problem(&rest, problem);
+    return finish(stored, &rest, error);
+}
+
+struct stored_plan *stored_graph_plan_new(const struct graph *graph, const uint32_t *sequence,
+                                          const struct plan *plan, struct mp_error *error)
+{
+    struct stored_plan *stored = begin(plan, graph->buffer_count);
+    stored->is_graph = true;
+    stored->op_count = graph->op_count;
+    unsigned keys = graph_put_plan(&stored->encoded, graph, sequence, plan->offsets);
+    stored->for_plan = stored->for_attach = (struct excerpt){stored->encoded.size, keys};
+
+    struct mp_writer rest = {0};
+    for (size_t i = 0; i < graph->buffer_count; i++) {
+        honour_alignment(stored, graph->buffers[i].alignment);
+        mp_put_number(&rest, graph->buffers[i].alignment);
+        mp_put_number(&rest, graph->buffers[i].kind);
+    }
+    mp_put_lists(&rest, &graph->chains);
+    return finish(stored, &rest, error);
 }
 
 void stored_plan_free(struct stored_plan *stored)

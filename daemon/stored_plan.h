@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "daemon/planner/graph/graph.h"
 #include "daemon/planner/planner.h"
 #include "proto/writer.h"
 
@@ -22,6 +23,8 @@ struct stored_plan {
     char id[MP_KEY_SIZE];
     uint64_t peak, buffer_count;
     uint64_t alignment; /* that a region's base must have */
+    bool is_graph;
+    uint64_t op_count;
     struct verdict verdict;
 
     /* Keys and values of a map: first those of a `plan` reply, then the rest of an `attach` reply.
@@ -41,9 +44,11 @@ struct stored_plan {
     struct stored_plan *prev, *next;
 };
 
-/* Takes time in proportion to the problem, so not for the loop. */
+/* Both take time in proportion to the problem, so not for the loop. */
 struct stored_plan *stored_plan_new(const struct mp_problem *problem, const struct plan *plan,
                                     struct mp_error *error);
+struct stored_plan *stored_graph_plan_new(const struct graph *graph, const uint32_t *sequence,
+                                          const struct plan *plan, struct mp_error *error);
 void stored_plan_free(struct stored_plan *stored);
 /* Writes the keys that precede an excerpt. */
 void stored_plan_put_summary(struct mp_map *result, const struct stored_plan *stored,

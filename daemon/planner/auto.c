@@ -69,7 +69,7 @@ static bool try_priorities(struct planning *planning, struct skyline *skyline,
     return true;
 }
 
-static bool plan_skylines(struct planning *planning, struct mp_error *error)
+bool plan_skylines(struct planning *planning, struct mp_error *error)
 {
     struct skyline *skyline = skyline_new(planning);
     bool planned = skyline ? try_priorities(planning, skyline, error) : mp_fail_allocation(error);

@@ -62,20 +62,16 @@ static uint64_t key_of(const struct mp_buffer *buffer, enum sort_key key)
 }
 
 /* The sort is stable: the last key goes first, and input order breaks the last tie. */
-static bool sort_buffers(const struct planning *planning, enum classic_order order,
-                         struct sort_item *items, struct mp_error *error)
+void classic_sort(const struct mp_problem *problem, enum classic_order order,
+                  struct sort_item *items)
 {
-    const struct mp_problem *problem = planning->problem;
     for (uint32_t i = 0; i < problem->count; i++)
         items[i].index = i;
     for (size_t k = MOST_KEYS; k-- > 0;) {
-        if (!planning_may_go_on(planning, error))
-            return false;
         for (size_t i = 0; i < problem->count; i++)
             items[i].key = key_of(&problem->buffers[items[i].index], orders[order].keys[k]);
         sort_items(items, problem->count);
     }
-    return true;
 }
 
 static bool place_in_turn(struct planning *planning, struct occupancy *occupancy,
@@ -103,8 +99,9 @@ bool plan_first_fit(struct planning *planning, enum classic_order order, struct 
     struct occupancy *occupancy = items ? occupancy_new(planning) : NULL;
     if (!occupancy)
         return mp_fail_allocation(error);
-    bool placed = sort_buffers(planning, order, items, error) &&
-                  place_in_turn(planning, occupancy, items, error);
+    classic_sort(planning->problem, order, items);
+    bool placed =
+        planning_may_go_on(planning, error) && place_in_turn(planning, occupancy, items, error);
     occupancy_free(occupancy);
     if (placed)
         planning_offer(planning, orders[order].name);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/planner/planning.h"
+#include "daemon/planner/sort.h"
 
 /* The first-fit orders. Among equal peaks, "best" takes the earliest. */
 enum classic_order {
@@ -16,6 +17,9 @@ enum classic_order {
 };
 
 const char *classic_name(enum classic_order order);
+/* `items` has room for twice the buffers. */
+void classic_sort(const struct mp_problem *problem, enum classic_order order,
+                  struct sort_item *items);
 
 bool plan_first_fit(struct planning *planning, enum classic_order order, struct mp_error *error);
 bool plan_best(struct planning *planning, struct mp_error *error);

@@ -5,7 +5,6 @@
 #include "daemon/planner/pins.h"
 #include "proto/array.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -60,35 +59,18 @@ static bool make_plan(struct planning *planning, size_t strategy, struct plan *p
                                                               &planning->sections, capacity, error))
         return false;
 
-    /* A strategy that was stopped still gives the best plan that it had. */
     bool finished = run_strategy(planning, strategy, error);
-    if (!finished && (error->code != MP_UNDECIDED || planning->peak == MP_NONE))
-        return false;
-    if (planning->proved > capacity)
-        return mp_fail(
-            error, MP_NO_FIT,
-            "the problem does not fit in %" PRIu64 " bytes: every step fits on its own, but a "
-            "complete search shows that no placement does; the lowest peak found is %" PRIu64,
-            capacity, planning->peak);
-    if (planning->peak > capacity)
-        return mp_fail(error, MP_UNDECIDED,
-                       "strategy \"%s\" found no plan within %" PRIu64 " bytes%s, though one may "
-                       "exist: its lowest peak is %" PRIu64 " and the bound is %" PRIu64,
-                       planner_strategy_name(strategy), capacity,
-                       finished ? "" : " in the time that it had", planning->peak,
-                       planning->proved);
-
     bool names_winner = strategy < FIRST_ORDER && strategies[strategy].names_winner;
-    *plan = (struct plan){
-        .offsets = planning->best,
-        .peak = planning->peak,
-        .bound = planning->proved,
-        .optimal = planning->peak == planning->proved,
-        .repeatable = finished && planning->deadline_ms == MP_NONE,
-        .strategy = names_winner ? planning->winner : planner_strategy_name(strategy),
-    };
-    planning->best = NULL;
-    return true;
+    return planning_conclude(planning, finished, planner_strategy_name(strategy), names_winner,
+                             plan, error);
+}
+
+bool planner_find_strategy(const char *name, const char **known, struct mp_error *error)
+{
+    size_t index;
+    bool found = find_strategy(name, &index, error);
+    *known = planner_strategy_name(index);
+    return found;
 }
 
 bool planner_plan(const struct mp_problem *problem, const struct planner_options *options,

@@ -30,6 +30,8 @@ struct plan {
 
 /* The strategies' names in turn, then NULL. */
 const char *planner_strategy_name(size_t index);
+/* Gives the static name of a strategy, or of the default for NULL. Fails on an unknown one. */
+bool planner_find_strategy(const char *name, const char **known, struct mp_error *error);
 
 /*
  * Fails with MP_INVALID (an unknown strategy; pins that are unaligned or collide), MP_NO_FIT

@@ -4,6 +4,7 @@
 #include "daemon/planner/sort.h"
 #include "proto/array.h"
 
+#include <inttypes.h>
 #include <time.h>
 
 /* The coarse clock is cheap enough to read for every buffer. */
@@ -113,4 +114,56 @@ bool planning_would_settle(const struct planning *planning, uint64_t peak, uint6
 {
     uint64_t capacity = planning->options->capacity;
     return capacity == MP_NONE ? peak <= proved : peak <= capacity || proved > capacity;
+}
+
+uint64_t planning_halfway(const struct planning *planning)
+{
+    uint64_t now = now_ms(), deadline = planning->deadline_ms;
+    return deadline == MP_NONE || deadline <= now ? deadline : now + (deadline - now) / 2;
+}
+
+struct planner_options planning_nested_options(const struct planning *planning)
+{
+    struct planner_options options = *planning->options;
+    options.progress = NULL;
+    if (planning->deadline_ms != MP_NONE)
+        options.time_limit_ms = planning->deadline_ms - smaller(planning->deadline_ms, now_ms());
+    return options;
+}
+
+bool planning_conclude(struct planning *planning, bool finished, const char *strategy,
+                       bool names_winner, struct plan *plan, struct mp_error *error)
+{
+    uint64_t capacity = planning->options->capacity;
+    /* A strategy that was stopped still gives the best plan that it had. */
+    if (!finished && (error->code != MP_UNDECIDED || planning->peak == MP_NONE))
+        return false;
+    if (planning->proved > capacity)
+        return mp_fail(
+            error, MP_NO_FIT,
+            "the problem does not fit in %" PRIu64 " bytes: every step fits on its own, but a "
+            "complete search shows that no placement does; the lowest peak found is %" PRIu64,
+            capacity, planning->peak);
+    if (planning->peak == MP_NONE)
+        return mp_fail(error, MP_UNDECIDED,
+                       "strategy \"%s\" found no plan within %" PRIu64
+                       " bytes, though one may exist: the bound is %" PRIu64,
+                       strategy, capacity, planning->proved);
+    if (planning->peak > capacity)
+        return mp_fail(error, MP_UNDECIDED,
+                       "strategy \"%s\" found no plan within %" PRIu64 " bytes%s, though one may "
+                       "exist: its lowest peak is %" PRIu64 " and the bound is %" PRIu64,
+                       strategy, capacity, finished ? "" : " in the time that it had",
+                       planning->peak, planning->proved);
+
+    *plan = (struct plan){
+        .offsets = planning->best,
+        .peak = planning->peak,
+        .bound = planning->proved,
+        .optimal = planning->peak == planning->proved,
+        .repeatable = finished && planning->deadline_ms == MP_NONE,
+        .strategy = names_winner ? planning->winner : strategy,
+    };
+    planning->best = NULL;
+    return true;
 }

@@ -40,6 +40,16 @@ static inline bool planning_is_settled(const struct planning *planning)
     return planning_would_settle(planning, planning->peak, planning->proved);
 }
 
+/* Turns the best plan into the result, or says why there is none. After `finished` is false,
+ * `error` has the cause. */
+bool planning_conclude(struct planning *planning, bool finished, const char *strategy,
+                       bool names_winner, struct plan *plan, struct mp_error *error);
+
+/* A deadline halfway to the real one, for the first of two stages. */
+uint64_t planning_halfway(const struct planning *planning);
+/* For planning a derived problem in the time that is left. */
+struct planner_options planning_nested_options(const struct planning *planning);
+
 /* The time limit waits for the first plan. */
 bool planning_is_out_of_time(const struct planning *planning);
 

@@ -1,0 +1,16 @@
+/* A lower bound on the peak of every plan for one timeline. */
+#pragma once
+
+#include "daemon/planner/graph/timeline.h"
+
+/* A buffer for each of the graph's, empty unless it takes bytes, with its lifetime in the sequence.
+ */
+bool lifetimes_as_problem(const struct timeline *timeline, struct mp_problem *problem,
+                          struct mp_error *error);
+
+/* Fails with MP_NO_FIT, and names the cause, if the bound exceeds the capacity. */
+bool graph_bound(const struct timeline *timeline, uint64_t capacity, uint64_t *bound,
+                 struct mp_error *error);
+
+/* Whether the bases' lifetimes say all that there is to say, so that a proof about them holds. */
+bool lifetimes_are_exact(const struct timeline *timeline);

@@ -1,0 +1,92 @@
+#include "daemon/planner/graph/obstacles.h"
+
+#include "daemon/planner/numbers.h"
+#include "proto/array.h"
+
+#include <string.h>
+
+_Static_assert(MP_MAX_CONCURRENT_OPS < UINT16_MAX && MP_MAX_CONCURRENT_BUFFERS <= UINT16_MAX,
+               "too narrow");
+
+/* Small, since every search reads through most of them. */
+struct obstacle {
+    uint64_t offset, end;
+    uint16_t base, first, last; /* its earliest first step and its latest last step */
+    bool forks;                 /* it has more of either */
+};
+
+bool obstacles_init(struct obstacles *obstacles, const struct timeline *timeline)
+{
+    *obstacles = (struct obstacles){
+        .timeline = timeline,
+        .placed = mp_new_array(timeline->graph->buffer_count, sizeof *obstacles->placed),
+        .scratch = mp_new_array(2 * timeline->row_words, sizeof *obstacles->scratch),
+    };
+    return obstacles->placed && obstacles->scratch;
+}
+
+void obstacles_clear(struct obstacles *obstacles)
+{
+    free(obstacles->placed);
+    free(obstacles->scratch);
+}
+
+void obstacles_add(struct obstacles *obstacles, uint32_t base, uint64_t offset)
+{
+    const struct timeline *timeline = obstacles->timeline;
+    size_t low = 0;
+    for (size_t high = obstacles->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (obstacles->placed[middle].offset <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct obstacle *at = obstacles->placed + low;
+    memmove(at + 1, at, (obstacles->count++ - low) * sizeof *at);
+    obstacles->work += (obstacles->count - low) / 4;
+    const struct mp_lists *firsts = &timeline->firsts, *lasts = &timeline->lasts;
+    *at = (struct obstacle){offset,
+                            offset + timeline->graph->buffers[base].size,
+                            (uint16_t)base,
+                            (uint16_t)timeline_lifetime(timeline, base).lower,
+                            (uint16_t)lasts->items[lasts->ends[base] - 1],
+                            mp_list_at(firsts, base).count + mp_list_at(lasts, base).count > 2};
+}
+
+static bool row_has_all(const uint64_t *row, const struct mp_lists *steps, uint32_t base,
+                        uint64_t *work)
+{
+    MP_FOR_LIST (step, steps, base) {
+        ++*work;
+        if (!row_has(row, step))
+            return false;
+    }
+    return true;
+}
+
+uint64_t obstacles_find(struct obstacles *obstacles, uint32_t base, uint64_t offset,
+                        uint64_t stride)
+{
+    const struct timeline *timeline = obstacles->timeline;
+    const uint64_t *later = timeline_common(timeline, timeline->later,
+                                            mp_list_at(&timeline->lasts, base), obstacles->scratch);
+    const uint64_t *earlier =
+        timeline_common(timeline, timeline->earlier, mp_list_at(&timeline->firsts, base),
+                        obstacles->scratch + timeline->row_words);
+    uint64_t size = timeline->graph->buffers[base].size, work = 0;
+    const struct obstacle *other = obstacles->placed, *end = other + obstacles->count;
+    for (; other < end && other->offset < offset + size; other++) {
+        if (other->end <= offset)
+            continue;
+        bool follows = row_has(later, other->first), precedes = row_has(earlier, other->last);
+        bool apart = follows | precedes;
+        if (apart && other->forks)
+            apart = follows ? row_has_all(later, &timeline->firsts, other->base, &work)
+                            : row_has_all(earlier, &timeline->lasts, other->base, &work);
+        if (!apart)
+            offset += align_up(other->end - offset, stride);
+    }
+    obstacles->work += work + (size_t)(other - obstacles->placed);
+    return offset;
+}

@@ -1,0 +1,168 @@
+#include "daemon/planner/graph/plan_groups.h"
+
+#include "daemon/planner/auto.h"
+#include "daemon/planner/classic.h"
+#include "daemon/planner/graph/group_fit.h"
+#include "daemon/planner/numbers.h"
+#include "proto/array.h"
+
+#include <string.h>
+
+enum {
+    SMALL_GRAPH_GROUPS = 2000
+};
+
+static uint32_t head_of(const struct groups *groups, size_t g)
+{
+    return groups->members.items[g ? groups->members.ends[g - 1] : 0];
+}
+
+bool groups_as_problem(const struct timeline *timeline, const struct groups *groups,
+                       struct mp_problem *problem, struct mp_error *error)
+{
+    const struct mp_names *ids = &timeline->graph->ids;
+    if (!MP_GROW(problem->buffers, problem->capacity, groups->count))
+        return mp_fail_allocation(error);
+    for (size_t g = 0; g < groups->count; g++) {
+        const struct group *group = &groups->all[g];
+        struct mp_buffer buffer = {group->size, group->lifetime.lower, group->lifetime.upper,
+                                   group->alignment, MP_NONE};
+        if (!mp_problem_add(problem, mp_name(ids, head_of(groups, g)),
+                            mp_name_length(ids, head_of(groups, g)), buffer, error))
+            return false;
+    }
+    return true;
+}
+
+bool plan_outlines(struct planning *planning, const struct timeline *timeline,
+                   const struct groups *groups, struct mp_error *error)
+{
+    struct planner_options options = planning_nested_options(planning);
+    struct mp_problem outlines = {0};
+    struct plan plan = {0};
+    bool planned = groups_as_problem(timeline, groups, &outlines, error) &&
+                   planner_plan(&outlines, &options, &plan, error);
+    if (planned) {
+        groups_expand(groups, plan.offsets, planning->trial);
+        planning_offer(planning, plan.strategy);
+    }
+    free(plan.offsets);
+    mp_problem_clear(&outlines);
+    /* That the outlines miss the capacity proves nothing about the graph. */
+    return (planned || error->code != MP_NO_MEMORY) && planning_may_go_on(planning, error);
+}
+
+/* Lifetimes for which a skyline plan suggests an order. */
+enum guide {
+    GUIDE_LISTED,  /* those of the sequence */
+    GUIDE_WIDENED, /* until all later steps are certain to follow: right if streams often wait for
+                      each other */
+    GUIDE_BANDED,  /* a stream at a time: right if they seldom do */
+};
+
+static uint64_t safe_end(const struct timeline *timeline, uint32_t base, uint64_t *scratch)
+{
+    const uint64_t *later =
+        timeline_common(timeline, timeline->later, mp_list_at(&timeline->lasts, base), scratch);
+    size_t end = timeline->end;
+    while (end > 1 && row_has(later, end - 1))
+        end -= end % 64 == 0 && later[end / 64 - 1] == UINT64_MAX ? 64 : 1;
+    return end;
+}
+
+static uint64_t stream_of(const struct timeline *timeline, const struct group *group)
+{
+    uint64_t step = group->lifetime.lower;
+    /* Only the order matters, so streams that differ in their high bits alone may be confused. */
+    return step ? 1 + (uint32_t)timeline->graph->streams[timeline->sequence[step - 1]] : 0;
+}
+
+static void apply_guide(const struct group_fit *fit, const struct timeline *timeline,
+                        enum guide guide, struct mp_buffer *buffers)
+{
+    for (size_t g = 0; g < fit->groups->count; g++) {
+        const struct group *group = &fit->groups->all[g];
+        uint64_t delay = guide == GUIDE_BANDED ? stream_of(timeline, group) * timeline->end : 0;
+        buffers[g].lower = group->lifetime.lower + delay;
+        buffers[g].upper = group->lifetime.upper + delay;
+        if (guide == GUIDE_WIDENED)
+            MP_FOR_LIST (base, &fit->groups->members, g)
+                buffers[g].upper =
+                    larger(buffers[g].upper, safe_end(timeline, base, fit->obstacles.scratch));
+    }
+}
+
+static bool fit_guided(struct group_fit *fit, const struct timeline *timeline, enum guide guide,
+                       struct mp_problem *outlines, struct mp_error *error)
+{
+    const struct planner_options options = {NULL, MP_NONE, MP_NONE, 1,
+                                            fit->planning->options->stop};
+    struct planning sketch;
+    apply_guide(fit, timeline, guide, outlines->buffers);
+    bool sketched =
+        planning_begin(&sketch, outlines, &options, error) && plan_skylines(&sketch, error);
+    for (uint32_t g = 0; sketched && g < outlines->count; g++)
+        fit->order[g] = (struct sort_item){sketch.best[g], g};
+    planning_clear(&sketch);
+    if (!sketched)
+        return false;
+    sort_items(fit->order, outlines->count);
+    for (size_t k = 0; guide == GUIDE_BANDED && k < outlines->count; k++)
+        fit->order[k].key = stream_of(timeline, &fit->groups->all[fit->order[k].index]);
+    sort_items(fit->order, outlines->count);
+    return group_fit_pass(fit, "auto", error);
+}
+
+static bool fit_classic(struct group_fit *fit, const struct mp_problem *outlines,
+                        enum classic_order order, struct mp_error *error)
+{
+    classic_sort(outlines, order, fit->order);
+    return group_fit_pass(fit, classic_name(order), error);
+}
+
+static bool fit_automatically(struct group_fit *fit, const struct timeline *timeline,
+                              struct mp_problem *outlines, struct mp_error *error)
+{
+    enum mp_order order = timeline->graph->order;
+    bool concurrent = graph_is_concurrent(timeline->graph);
+    /* As for buffers, it is never worse than "best" where that is cheap. */
+    for (int k = 0; k < CLASSIC_ORDERS; k++)
+        if ((k == COMPACT || outlines->count <= SMALL_GRAPH_GROUPS) &&
+            !planning_is_settled(fit->planning) &&
+            !fit_classic(fit, outlines, (enum classic_order)k, error))
+            return false;
+    const bool suits[] = {
+        [GUIDE_LISTED] = true, [GUIDE_WIDENED] = concurrent, [GUIDE_BANDED] = order == MP_STREAMS};
+    for (size_t guide = MP_COUNT_OF(suits); guide-- > 0;)
+        if (suits[guide] && group_fit_has_budget(fit) &&
+            !fit_guided(fit, timeline, (enum guide)guide, outlines, error))
+            return false;
+    return group_fit_improve(fit, error);
+}
+
+static bool fit_by_strategy(struct group_fit *fit, const struct timeline *timeline,
+                            struct mp_problem *outlines, struct mp_error *error)
+{
+    const char *strategy = fit->planning->options->strategy;
+    if (strcmp(strategy, "auto") == 0)
+        return fit_automatically(fit, timeline, outlines, error);
+    for (int k = 0; k < CLASSIC_ORDERS; k++)
+        if ((strcmp(strategy, "best") == 0 ||
+             strcmp(strategy, classic_name((enum classic_order)k)) == 0) &&
+            !fit_classic(fit, outlines, (enum classic_order)k, error))
+            return false;
+    return true;
+}
+
+bool plan_shapes(struct planning *planning, const struct timeline *timeline,
+                 const struct groups *groups, struct mp_error *error)
+{
+    struct mp_problem outlines = {0};
+    struct group_fit fit;
+    bool planned = group_fit_init(&fit, planning, timeline, groups, error) &&
+                   groups_as_problem(timeline, groups, &outlines, error) &&
+                   fit_by_strategy(&fit, timeline, &outlines, error);
+    group_fit_clear(&fit);
+    mp_problem_clear(&outlines);
+    return planned;
+}
