@@ -1,6 +1,7 @@
 /* The programs of client/examples. */
 #include "tests/integration/harness.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static char output[1024];
@@ -66,10 +67,40 @@ static void replay_reports_an_unknown_name(void **state)
     assert_non_null(strstr(output, "\"absent\""));
 }
 
+/* The number that follows the first `label` in `text`. */
+static double number_after(const char *text, const char *label)
+{
+    const char *found = strstr(text, label);
+    REQUIRE(found);
+    return strtod(found + strlen(label), NULL);
+}
+
+static void pipeline_computes_the_right_sums_in_shared_bytes(void **state)
+{
+    struct fixture *fixture = *state;
+    char *arguments[] = {"pipeline", "--socket", fixture->socket, NULL};
+    assert_int_equal(run(arguments, output, sizeof output), 0);
+    assert_non_null(strstr(output, "128 frames through three processes, 0 wrong\n"));
+    assert_true(4 * number_after(output, "peak ") < number_after(output, "add up to "));
+    await_status(fixture->connection, "used", 0);
+}
+
+static void mlp_learns_exactly_as_on_malloc(void **state)
+{
+    (void)state;
+    assert_int_equal(run((char *[]){"mlp", NULL}, output, sizeof output), 0);
+    assert_non_null(strstr(output, "100 of 100 losses are identical"));
+    assert_true(number_after(output, " to ") < number_after(output, "loss ") / 4);
+    assert_true(number_after(output, "peak ") < number_after(strchr(output, '\n'), "peak "));
+    assert_true(number_after(output, "found scratch for ") > 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         FOLDER_TEST(hello_packs_its_buffers),
+        DAEMON_TEST(pipeline_computes_the_right_sums_in_shared_bytes),
+        FOLDER_TEST(mlp_learns_exactly_as_on_malloc),
         DAEMON_TEST(replay_passes_buffers_that_only_touch),
         DAEMON_TEST(replay_finds_an_overlap_at_any_step),
         DAEMON_TEST(replay_reports_an_unknown_name),
