@@ -23,6 +23,7 @@ struct polish {
     bool *moving;      /* per op */
     uint64_t peak;
     struct random random;
+    uint32_t moved[WIDEST]; /* the window as it would be */
 };
 
 /* Steep, so that it follows the peak, yet it rewards lowering one of several equal peaks. */
@@ -44,8 +45,7 @@ static bool is_tied(const struct polish *polish, const struct mp_lists *ties, ui
 }
 
 /* Moves the first op to the end with those that need it, or the last to the front likewise. */
-static void rearrange(struct polish *polish, const uint32_t *window, size_t width, bool delay,
-                      uint32_t *moved)
+static void rearrange(struct polish *polish, const uint32_t *window, size_t width, bool delay)
 {
     const struct mp_lists *ties = delay ? &polish->scheduler->before : &polish->scheduler->behind;
     size_t movers = 0;
@@ -56,7 +56,7 @@ static void rearrange(struct polish *polish, const uint32_t *window, size_t widt
     }
     size_t front = 0, back = delay ? width - movers : movers;
     for (size_t k = 0; k < width; k++) {
-        moved[polish->moving[window[k]] == delay ? back++ : front++] = window[k];
+        polish->moved[polish->moving[window[k]] == delay ? back++ : front++] = window[k];
         polish->moving[window[k]] = false;
     }
 }
@@ -65,9 +65,9 @@ static void rearrange(struct polish *polish, const uint32_t *window, size_t widt
 static bool try_move(struct polish *polish, size_t first, size_t width, bool delay)
 {
     struct ledger *ledger = &polish->scheduler->ledger;
-    uint32_t moved[WIDEST];
+    const uint32_t *moved = polish->moved;
     uint64_t heights[WIDEST];
-    rearrange(polish, polish->sequence + first, width, delay, moved);
+    rearrange(polish, polish->sequence + first, width, delay);
     if (moved[0] == polish->sequence[first] &&
         moved[width - 1] == polish->sequence[first + width - 1])
         return false;
@@ -122,7 +122,7 @@ bool schedule_polish(struct scheduler *scheduler, uint64_t bound, uint32_t *sequ
     if (!heights || !moving)
         return false;
     ledger_reset(ledger);
-    struct polish polish = {scheduler, sequence, heights, moving, ledger->ends, {0}};
+    struct polish polish = {scheduler, sequence, heights, moving, ledger->ends, {0}, {0}};
     for (size_t i = 0; i < count; i++) {
         heights[i] = ledger_run(ledger, sequence[i]);
         polish.peak = larger(polish.peak, heights[i]);
