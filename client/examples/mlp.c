@@ -67,14 +67,14 @@ static float *weighted_sums(const struct network *network, size_t layer)
     size_t in = widths[layer], out = widths[layer + 1];
     const float *input = input_of(network, layer);
     float *sums = network->scratch[layer];
-    for (size_t i = 0; i < BATCH * out; i++) {
-        const float *row = buffer(network, layer, WEIGHTS) + i % out * (in + 1);
-        const float *sample = input + i / out * in;
-        float sum = row[in];
-        for (size_t k = 0; k < in; k++)
-            sum += row[k] * sample[k];
-        sums[i] = sum;
-    }
+    for (size_t i = 0; i < BATCH; i++)
+        for (size_t j = 0; j < out; j++) {
+            const float *row = buffer(network, layer, WEIGHTS) + j * (in + 1);
+            float sum = row[in];
+            for (size_t k = 0; k < in; k++)
+                sum += row[k] * input[i * in + k];
+            sums[i * out + j] = sum;
+        }
     return sums;
 }
 
@@ -98,25 +98,42 @@ static float measure_loss(const struct network *network)
     return loss;
 }
 
-static void backward(const struct network *network, size_t layer)
+/* `deltas` are the loss's gradient by the weighted sums. */
+static void pass_gradient_back(const struct network *network, size_t layer, const float *deltas)
 {
     size_t in = widths[layer], out = widths[layer + 1];
-    float *weights = buffer(network, layer, WEIGHTS), *deltas = weighted_sums(network, layer);
-    for (size_t i = 0; i < BATCH * out; i++)
+    const float *weights = buffer(network, layer, WEIGHTS);
+    for (size_t i = 0; i < BATCH; i++)
+        for (size_t k = 0; k < in; k++) {
+            float sum = 0;
+            for (size_t j = 0; j < out; j++)
+                sum += deltas[i * out + j] * weights[j * (in + 1) + k];
+            buffer(network, layer - 1, GRADIENT)[i * in + k] = sum;
+        }
+}
+
+static void update_weights(const struct network *network, size_t layer, const float *deltas)
+{
+    size_t in = widths[layer], out = widths[layer + 1];
+    const float *input = input_of(network, layer);
+    for (size_t i = 0; i < BATCH; i++)
+        for (size_t j = 0; j < out; j++) {
+            float *row = buffer(network, layer, WEIGHTS) + j * (in + 1);
+            float step = learning_rate * deltas[i * out + j];
+            for (size_t k = 0; k < in; k++)
+                row[k] -= step * input[i * in + k];
+            row[in] -= step;
+        }
+}
+
+static void backward(const struct network *network, size_t layer)
+{
+    float *deltas = weighted_sums(network, layer);
+    for (size_t i = 0; i < BATCH * widths[layer + 1]; i++)
         deltas[i] = buffer(network, layer, GRADIENT)[i] / (damping(deltas[i]) * damping(deltas[i]));
-    for (size_t i = 0; layer > 0 && i < BATCH * in; i++) {
-        float sum = 0;
-        for (size_t k = 0; k < out; k++)
-            sum += deltas[i / in * out + k] * weights[k * (in + 1) + i % in];
-        buffer(network, layer - 1, GRADIENT)[i] = sum;
-    }
-    for (size_t i = 0; i < BATCH * out; i++) {
-        float *row = weights + i % out * (in + 1), step = learning_rate * deltas[i];
-        const float *sample = input_of(network, layer) + i / out * in;
-        for (size_t k = 0; k < in; k++)
-            row[k] -= step * sample[k];
-        row[in] -= step;
-    }
+    if (layer > 0)
+        pass_gradient_back(network, layer, deltas);
+    update_weights(network, layer, deltas);
 }
 
 static void train(const struct network *network, float losses[ITERATIONS])
