@@ -155,7 +155,7 @@ bool rules_allow(const struct rules *rules, const uint64_t *offsets)
     for (size_t i = 0; i < graph->chains.count; i++) {
         uint64_t end = MP_NONE;
         MP_FOR_LIST (tensor, &graph->chains, i) {
-            if (end != MP_NONE && offsets[tensor] != end)
+            if (is_external(rules, tensor) || (end != MP_NONE && offsets[tensor] != end))
                 return false;
             end = offsets[tensor] + graph->buffers[tensor].size;
         }

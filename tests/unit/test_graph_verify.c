@@ -1,4 +1,5 @@
 #include "daemon/planner/graph/verify_graph.h"
+#include "proto/array.h"
 #include "tests/unit/graphs.h"
 
 enum {
@@ -117,11 +118,96 @@ static void agrees_with_the_reference_when_ops_are_moved(void **state)
     assert_true(accepted > 10 && refused > 10);
 }
 
+enum {
+    TENSORS = 4
+};
+
+/* One op, which reads tensors 0 and 1 and may write 2 over the first and 3 over the second. */
+static struct graph one_op(const struct graph_buffer *tensors)
+{
+    struct mp_error error;
+    struct graph graph = {.buffer_count = TENSORS, .tensor_count = TENSORS, .op_count = 1};
+    graph.buffers = mp_new_array(TENSORS, sizeof *tensors);
+    graph.streams = mp_new_array(1, sizeof *graph.streams);
+    for (size_t i = 0; i < TENSORS; i++) {
+        graph.buffers[i] = tensors[i];
+        assert_true(mp_names_add(&graph.ids, NULL, 0, &error));
+        mp_lists_add(i < 2 ? &graph.inputs : &graph.outputs, i);
+        mp_lists_add(&graph.in_place, i / 2 + (i % 2 ? 0 : 2));
+    }
+    struct mp_lists *const per_op[] = {&graph.inputs, &graph.outputs,    &graph.in_place,
+                                       &graph.after,  &graph.workspaces, &graph.shape_inputs};
+    for (size_t k = 0; k < MP_COUNT_OF(per_op); k++)
+        mp_lists_close(per_op[k]);
+    assert_true(mp_names_add(&graph.op_ids, NULL, 0, &error));
+    assert_true(graph_check(&graph, &error));
+    return graph;
+}
+
+#define TENSOR(size, kind)        \
+    {                             \
+        size, 1, kind, GRAPH_NONE \
+    }
+#define VIEW(size, whole, offset)            \
+    {                                        \
+        size, 1, MP_TEMPORARY, whole, offset \
+    }
+#define ACCEPTS(graph, ...) accepts(graph, (uint64_t[TENSORS]){__VA_ARGS__})
+
+static bool accepts(const struct graph *graph, const uint64_t *offsets)
+{
+    struct trial trial = {.graph = *graph};
+    memcpy(trial.offsets, offsets, TENSORS * sizeof *offsets);
+    assert_true(rules_init(&trial.rules, graph, graph->sequence));
+    return agrees_on_validity(&trial, graph->sequence, rules_allow(&trial.rules, offsets));
+}
+
+static void an_input_goes_to_one_output_only(void **state)
+{
+    (void)state;
+    const struct graph_buffer tensors[] = {TENSOR(8, MP_INPUT), VIEW(4, 0, 4), TENSOR(4, MP_OUTPUT),
+                                           TENSOR(4, MP_OUTPUT)};
+    struct graph graph = one_op(tensors);
+    assert_true(ACCEPTS(&graph, 0, 4, 0, 8));
+    assert_true(ACCEPTS(&graph, 0, 4, 8, 4));
+    assert_false(ACCEPTS(&graph, 0, 4, 0, 4));
+    graph_clear(&graph);
+}
+
+static void bytes_change_hands_once_in_an_op(void **state)
+{
+    (void)state;
+    const struct graph_buffer tensors[] = {TENSOR(4, MP_INPUT), TENSOR(4, MP_TEMPORARY),
+                                           VIEW(4, 1, 0), TENSOR(4, MP_OUTPUT)};
+    struct graph graph = one_op(tensors);
+    assert_true(ACCEPTS(&graph, 0, 0, 0, 4));
+    assert_true(ACCEPTS(&graph, 4, 0, 0, 0));
+    assert_false(ACCEPTS(&graph, 0, 0, 0, 0));
+    graph_clear(&graph);
+}
+
+static void nothing_is_contiguous_with_an_external_tensor(void **state)
+{
+    (void)state;
+    const struct graph_buffer tensors[] = {TENSOR(1, MP_EXTERNAL), TENSOR(4, MP_INPUT),
+                                           TENSOR(4, MP_OUTPUT), TENSOR(4, MP_OUTPUT)};
+    struct graph graph = one_op(tensors);
+    assert_true(ACCEPTS(&graph, MP_NONE, 0, 4, 8));
+    mp_lists_add(&graph.chains, 0);
+    mp_lists_add(&graph.chains, 1);
+    mp_lists_close(&graph.chains);
+    assert_false(ACCEPTS(&graph, MP_NONE, 0, 4, 8));
+    graph_clear(&graph);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_the_reference_when_buffers_are_moved),
         cmocka_unit_test(agrees_with_the_reference_when_ops_are_moved),
+        cmocka_unit_test(an_input_goes_to_one_output_only),
+        cmocka_unit_test(bytes_change_hands_once_in_an_op),
+        cmocka_unit_test(nothing_is_contiguous_with_an_external_tensor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

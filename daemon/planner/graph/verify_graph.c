@@ -114,7 +114,8 @@ static bool check_chains(const struct audit *audit)
     for (size_t i = 0; i < graph->chains.count; i++) {
         struct mp_list chain = mp_list_at(&graph->chains, i);
         for (size_t k = 1; k < chain.count; k++)
-            if (audit->offsets[chain.items[k]] != end_of(audit, chain.items[k - 1]))
+            if (audit->offsets[chain.items[k - 1]] == MP_NONE ||
+                audit->offsets[chain.items[k]] != end_of(audit, chain.items[k - 1]))
                 return mp_fail_at(audit->error, MP_MISPLACED, chain.items[k],
                                   "tensor %s must start where %s ends, as they are contiguous",
                                   graph_quote(graph, chain.items[k]).text,
