@@ -135,10 +135,12 @@ static struct graph one_op(const struct graph_buffer *tensors)
         mp_lists_add(i < 2 ? &graph.inputs : &graph.outputs, i);
         mp_lists_add(&graph.in_place, i / 2 + (i % 2 ? 0 : 2));
     }
-    struct mp_lists *const per_op[] = {&graph.inputs, &graph.outputs,    &graph.in_place,
-                                       &graph.after,  &graph.workspaces, &graph.shape_inputs};
-    for (size_t k = 0; k < MP_COUNT_OF(per_op); k++)
-        mp_lists_close(per_op[k]);
+    mp_lists_close(&graph.inputs);
+    mp_lists_close(&graph.outputs);
+    mp_lists_close(&graph.in_place);
+    mp_lists_close(&graph.after);
+    mp_lists_close(&graph.workspaces);
+    mp_lists_close(&graph.shape_inputs);
     assert_true(mp_names_add(&graph.op_ids, NULL, 0, &error));
     assert_true(graph_check(&graph, &error));
     return graph;
