@@ -10,9 +10,9 @@ struct source {
     yajl_handle parser;
     json_event_fn *handle;
     void *context;
-    size_t line, counted; /* the line at that byte of the block */
-    char previous;        /* the byte before it */
-    size_t silent_bytes;  /* in whole blocks, since the last event */
+    size_t line, next_break; /* the line that ends at that byte of the block */
+    char last;               /* of the block before */
+    size_t silent_bytes;     /* in whole blocks, since the last event */
 };
 
 static const char *skip_blanks_and_comments(const char *at)
@@ -29,23 +29,34 @@ static const char *skip_blanks_and_comments(const char *at)
     }
 }
 
-/* A list of objects is no graph, but deserves a message about JSON and not about CSV. */
+/* A list of objects or a fenced block is no graph, but needs a message about JSON, not CSV. */
 bool looks_like_json(const struct lines *lines)
 {
     const char *at = skip_blanks_and_comments(lines->buffer + lines->next);
+    if (strncmp(at, "```", 3) == 0)
+        at = skip_blanks_and_comments(at + strcspn(at, "\r\n"));
     return *at == '{' || (*at == '[' && *skip_blanks_and_comments(at + 1) == '{');
+}
+
+/* The byte before `end` in the block. */
+static char byte_before(const struct source *source, size_t end)
+{
+    return *(end > 0 ? &source->lines->text[end - 1] : &source->last);
+}
+
+static size_t find_break(const struct source *source, size_t from)
+{
+    return from + strcspn(source->lines->text + from, "\r\n");
 }
 
 static void count_lines(struct source *source, size_t end)
 {
-    end = end < source->lines->length ? end : source->lines->length;
-    size_t line = source->line, at = source->counted;
-    char previous = source->previous;
-    for (const char *text = source->lines->text; at < end; previous = text[at++])
-        line += text[at] == '\r' || (text[at] == '\n' && previous != '\r');
-    source->line = line;
-    source->counted = at;
-    source->previous = previous;
+    const struct lines *lines = source->lines;
+    for (size_t at; (at = source->next_break) < end && at < lines->length;) {
+        source->line +=
+            lines->text[at] == '\r' || (lines->text[at] == '\n' && byte_before(source, at) != '\r');
+        source->next_break = find_break(source, at + 1);
+    }
 }
 
 static int emit(void *context, enum json_type type, const void *text, size_t length)
@@ -107,8 +118,12 @@ static const char *explain(const char *cause, char last)
     if ((last == ']' && strstr(cause, "unallowed token")) ||
         (last == '}' && strstr(cause, "invalid object key")))
         return "a comma or a value is out of place before the closing bracket";
+    if (last == '`')
+        return "remove the Markdown fence (```) around the graph";
     if (last == '\'' || (unsigned char)last >= 0x80)
         return "JSON takes only plain double quotes (\") and plain spaces";
+    if (strstr(cause, "invalid char in json text"))
+        return "a word without quotes, such as NaN or None, or a stray character";
     return cause;
 }
 
@@ -121,7 +136,7 @@ static bool fail_syntax(struct source *source)
         return fail_allocation();
     cause[strcspn(cause, "\n")] = '\0';
     say_at(source->lines->name, source->line, "not valid JSON: %s",
-           explain(cause, source->previous));
+           explain(cause, byte_before(source, consumed)));
     yajl_free_error(source->parser, (unsigned char *)cause);
     return false;
 }
@@ -130,7 +145,7 @@ static bool parse(struct source *source)
 {
     struct lines *lines = source->lines;
     while (lines_next_block(lines)) {
-        source->counted = 0;
+        source->next_break = find_break(source, 0);
         source->silent_bytes += lines->length;
         yajl_status status =
             yajl_parse(source->parser, (const unsigned char *)lines->text, lines->length);
@@ -141,12 +156,13 @@ static bool parse(struct source *source)
             return fail_at(lines->name, source->line,
                            "a string, a comment or a blank is longer than the limit, 1 MiB");
         count_lines(source, lines->length);
+        source->last = byte_before(source, lines->length);
     }
     if (lines->failed)
         return false;
     yajl_status status = yajl_complete_parse(source->parser);
     if (status == yajl_status_error)
-        return fail_at(lines->name, source->line - (source->previous == '\n'),
+        return fail_at(lines->name, source->line - (source->last == '\n'),
                        "the file ends too early: it is cut short, or a bracket is not closed");
     return status == yajl_status_ok;
 }

@@ -95,6 +95,8 @@ MALFORMED = {
     "cut short": (CLEAN[: CLEAN.index('"g"')], 7, "ends too early"),
     "trailing comma": (changed("}],", "},],"), 4, "comma"),
     "single quotes": (changed('"y"', "'y'"), 4, "double quotes"),
+    "markdown": (f"```json\n{CLEAN}```", 1, "Markdown fence"),
+    "nan": (changed("1000", "NaN"), 3, "without quotes"),
     "two graphs": (CLEAN + CLEAN, 8, "one graph"),
     "a list": ('[{"id": "a"}]', 1, 'the file must be an object with "tensors" and "ops"'),
     "empty object": ("{}", 1, '"tensors" and "ops"'),
