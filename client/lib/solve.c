@@ -64,8 +64,10 @@ memplan_plan *memplan_solve(memplan_connection *connection, const memplan_proble
 memplan_plan *memplan_verify(memplan_connection *connection, const memplan_problem *problem,
                              const memplan_options *options, memplan_error **error)
 {
-    if (problem && problem->form == MP_GRAPH) {
-        struct mp_error failure;
+    struct mp_error failure;
+    if (!mp_given(connection, "connection", &failure) || !mp_given(problem, "problem", &failure))
+        return mp_report(error, &failure);
+    if (problem->form == MP_GRAPH) {
         mp_fail(&failure, MP_INVALID,
                 "a graph has no offsets to verify; plan it with memplan_solve");
         return mp_report(error, &failure);
