@@ -24,10 +24,12 @@ static inline struct mp_list mp_list_at(const struct mp_lists *lists, size_t ind
 }
 
 /* Visits the items of one of the lists. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared here
 #define MP_FOR_LIST(item, lists, index)                                                  \
     for (uint32_t at_##item = (index) ? (lists)->ends[(index)-1] : 0, item = 0;          \
          at_##item < (lists)->ends[index] && ((item) = (lists)->items[at_##item], true); \
          at_##item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Adds an item to the list that mp_lists_close will end. */
 void mp_lists_add(struct mp_lists *lists, size_t item);

@@ -6,7 +6,7 @@
 #include "proto/array.h"
 
 enum {
-    BUDGET = 400000000, /* under a second */
+    BUDGET = 600000000, /* about a second */
     WORK_PER_GROUP = 100,
     WORK_PER_OCCUPANCY_SEARCH = 400,
     PASSES_WITHOUT_GAIN = 2000,

@@ -8,11 +8,17 @@
 _Static_assert(MP_MAX_CONCURRENT_OPS < UINT16_MAX && MP_MAX_CONCURRENT_BUFFERS <= UINT16_MAX,
                "too narrow");
 
+enum {
+    WORK_PER_CLOSE_LOOK = 6
+};
+
 /* Small, since every search reads through most of them. */
 struct obstacle {
     uint64_t offset, end;
-    uint16_t base, first, last; /* its earliest first step and its latest last step */
-    bool forks;                 /* it has more of either */
+    uint16_t base;
+    uint16_t first;            /* its earliest first step */
+    uint16_t last, other_last; /* its latest and earliest last steps */
+    bool has_more;             /* first or last steps besides those */
 };
 
 bool obstacles_init(struct obstacles *obstacles, const struct timeline *timeline)
@@ -45,13 +51,17 @@ void obstacles_add(struct obstacles *obstacles, uint32_t base, uint64_t offset)
     struct obstacle *at = obstacles->placed + low;
     memmove(at + 1, at, (obstacles->count++ - low) * sizeof *at);
     obstacles->work += (obstacles->count - low) / 4;
-    const struct mp_lists *firsts = &timeline->firsts, *lasts = &timeline->lasts;
-    *at = (struct obstacle){offset,
-                            offset + timeline->graph->buffers[base].size,
-                            (uint16_t)base,
-                            (uint16_t)timeline_lifetime(timeline, base).lower,
-                            (uint16_t)lasts->items[lasts->ends[base] - 1],
-                            mp_list_at(firsts, base).count + mp_list_at(lasts, base).count > 2};
+    const struct mp_lists *lasts = &timeline->lasts;
+    size_t last_count = mp_list_at(lasts, base).count;
+    *at = (struct obstacle){
+        .offset = offset,
+        .end = offset + timeline->graph->buffers[base].size,
+        .base = (uint16_t)base,
+        .first = (uint16_t)timeline_lifetime(timeline, base).lower,
+        .last = (uint16_t)lasts->items[lasts->ends[base] - 1],
+        .other_last = (uint16_t)lasts->items[lasts->ends[base] - last_count],
+        .has_more = mp_list_at(&timeline->firsts, base).count > 1 || last_count > 2,
+    };
 }
 
 static bool row_has_all(const uint64_t *row, const struct mp_lists *steps, uint32_t base,
@@ -75,13 +85,18 @@ uint64_t obstacles_find(struct obstacles *obstacles, uint32_t base, uint64_t off
         timeline_common(timeline, timeline->earlier, mp_list_at(&timeline->firsts, base),
                         obstacles->scratch + timeline->row_words);
     uint64_t size = timeline->graph->buffers[base].size, work = 0;
+    size_t window_first = timeline_all_earlier_before(earlier),
+           window_end = timeline_all_later_from(timeline, later);
     const struct obstacle *other = obstacles->placed, *end = other + obstacles->count;
     for (; other < end && other->offset < offset + size; other++) {
-        if (other->end <= offset)
+        /* One branch for all three, because each alone is unpredictable. */
+        if ((other->end <= offset) | (other->first >= window_end) | (other->last < window_first))
             continue;
-        bool follows = row_has(later, other->first), precedes = row_has(earlier, other->last);
-        bool apart = follows | precedes;
-        if (apart && other->forks)
+        work += WORK_PER_CLOSE_LOOK;
+        bool follows = row_has(later, other->first);
+        bool apart =
+            follows | (row_has(earlier, other->last) & row_has(earlier, other->other_last));
+        if (apart & other->has_more)
             apart = follows ? row_has_all(later, &timeline->firsts, other->base, &work)
                             : row_has_all(earlier, &timeline->lasts, other->base, &work);
         if (!apart)

@@ -62,12 +62,9 @@ enum guide {
 
 static uint64_t safe_end(const struct timeline *timeline, uint32_t base, uint64_t *scratch)
 {
-    const uint64_t *later =
-        timeline_common(timeline, timeline->later, mp_list_at(&timeline->lasts, base), scratch);
-    size_t end = timeline->end;
-    while (end > 1 && row_has(later, end - 1))
-        end -= end % 64 == 0 && later[end / 64 - 1] == UINT64_MAX ? 64 : 1;
-    return end;
+    return timeline_all_later_from(
+        timeline,
+        timeline_common(timeline, timeline->later, mp_list_at(&timeline->lasts, base), scratch));
 }
 
 static uint64_t stream_of(const struct timeline *timeline, const struct group *group)

@@ -166,3 +166,19 @@ const uint64_t *timeline_common(const struct timeline *timeline, const uint64_t 
             scratch[w] &= rows[steps.items[k] * words + w];
     return scratch;
 }
+
+size_t timeline_all_later_from(const struct timeline *timeline, const uint64_t *later)
+{
+    size_t step = timeline->end;
+    while (step > 1 && row_has(later, step - 1))
+        step -= step % 64 == 0 && later[step / 64 - 1] == UINT64_MAX ? 64 : 1;
+    return step;
+}
+
+size_t timeline_all_earlier_before(const uint64_t *earlier)
+{
+    size_t word = 0;
+    while (earlier[word] == UINT64_MAX)
+        word++;
+    return 64 * word + (size_t)__builtin_ctzll(~earlier[word]);
+}

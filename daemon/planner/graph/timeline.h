@@ -48,6 +48,11 @@ bool timeline_handover(const struct timeline *timeline, size_t op, size_t pair,
 const uint64_t *timeline_common(const struct timeline *timeline, const uint64_t *rows,
                                 struct mp_list steps, uint64_t *scratch);
 
+/* The first step from which on every op's step is in that row. */
+size_t timeline_all_later_from(const struct timeline *timeline, const uint64_t *later);
+/* The first step that is not in that row. */
+size_t timeline_all_earlier_before(const uint64_t *earlier);
+
 static inline bool row_has(const uint64_t *row, size_t step)
 {
     return row[step / 64] >> step % 64 & 1;
