@@ -10,6 +10,7 @@ struct account {
     struct daemon *daemon;
     uid_t uid;
     uint64_t usage[RESOURCE_COUNT];
+    bool is_blocked; /* while the queue is gone through: an earlier request lacks the budget */
     struct lane planning;
     struct plan_cache plans;
     UT_hash_handle hh;

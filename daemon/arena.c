@@ -1,7 +1,6 @@
 #include "daemon/arena.h"
 
 #include "daemon/log.h"
-#include "daemon/reservation.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,12 +16,6 @@ enum {
     ADDRESSES_PER_BUDGET_BYTE = 4
 };
 #define MIN_ARENA_BYTES ((uint64_t)1 << 30)
-
-struct page_return {
-    struct page_job work;
-    struct arena *arena;
-    struct extent *extent;
-};
 
 struct arena *arena_find(const struct daemon *daemon, uid_t owner)
 {
@@ -58,7 +51,7 @@ struct arena *arena_open(struct daemon *daemon, uid_t owner, struct mp_error *er
     *arena =
         (struct arena){.daemon = daemon, .owner = owner, .fd = fd, .size = size, .references = 1};
     snprintf(arena->name, sizeof arena->name, "uid:%u", owner);
-    space_init(&arena->space, size);
+    space_init(&arena->space, size, &daemon->garbage.warmth);
     DL_APPEND(daemon->arenas, arena);
     return arena;
 }
@@ -71,36 +64,10 @@ struct arena *arena_ref(struct arena *arena)
 
 void arena_unref(struct arena *arena)
 {
-    if (--arena->references > 0)
+    if (--arena->references > 0 || arena->space.warm_bytes > 0)
         return;
     DL_DELETE(arena->daemon->arenas, arena);
     space_clear(&arena->space);
     close(arena->fd);
     free(arena);
-}
-
-static void finish_return(struct job *job)
-{
-    struct page_return *returned = CONTAINER_OF(job, struct page_return, work.job);
-    struct daemon *daemon = returned->arena->daemon;
-    daemon->returning -= returned->extent->size;
-    space_give_back(&returned->arena->space, returned->extent);
-    arena_unref(returned->arena);
-    free(returned);
-    reservations_admit(daemon);
-}
-
-void arena_return(struct arena *arena, struct extent *extent)
-{
-    struct page_return *returned = must_allocate(sizeof *returned);
-    *returned = (struct page_return){
-        .work = {.job.finish = finish_return,
-                 .fd = arena->fd,
-                 .at = extent->base,
-                 .end = extent->base + extent->size},
-        .arena = arena_ref(arena),
-        .extent = extent,
-    };
-    arena->daemon->returning += extent->size;
-    pager_return(&arena->daemon->pager, &returned->work);
 }

@@ -13,6 +13,7 @@ struct arena {
     struct space space;
     struct region *regions;
     struct region *names; /* the named ones, by name */
+    struct group *groups; /* by name */
     size_t references;    /* clients, regions and pages on their way back */
     struct arena *prev, *next;
 };
@@ -22,7 +23,5 @@ struct arena *arena_find(const struct daemon *daemon, uid_t owner);
 /* A new reference to the uid's arena, which is made if need be. */
 struct arena *arena_open(struct daemon *daemon, uid_t owner, struct mp_error *error);
 struct arena *arena_ref(struct arena *arena);
+/* It ends with its last reference, unless it has warm pages. */
 void arena_unref(struct arena *arena);
-
-/* Gives the extent's pages back to the kernel, off the loop, and then frees its addresses. */
-void arena_return(struct arena *arena, struct extent *extent);

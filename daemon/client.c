@@ -2,7 +2,6 @@
 
 #include "daemon/connection.h"
 #include "daemon/log.h"
-#include "daemon/region.h"
 #include "daemon/request.h"
 
 #include <errno.h>
@@ -15,7 +14,7 @@
 static void free_client(uv_handle_t *lifeline)
 {
     struct client *client = lifeline->data;
-    free(client->answers);
+    free(client->answers.ring);
     free(client);
 }
 
@@ -26,7 +25,9 @@ static void end_client(uv_poll_t *lifeline, int status, int events)
     if (client->connection) {
         client->connection->client = NULL;
         client->connection->lost_client = true;
-        requests_abort_for_client(client->connection);
+        struct mp_error error;
+        mp_error_set(&error, MP_STATE_LOST, MP_NO_INDEX, "the client's lifeline has hung up");
+        requests_abort_for_client(client->connection, &error);
     }
     struct hold *hold, *following;
     HASH_ITER (hh, client->holds, hold, following)
@@ -102,26 +103,34 @@ struct client *client_find(const struct account *account, const char *token, siz
 {
     struct client *client;
     HASH_FIND(hh, account->daemon->clients, token, length, client);
-    return client && client->account == account ? client : NULL;
+    return client && client->account == account && !client->parent_token[0] ? client : NULL;
 }
 
-void client_remember(struct client *client, struct answer answer)
+struct client *client_new_tether(const struct client *parent, int *far_end, struct mp_error *error)
 {
-    if (answer.seq == MP_NONE)
+    struct client *tether = client_new(parent->account, parent->pid, far_end, error);
+    if (tether)
+        memcpy(tether->parent_token, parent->token, sizeof parent->token);
+    return tether;
+}
+
+bool client_is_shadow(const struct client *client)
+{
+    return client->parent_token[0] &&
+           client_find(client->account, client->parent_token, strlen(client->parent_token));
+}
+
+void client_evict(struct client *client)
+{
+    if (client->evicted)
         return;
-    if (!client->answers)
-        client->answers = must_allocate(MP_MAX_IN_FLIGHT * sizeof answer);
-    client->answers[client->answer_count++ % MP_MAX_IN_FLIGHT] = answer;
-    if (answer.seq > client->highest_seq)
-        client->highest_seq = answer.seq;
-}
-
-const struct answer *client_recall(const struct client *client, uint64_t seq)
-{
-    if (seq > client->highest_seq)
-        return NULL;
-    for (size_t i = 0; i < client->answer_count && i < MP_MAX_IN_FLIGHT; i++)
-        if (client->answers[i].seq == seq)
-            return &client->answers[i];
-    return NULL;
+    struct mp_error error;
+    mp_error_set(&error, MP_DENIED, MP_NO_INDEX, "the client was evicted");
+    if (client->connection)
+        requests_abort_for_client(client->connection, &error);
+    client->evicted = true;
+    for (struct hold *hold = client->holds; hold; hold = hold->hh.next) {
+        hold->region->live_holds--;
+        region_end_if_unwanted(hold->region);
+    }
 }

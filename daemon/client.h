@@ -1,20 +1,7 @@
 /* A client: one `open`. It outlives its connections, and ends when its lifeline hangs up. */
 #pragma once
 
-#include "daemon/account.h"
-
-enum effect {
-    EFFECT_RESERVE,
-    EFFECT_ATTACH,
-    EFFECT_RELEASE
-};
-
-/* What a request with a `seq` was told. */
-struct answer {
-    uint64_t seq;
-    enum effect effect;
-    uint64_t hold, base, size;
-};
+#include "daemon/answer.h"
 
 struct client {
     struct account *account;
@@ -25,11 +12,12 @@ struct client {
     char command[16];
     int lifeline_fd;
     uv_poll_t lifeline;
-    struct hold *holds; /* by id */
-
-    /* A ring. No more than MP_MAX_IN_FLIGHT replies can be lost with a connection. */
-    struct answer *answers;
-    uint64_t answer_count, highest_seq;
+    struct hold *holds;              /* by id */
+    uint64_t held_count, held_bytes; /* of the confirmed holds */
+    size_t waiting;                  /* its requests that wait for memory or a name */
+    bool evicted;                    /* its holds keep only addresses out of use */
+    char parent_token[MP_KEY_SIZE];  /* for a tether, of the client that made it; else empty */
+    struct answers answers;
     UT_hash_handle hh;
 };
 
@@ -38,6 +26,9 @@ struct client *client_new(struct account *account, pid_t pid, int *far_end, stru
 /* Only the account's own. */
 struct client *client_find(const struct account *account, const char *token, size_t length);
 
-/* Both ignore a seq of MP_NONE. */
-void client_remember(struct client *client, struct answer answer);
-const struct answer *client_recall(const struct client *client, uint64_t seq);
+/* A client without a connection, whose lifeline a forked child can inherit. */
+struct client *client_new_tether(const struct client *parent, int *far_end, struct mp_error *error);
+/* Whether it is a tether whose maker lives, and so not worth showing. */
+bool client_is_shadow(const struct client *client);
+
+void client_evict(struct client *client);

@@ -157,3 +157,8 @@ void connection_close(struct connection *connection)
     if (daemon->settings.is_private)
         uv_stop(daemon->loop);
 }
+
+bool connection_may_use(const struct connection *connection, const struct arena *arena)
+{
+    return connection->account->uid == 0 || connection->account->uid == arena->owner;
+}

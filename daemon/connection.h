@@ -31,3 +31,6 @@ bool connection_open(struct daemon *daemon, int fd);
 void connection_send(struct connection *connection, struct reply *reply);
 /* Not from one of this connection's own requests. */
 void connection_close(struct connection *connection);
+
+/* Whether its peer may look into the arena, and manage it. */
+bool connection_may_use(const struct connection *connection, const struct arena *arena);

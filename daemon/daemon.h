@@ -1,6 +1,7 @@
 /* The daemon's state. Only the loop's thread touches it. */
 #pragma once
 
+#include "daemon/garbage.h"
 #include "daemon/pages.h"
 #include "daemon/settings.h"
 #include "daemon/workers.h"
@@ -15,10 +16,15 @@ struct daemon {
     struct client *clients;   /* by token */
     struct connection *connections;
     struct arena *arenas;
-    struct reservation *waiting;
+    struct garbage garbage;
 
-    uint64_t used, peak; /* bytes of regions */
-    uint64_t returning;  /* bytes on their way back to the kernel */
+    struct reservation *queue;
+    struct name_wait *name_waits;
+    size_t waiter_count;
+    /* Waiters go on just before the loop sleeps, and so never in the middle of another's change. */
+    bool room_changed, names_changed;
+
+    uint64_t used, peak, kept; /* bytes of regions */
     size_t region_count;
-    uint64_t last_hold_id;
+    uint64_t last_id; /* of a region or a hold */
 };

@@ -1,32 +1,32 @@
 #include "daemon/dispatch.h"
 
+#include "daemon/client.h"
 #include "daemon/envelope.h"
 #include "daemon/methods.h"
 #include "proto/array.h"
-
-#include <inttypes.h>
-#include <utlist.h>
-
-static method method_cancel;
 
 static const struct entry {
     const char *name;
     method *handle;
     bulk_method *handle_bulk;
-    cancel_hook *cancel;
     bool needs_client;
 } entries[] = {
     {"reserve", method_reserve, .needs_client = true},
     {"release", method_release, .needs_client = true},
     {"attach", method_attach, .needs_client = true},
+    {"publish", method_publish, .needs_client = true},
+    {"tether", method_tether, .needs_client = true},
     {"open", method_open},
-    {"plan", .handle_bulk = method_plan, .cancel = cancel_plan},
+    {"plan", .handle_bulk = method_plan},
     {"verify", .handle_bulk = method_verify},
     {"cancel", method_cancel},
     {"remove", method_remove},
+    {"trim", method_trim},
+    {"evict", method_evict},
     {"hello", method_hello},
     {"status", method_status},
     {"regions", method_regions},
+    {"holds", method_holds},
     {"clients", method_clients},
 };
 
@@ -35,35 +35,6 @@ void dispatch_put_methods(struct mp_writer *writer)
     mp_put_array(writer, MP_COUNT_OF(entries));
     for (size_t i = 0; i < MP_COUNT_OF(entries); i++)
         mp_put_text(writer, entries[i].name);
-}
-
-static struct request *find_other_request(const struct request *request, uint64_t id)
-{
-    struct request *other;
-    DL_FOREACH (request->connection->requests, other)
-        if (other->id == id && other != request)
-            return other;
-    return NULL;
-}
-
-static bool method_cancel(struct request *request, const msgpack_object *params,
-                          struct mp_error *error)
-{
-    uint64_t id;
-    const struct mp_field fields[] = {{"id", MP_NUMBER, &id, MP_REQUIRED}, {0}};
-    if (!mp_read_params(params, "cancel", fields, error))
-        return false;
-    if (!find_other_request(request, id))
-        return mp_fail(error, MP_NOT_FOUND,
-                       "request %" PRIu64 " is not under way on this connection", id);
-    /* A hook may answer at once, which frees the request. */
-    for (size_t i = 0; i < MP_COUNT_OF(entries); i++) {
-        struct request *target = entries[i].cancel ? find_other_request(request, id) : NULL;
-        if (target)
-            entries[i].cancel(target);
-    }
-    request_reply_empty(request);
-    return true;
 }
 
 static const struct entry *find_entry(const struct envelope *envelope, struct mp_error *error)
@@ -92,6 +63,10 @@ static bool call(const struct entry *entry, struct request *request, const struc
                    ? mp_fail(error, MP_STATE_LOST,
                              "the client's lifeline has hung up; keep it open")
                    : mp_fail(error, MP_INVALID, "\"%s\" needs an \"open\" first", entry->name);
+    if (entry->needs_client && connection->client->evicted)
+        return mp_fail(
+            error, MP_DENIED,
+            "this client was evicted, and its regions have lost their contents; connect anew");
     request->needs_client = entry->needs_client;
     msgpack_unpacked unpacked;
     const msgpack_object *params = envelope_unpack_params(&unpacked, message->bytes + params_at,

@@ -2,6 +2,8 @@
 #include "daemon/connection.h"
 #include "daemon/listener.h"
 #include "daemon/log.h"
+#include "daemon/name_wait.h"
+#include "daemon/queue.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -41,6 +43,18 @@ static void raise_descriptor_limit(void)
     }
 }
 
+static void wake_waiters(uv_prepare_t *before_sleep)
+{
+    struct daemon *daemon = before_sleep->data;
+    while (daemon->room_changed || daemon->names_changed) {
+        bool names_changed = daemon->names_changed;
+        daemon->room_changed = daemon->names_changed = false;
+        queue_advance(daemon);
+        if (names_changed)
+            name_waits_advance(daemon);
+    }
+}
+
 static bool serve_privately(struct daemon *daemon, struct mp_error *error)
 {
     if (!connection_open(daemon, PRIVATE_SOCKET_FD))
@@ -70,6 +84,11 @@ static bool start(struct daemon *daemon, struct mp_error *error)
                       PLANNER_NICENESS) ||
         !pager_init(&daemon->pager, daemon->loop))
         return mp_fail(error, MP_UNAVAILABLE, "cannot start: out of memory or descriptors");
+    garbage_init(daemon);
+    static uv_prepare_t before_sleep;
+    before_sleep.data = daemon;
+    uv_prepare_init(daemon->loop, &before_sleep);
+    uv_prepare_start(&before_sleep, wake_waiters);
     return true;
 }
 

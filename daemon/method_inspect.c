@@ -3,7 +3,6 @@
 
 #include "daemon/client.h"
 #include "daemon/dispatch.h"
-#include "daemon/region.h"
 
 #include <utlist.h>
 
@@ -19,11 +18,6 @@ static bool describe(struct request *request, const msgpack_object *params, cons
     put_result(&result, request->connection);
     request_reply(request, &reply);
     return true;
-}
-
-static bool may_see(const struct connection *asker, const struct arena *arena)
-{
-    return asker->account->uid == 0 || asker->account->uid == arena->owner;
 }
 
 static void put_hello(struct mp_map *result, const struct connection *asker)
@@ -47,9 +41,15 @@ static void put_status(struct mp_map *result, const struct connection *asker)
     mp_put_number(mp_key(result, "used"), daemon->used);
     mp_put_number(mp_key(result, "peak"),
                   daemon->peak > daemon->used ? daemon->peak : daemon->used);
-    mp_put_number(mp_key(result, "cached"), 0); /* released pages go straight back to the kernel */
+    mp_put_number(mp_key(result, "cached"), daemon->garbage.warmth.bytes);
+    mp_put_number(mp_key(result, "cache_limit"), daemon->settings.cache);
+    mp_put_number(mp_key(result, "kept"), daemon->kept);
     mp_put_number(mp_key(result, "regions"), daemon->region_count);
-    mp_put_number(mp_key(result, "clients"), HASH_COUNT(daemon->clients));
+    uint64_t clients = 0;
+    for (const struct client *client = daemon->clients; client; client = client->hh.next)
+        clients += !client_is_shadow(client);
+    mp_put_number(mp_key(result, "clients"), clients);
+    mp_put_number(mp_key(result, "waiters"), daemon->waiter_count);
 }
 
 /* An array whose length is known only after its items. */
@@ -74,56 +74,85 @@ static void put_rows(struct mp_writer *writer, struct rows *rows)
 
 static void add_region(struct rows *rows, const struct region *region)
 {
+    static const char *const states[] = {[REGION_DRAFT] = "draft",
+                                         [REGION_SHARED] = "shared",
+                                         [REGION_PUBLISHED] = "published",
+                                         [REGION_HOLLOW] = "evicted"};
     const struct hold *hold;
-    size_t holders;
-    DL_COUNT(region->holds, hold, holders);
+    size_t holders = 0;
+    DL_FOREACH (region->holds, hold)
+        holders += !client_is_shadow(hold->client);
     struct mp_map row = add_row(rows);
+    mp_put_number(mp_key(&row, "id"), region->id);
     mp_put_text(mp_key(&row, "name"), region->name);
     mp_put_text(mp_key(&row, "arena"), region->arena->name);
+    mp_put_text(mp_key(&row, "state"), states[region->state]);
+    mp_put_text(mp_key(&row, "group"), region->group ? region->group->name : NULL);
     mp_put_number(mp_key(&row, "base"), region->base);
     mp_put_number(mp_key(&row, "size"), region->size);
     mp_put_number(mp_key(&row, "buffers"), region->plan->buffer_count);
     mp_put_number(mp_key(&row, "holders"), holders);
-    mp_put_flag(mp_key(&row, "kept"), region->kept);
+    mp_put_flag(mp_key(&row, "kept"), region_is_kept(region));
 }
 
-static void put_regions(struct mp_map *result, const struct connection *asker)
+static void add_holds(struct rows *rows, const struct region *region)
+{
+    const struct hold *hold;
+    DL_FOREACH (region->holds, hold) {
+        if (client_is_shadow(hold->client))
+            continue;
+        struct mp_map row = add_row(rows);
+        mp_put_number(mp_key(&row, "id"), region->id);
+        mp_put_number(mp_key(&row, "pid"), (uint64_t)hold->client->pid);
+        mp_put_text(mp_key(&row, "command"), hold->client->command);
+    }
+}
+
+static void put_per_region(struct mp_writer *writer, const struct connection *asker,
+                           void (*add)(struct rows *, const struct region *))
 {
     struct rows rows = {0};
     const struct arena *arena;
     const struct region *region;
     DL_FOREACH (asker->daemon->arenas, arena) {
-        if (!may_see(asker, arena))
+        if (!connection_may_use(asker, arena))
             continue;
         DL_FOREACH (arena->regions, region)
-            if (region->ready)
-                add_region(&rows, region);
+            if (region_is_granted(region))
+                add(&rows, region);
     }
-    put_rows(mp_key(result, "regions"), &rows);
+    put_rows(writer, &rows);
+}
+
+static void put_regions(struct mp_map *result, const struct connection *asker)
+{
+    put_per_region(mp_key(result, "regions"), asker, add_region);
+}
+
+static void put_holds(struct mp_map *result, const struct connection *asker)
+{
+    put_per_region(mp_key(result, "holds"), asker, add_holds);
 }
 
 static void add_client(struct rows *rows, const struct client *client)
 {
-    uint64_t regions = 0, bytes = 0;
-    for (const struct hold *hold = client->holds; hold; hold = hold->hh.next) {
-        regions += hold->region->ready;
-        bytes += hold->region->ready ? hold->region->size : 0;
-    }
     struct mp_map row = add_row(rows);
     mp_put_number(mp_key(&row, "pid"), (uint64_t)client->pid);
     mp_put_number(mp_key(&row, "uid"), client->account->uid);
     mp_put_text(mp_key(&row, "command"), client->command);
     mp_put_text(mp_key(&row, "arena"), client->arena->name);
-    mp_put_number(mp_key(&row, "regions"), regions);
-    mp_put_number(mp_key(&row, "bytes"), bytes);
+    mp_put_number(mp_key(&row, "regions"), client->held_count);
+    mp_put_number(mp_key(&row, "bytes"), client->evicted ? 0 : client->held_bytes);
+    mp_put_number(mp_key(&row, "waiting"), client->waiting);
     mp_put_flag(mp_key(&row, "connected"), client->connection != NULL);
+    mp_put_flag(mp_key(&row, "evicted"), client->evicted);
 }
 
 static void put_clients(struct mp_map *result, const struct connection *asker)
 {
     struct rows rows = {0};
     for (const struct client *client = asker->daemon->clients; client; client = client->hh.next)
-        if (may_see(asker, client->arena))
+        if (connection_may_use(asker, client->arena) && !client_is_shadow(client))
             add_client(&rows, client);
     put_rows(mp_key(result, "clients"), &rows);
 }
@@ -141,6 +170,11 @@ bool method_status(struct request *request, const msgpack_object *params, struct
 bool method_regions(struct request *request, const msgpack_object *params, struct mp_error *error)
 {
     return describe(request, params, "regions", put_regions, error);
+}
+
+bool method_holds(struct request *request, const msgpack_object *params, struct mp_error *error)
+{
+    return describe(request, params, "holds", put_holds, error);
 }
 
 bool method_clients(struct request *request, const msgpack_object *params, struct mp_error *error)

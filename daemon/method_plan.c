@@ -170,22 +170,22 @@ static void consult_cache(struct job *job)
     }
 }
 
+static void stop_searching(void *work)
+{
+    struct plan_job *self = work;
+    workers_cancel(&self->account->daemon->planners, &self->job);
+}
+
 void method_plan(struct request *request, struct message *message, size_t params_at)
 {
     struct plan_job *self = plan_job_new(request, message, params_at);
+    request->hurry = stop_searching;
     if (self->message.size > SMALL_MESSAGE_BYTES) {
         submit(self, take_digest, consult_cache);
     } else {
         take_digest(&self->job);
         consult_cache(&self->job);
     }
-}
-
-void cancel_plan(struct request *request)
-{
-    struct plan_job *self = request->abandon == abandon ? request->work : NULL;
-    if (self && self->job.step != verify)
-        workers_cancel(&self->account->daemon->planners, &self->job);
 }
 
 void method_verify(struct request *request, struct message *message, size_t params_at)

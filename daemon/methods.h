@@ -7,11 +7,9 @@
 typedef bool method(struct request *request, const msgpack_object *params, struct mp_error *error);
 /* For messages that may be large. Takes the message over, and decodes it off the loop. */
 typedef void bulk_method(struct request *request, struct message *message, size_t params_at);
-/* Has a request answered soon, with what there is so far. Leaves other methods' requests alone. */
-typedef void cancel_hook(struct request *request);
 
 method method_open;
 bulk_method method_plan, method_verify;
-cancel_hook cancel_plan;
-method method_reserve, method_attach, method_release, method_remove;
-method method_hello, method_status, method_regions, method_clients;
+method method_reserve, method_attach, method_release, method_publish, method_tether, method_remove;
+method method_trim, method_evict, method_cancel;
+method method_hello, method_status, method_regions, method_holds, method_clients;

@@ -1,15 +1,16 @@
 #include "daemon/region.h"
 
 #include "daemon/client.h"
+#include "daemon/hold.h"
 #include "daemon/log.h"
 #include "daemon/machine.h"
 
 #include <utlist.h>
 
-struct region *region_find(const struct arena *arena, const char *name, size_t length)
+struct region *region_find(const struct arena *arena, msgpack_object_str name)
 {
     struct region *region;
-    HASH_FIND(hh, arena->names, name, length, region);
+    HASH_FIND(hh, arena->names, name.ptr, name.size, region);
     return region;
 }
 
@@ -18,17 +19,16 @@ uint64_t region_counts_at(const struct region *region)
     return round_up(region->plan->peak, machine_page_size());
 }
 
-static bool take_name(struct region *region, const char *name, size_t length,
-                      struct mp_error *error)
+static bool take_name(struct region *region, msgpack_object_str name, struct mp_error *error)
 {
-    if (region_find(region->arena, name, length))
+    if (region_find(region->arena, name))
         return mp_fail(error, MP_EXISTS,
                        "a region is already named %s; attach to it, or remove it first",
-                       mp_quote_bytes(name, length).text);
+                       mp_quote_bytes(name.ptr, name.size).text);
     if (!account_charge(region->account, RESOURCE_NAMES, 1, error))
         return false;
-    region->name = memcpy(must_allocate(length + 1), name, length);
-    HASH_ADD_KEYPTR(hh, region->arena->names, region->name, length, region);
+    region->name = memcpy(must_allocate(name.size + 1), name.ptr, name.size);
+    HASH_ADD_KEYPTR(hh, region->arena->names, region->name, name.size, region);
     return true;
 }
 
@@ -36,91 +36,104 @@ static void drop_name(struct region *region)
 {
     if (!region->name)
         return;
+    struct daemon *daemon = region->arena->daemon;
     HASH_DELETE(hh, region->arena->names, region);
     account_refund(region->account, RESOURCE_NAMES, 1);
     free(region->name);
     region->name = NULL;
-    region->kept = false;
+    daemon->kept -= region_is_kept(region) ? region->size : 0;
+    region->to_keep = false;
+    daemon->names_changed = true;
 }
 
-static void end_if_unwanted(struct region *region)
+/* Gives up its name, its slot and its share of the budget. */
+static void withdraw(struct region *region)
 {
-    if (region->holds || region->kept)
+    struct daemon *daemon = region->arena->daemon;
+    bool placed = region->state != REGION_WAITING;
+    drop_name(region);
+    if (region->group) {
+        region->group->out -= placed;
+        group_leave(region->group);
+        region->group = NULL;
+    }
+    daemon->used -= placed ? region->size : 0;
+    daemon->region_count -= region_is_granted(region);
+    daemon->room_changed = true;
+}
+
+void region_end_if_unwanted(struct region *region)
+{
+    if (region->live_holds > 0 || region_is_kept(region))
         return;
     struct arena *arena = region->arena;
-    drop_name(region);
-    DL_DELETE(arena->regions, region);
-    if (region->ready)
-        arena->daemon->region_count--;
-    if (region->extent) {
-        arena->daemon->used -= region->size;
-        arena_return(arena, region->extent);
+    bool has_all_pages = region_is_granted(region) && region->state != REGION_HOLLOW;
+    if (region->state != REGION_HOLLOW)
+        withdraw(region);
+    if (region->holds) {
+        if (region->extent && has_all_pages)
+            garbage_hollow(arena, region->extent);
+        region->state = REGION_HOLLOW;
+        return;
     }
+    if (region->extent)
+        (has_all_pages ? garbage_keep : garbage_return)(arena, region->extent);
+    DL_DELETE(arena->regions, region);
     plan_unref(region->plan);
     free(region);
     arena_unref(arena);
 }
 
-struct hold *region_create(struct client *client, struct stored_plan *plan, const char *name,
-                           size_t length, struct mp_error *error)
+struct hold *region_create(struct client *client, struct stored_plan *plan,
+                           const struct terms *terms, struct mp_error *error)
 {
     struct region *region = must_allocate(sizeof *region);
+    region->id = ++client->arena->daemon->last_id;
     region->arena = arena_ref(client->arena);
     region->account = client->account;
     region->plan = plan_ref(plan);
-    region->size = region_counts_at(region) +
-                   (plan->is_graph ? round_up(mp_counts_size(plan->op_count, plan->buffer_count),
-                                              machine_page_size())
-                                   : 0);
+    region->to_keep = terms->keep;
+    region->size = region_counts_at(region);
+    if (plan->is_graph)
+        region->size +=
+            round_up(mp_counts_size(plan->op_count, plan->buffer_count), machine_page_size());
     DL_APPEND(region->arena->regions, region);
 
+    if (terms->group.ptr)
+        region->group = group_join(region->arena, terms->group, terms->slots, error);
     struct hold *hold = NULL;
-    if (length == 0 || take_name(region, name, length, error))
+    if ((!terms->group.ptr || region->group) &&
+        (!terms->name.ptr || take_name(region, terms->name, error)))
         hold = hold_take(client, region, error);
     if (!hold)
-        end_if_unwanted(region);
+        region_end_if_unwanted(region);
     return hold;
 }
 
 void region_place(struct region *region, struct extent *extent)
 {
+    region->state = REGION_COMMITTING;
     region->extent = extent;
-    region->base = extent->base;
+    region->base = extent ? extent->base : 0;
     region->arena->daemon->used += region->size;
+    if (region->group)
+        region->group->out++;
+}
+
+void region_advance(struct region *region, enum region_state state)
+{
+    struct daemon *daemon = region->arena->daemon;
+    if (!region_is_granted(region)) {
+        daemon->region_count++;
+        daemon->peak = daemon->used > daemon->peak ? daemon->used : daemon->peak;
+    }
+    region->state = state;
+    daemon->kept += region_is_kept(region) ? region->size : 0;
+    daemon->names_changed |= region->name != NULL;
 }
 
 void region_remove_name(struct region *region)
 {
     drop_name(region);
-    end_if_unwanted(region);
-}
-
-struct hold *hold_take(struct client *client, struct region *region, struct mp_error *error)
-{
-    if (!account_charge(client->account, RESOURCE_HOLDS, 1, error))
-        return NULL;
-    struct hold *hold = must_allocate(sizeof *hold);
-    hold->id = ++region->arena->daemon->last_hold_id;
-    hold->client = client;
-    hold->region = region;
-    DL_APPEND(region->holds, hold);
-    HASH_ADD(hh, client->holds, id, sizeof hold->id, hold);
-    return hold;
-}
-
-struct hold *hold_find(const struct client *client, uint64_t id)
-{
-    struct hold *hold;
-    HASH_FIND(hh, client->holds, &id, sizeof id, hold);
-    return hold;
-}
-
-void hold_release(struct hold *hold)
-{
-    struct region *region = hold->region;
-    HASH_DELETE(hh, hold->client->holds, hold);
-    DL_DELETE(region->holds, hold);
-    account_refund(hold->client->account, RESOURCE_HOLDS, 1);
-    free(hold);
-    end_if_unwanted(region);
+    region_end_if_unwanted(region);
 }

@@ -3,41 +3,69 @@
 
 #include "daemon/account.h"
 #include "daemon/arena.h"
+#include "daemon/group.h"
+
+enum region_state {
+    REGION_WAITING,    /* for a slot or the budget */
+    REGION_COMMITTING, /* it has both, and addresses */
+    REGION_DRAFT,      /* only its creator can see it */
+    REGION_SHARED,
+    REGION_PUBLISHED, /* a draft that is finished, and now only read */
+    REGION_HOLLOW,    /* only evicted clients hold it: it has addresses, and nothing else */
+};
+
+/* What `reserve` asks for. The strings are absent when their `ptr` is NULL. */
+struct terms {
+    msgpack_object_str name, group;
+    uint64_t slots, wait_ms;
+    bool keep, zero, draft, or_attach;
+};
 
 struct region {
+    uint64_t id;
     struct arena *arena;
     struct account *account; /* its creator's */
     struct stored_plan *plan;
+    enum region_state state;
     struct extent *extent; /* NULL while it has no bytes */
     uint64_t base, size;
     char *name;
-    bool ready; /* committed, and so visible */
-    bool kept;
+    struct group *group;
+    bool to_keep; /* from when others can see it until its name is removed */
     struct hold *holds;
+    size_t live_holds; /* those of clients that are not evicted */
+    bool is_counted;   /* scratch, for sums */
     struct region *prev, *next;
     UT_hash_handle hh;
 };
 
-/* One client's claim on a region. */
-struct hold {
-    uint64_t id;
-    struct client *client;
-    struct region *region;
-    struct hold *prev, *next; /* of the region */
-    UT_hash_handle hh;        /* of the client */
-};
-
-/* Makes a region that has no bytes yet, takes its name (if `length` is not 0), and holds it. */
-struct hold *region_create(struct client *client, struct stored_plan *plan, const char *name,
-                           size_t length, struct mp_error *error);
-/* Gives it the extent, and counts that against the budget. */
+/* Makes a waiting region, takes its name, and holds it. */
+struct hold *region_create(struct client *client, struct stored_plan *plan,
+                           const struct terms *terms, struct mp_error *error);
+/* Counts it against the budget and its group. An empty region has no extent. */
 void region_place(struct region *region, struct extent *extent);
+/* Moves it on from REGION_COMMITTING or REGION_DRAFT. */
+void region_advance(struct region *region, enum region_state state);
+void region_remove_name(struct region *region);
+/* After its holds have changed. */
+void region_end_if_unwanted(struct region *region);
+
+/* Finds those that are not visible too. */
+struct region *region_find(const struct arena *arena, msgpack_object_str name);
 /* Where a graph's counts start, from its base; for any other plan, its size. */
 uint64_t region_counts_at(const struct region *region);
-/* Finds those that are not ready too. */
-struct region *region_find(const struct arena *arena, const char *name, size_t length);
-void region_remove_name(struct region *region);
 
-struct hold *hold_take(struct client *client, struct region *region, struct mp_error *error);
-struct hold *hold_find(const struct client *client, uint64_t id);
-void hold_release(struct hold *hold);
+static inline bool region_is_visible(const struct region *region)
+{
+    return region->state == REGION_SHARED || region->state == REGION_PUBLISHED;
+}
+
+static inline bool region_is_granted(const struct region *region)
+{
+    return region->state >= REGION_DRAFT;
+}
+
+static inline bool region_is_kept(const struct region *region)
+{
+    return region->to_keep && region_is_visible(region);
+}

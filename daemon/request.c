@@ -15,8 +15,33 @@ struct request *request_new(struct connection *connection, uint64_t id, struct m
     return request;
 }
 
+static void at_deadline(uv_timer_t *deadline)
+{
+    struct request *request = deadline->data;
+    request->hurry(request->work);
+}
+
+void request_set_deadline(struct request *request, uint64_t milliseconds)
+{
+    if (request->deadline)
+        return;
+    request->deadline = must_allocate(sizeof *request->deadline);
+    uv_timer_init(request->connection->daemon->loop, request->deadline);
+    request->deadline->data = request;
+    /* The loop's clock is cut to milliseconds, and a wait must not end early. */
+    uv_update_time(request->deadline->loop);
+    uv_timer_start(request->deadline, at_deadline, milliseconds + 1, 0);
+}
+
+static void free_timer(uv_handle_t *timer)
+{
+    free(timer);
+}
+
 static void free_request(struct request *request)
 {
+    if (request->deadline)
+        uv_close((uv_handle_t *)request->deadline, free_timer);
     struct connection *connection = request->connection;
     DL_DELETE(connection->requests, request);
     connection->request_count--;
@@ -60,15 +85,13 @@ void request_fail(struct request *request, const struct mp_error *error)
     request_reply(request, &reply);
 }
 
-void requests_abort_for_client(struct connection *connection)
+void requests_abort_for_client(struct connection *connection, const struct mp_error *error)
 {
-    struct mp_error error;
-    mp_error_set(&error, MP_STATE_LOST, MP_NO_INDEX, "the client's lifeline has hung up");
     struct request *request, *following;
     DL_FOREACH_SAFE (connection->requests, request, following) {
         if (request->needs_client) {
             request->abandon(request->work);
-            request_fail(request, &error);
+            request_fail(request, error);
         }
     }
 }

@@ -12,12 +12,17 @@ struct request {
 
     /* Set by a method that answers later. After `abandon`, the work must not touch the request. */
     void (*abandon)(void *work);
+    void (*hurry)(void *work); /* or NULL: answers soon, on `cancel` or at the deadline */
     void *work;
+    uv_timer_t *deadline;
 
     struct request *prev, *next;
 };
 
 struct request *request_new(struct connection *connection, uint64_t id, struct mp_error *error);
+
+/* Does nothing if it has a deadline already. */
+void request_set_deadline(struct request *request, uint64_t milliseconds);
 
 /* Starts a reply, and returns the result to fill in before request_reply. */
 struct mp_map request_result(const struct request *request, struct reply *reply);
@@ -30,7 +35,7 @@ void request_reply(struct request *request, struct reply *reply);
 void request_reply_empty(struct request *request);
 void request_fail(struct request *request, const struct mp_error *error);
 
-/* Fails the requests that needed the connection's client, which has ended. */
-void requests_abort_for_client(struct connection *connection);
+/* Fails the requests that needed the connection's client. */
+void requests_abort_for_client(struct connection *connection, const struct mp_error *error);
 /* Abandons all of a closing connection's requests. */
 void requests_drop(struct connection *connection);

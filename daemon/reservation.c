@@ -1,149 +1,151 @@
 #include "daemon/reservation.h"
 
+#include "daemon/answer.h"
 #include "daemon/log.h"
+#include "daemon/queue.h"
 
-#include <inttypes.h>
-#include <utlist.h>
-
-struct reservation {
-    struct daemon *daemon;
-    struct request *request; /* NULL once abandoned */
-    struct hold *hold;
-    struct terms terms;
-    bool committing;
-    struct page_job commit;
-    struct reservation *prev, *next; /* in daemon->waiting, until it commits */
+struct commit {
+    struct reservation *reservation;
+    struct page_job work;
+    struct return_watch watch;
+    bool watching; /* the pager does not have it yet */
+    bool has_retried;
 };
 
-void answer_put(struct mp_map *result, const struct answer *answer)
+static void reservation_free(struct reservation *self)
 {
-    mp_put_number(mp_key(result, "region"), answer->hold);
-    mp_put_number(mp_key(result, "base"), answer->base);
-    mp_put_number(mp_key(result, "size"), answer->size);
-}
-
-void reservation_reply(struct request *request, const struct answer *answer)
-{
-    struct reply reply;
-    struct mp_map result = request_result(request, &reply);
-    answer_put(&result, answer);
-    request_reply(request, &reply);
+    free(self->commit);
+    free(self);
 }
 
 static void grant(struct reservation *self)
 {
-    struct daemon *daemon = self->daemon;
-    struct region *region = self->hold->region;
-    region->ready = true;
-    region->kept = self->terms.keep;
-    daemon->region_count++;
-    daemon->peak = daemon->used > daemon->peak ? daemon->used : daemon->peak;
-    struct answer answer = {self->request->seq, EFFECT_RESERVE, self->hold->id, region->base,
-                            region->size};
-    client_remember(self->hold->client, answer);
-    reservation_reply(self->request, &answer);
-    free(self);
+    region_advance(self->hold->region, self->draft ? REGION_DRAFT : REGION_SHARED);
+    answer_with_hold(self->request, EFFECT_RESERVE, self->hold);
+    reservation_free(self);
 }
 
-static void refuse(struct reservation *self, const struct mp_error *error)
+void reservation_refuse(struct reservation *self, const struct mp_error *error)
 {
     hold_release(self->hold);
     request_fail(self->request, error);
-    free(self);
+    reservation_free(self);
+}
+
+static void submit(struct return_watch *watch)
+{
+    struct commit *commit = CONTAINER_OF(watch, struct commit, watch);
+    commit->watching = false;
+    pager_commit(&commit->reservation->daemon->pager, &commit->work);
+}
+
+static void submit_after_returns(struct commit *commit, uint64_t bytes)
+{
+    commit->watch.done = submit;
+    commit->watching = true;
+    if (bytes > 0)
+        garbage_watch(commit->reservation->daemon, &commit->watch, bytes);
+    else
+        submit(&commit->watch);
 }
 
 static void finish_commit(struct job *job)
 {
-    struct reservation *self = CONTAINER_OF(job, struct reservation, commit.job);
-    if (!self->request)
-        free(self);
-    else if (self->commit.at < self->commit.end)
-        refuse(self, &self->commit.error);
-    else
+    struct commit *commit = CONTAINER_OF(job, struct commit, work.job);
+    struct reservation *self = commit->reservation;
+    const struct garbage *garbage = &self->daemon->garbage;
+    if (!self->request) {
+        reservation_free(self);
+    } else if (commit->work.at == commit->work.end) {
         grant(self);
+    } else if (!commit->has_retried && garbage->warmth.bytes + garbage->returning > 0) {
+        /* The machine is short, and some of what it lacks is our garbage. */
+        commit->has_retried = true;
+        commit->work.has_looked = false;
+        garbage_trim(self->daemon, NULL);
+        submit_after_returns(commit, garbage->returning);
+    } else {
+        reservation_refuse(self, &commit->work.error);
+    }
+}
+
+static void start_commit(struct reservation *self, struct range warm, bool is_warm)
+{
+    const struct region *region = self->hold->region;
+    const struct stored_plan *plan = region->plan;
+    uint64_t counts_at = region->base + region_counts_at(region);
+    self->commit = must_allocate(sizeof *self->commit);
+    self->commit->reservation = self;
+    self->commit->work = (struct page_job){
+        .job.finish = finish_commit,
+        .fd = region->arena->fd,
+        .at = region->base,
+        .end = region->base + region->size,
+        .warm = warm,
+        .zero_from = self->zero ? 0 : counts_at,
+        .header_at = plan->is_graph ? counts_at : MP_NONE,
+        .header = {MP_COUNTS_MAGIC, MP_COUNTS_VERSION, (uint32_t)plan->op_count,
+                   (uint32_t)plan->buffer_count},
+    };
+    /* Pages that are still on their way back count against the budget too. */
+    const struct daemon *daemon = self->daemon;
+    uint64_t returning = daemon->garbage.returning,
+             resident = daemon->used + daemon->garbage.warmth.bytes + returning;
+    uint64_t over =
+        !is_warm && resident > daemon->settings.budget ? resident - daemon->settings.budget : 0;
+    submit_after_returns(self->commit, over < returning ? over : returning);
+}
+
+void reservation_admit(struct reservation *self, struct extent *extent, struct range warm)
+{
+    struct region *region = self->hold->region;
+    region_place(region, extent);
+    garbage_enforce_limits(self->daemon);
+    bool is_warm = !extent || (warm.from <= region->base && region->base + region->size <= warm.to);
+    if (!extent || (is_warm && !self->zero && !region->plan->is_graph))
+        grant(self);
+    else
+        start_commit(self, warm, is_warm);
 }
 
 static void abandon(void *work)
 {
     struct reservation *self = work;
+    bool with_pager = self->commit && !self->commit->watching;
     self->request = NULL;
     /* The pager has one thread, so the pages go back only after this commit's last step. */
-    if (self->committing)
-        workers_cancel(&self->daemon->pager.workers, &self->commit.job);
+    if (with_pager)
+        workers_cancel(&self->daemon->pager.workers, &self->commit->work.job);
+    else if (self->commit)
+        garbage_unwatch(self->daemon, &self->commit->watch);
+    else
+        queue_leave(self);
     hold_release(self->hold);
-    if (!self->committing) {
-        DL_DELETE(self->daemon->waiting, self);
-        free(self);
-    }
+    if (!with_pager)
+        reservation_free(self);
 }
 
-static void commit(struct reservation *self, struct extent *extent)
+/* Committing is no wait, and goes on. */
+static void stop_waiting(void *work)
 {
-    struct region *region = self->hold->region;
-    region_place(region, extent);
-    self->committing = true;
-    uint64_t counts_at = region->base + region_counts_at(region);
-    self->commit = (struct page_job){.job.finish = finish_commit,
-                                     .fd = region->arena->fd,
-                                     .at = region->base,
-                                     .end = region->base + region->size,
-                                     .zero_from = self->terms.zero ? 0 : counts_at,
-                                     .header_at = region->plan->is_graph ? counts_at : MP_NONE,
-                                     .header = {MP_COUNTS_MAGIC, MP_COUNTS_VERSION,
-                                                (uint32_t)region->plan->op_count,
-                                                (uint32_t)region->plan->buffer_count}};
-    pager_commit(&self->daemon->pager, &self->commit);
+    struct reservation *self = work;
+    if (self->queued)
+        queue_give_up(self, MP_TIMEOUT);
 }
 
-static void leave_queue(struct reservation *self)
+bool reservation_start(struct request *request, struct stored_plan *plan, const struct terms *terms,
+                       struct mp_error *error)
 {
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list
-    DL_DELETE(self->daemon->waiting, self);
-}
-
-/* It stays in the queue only while pages that it needs are on their way back. */
-static void admit(struct reservation *self)
-{
-    struct daemon *daemon = self->daemon;
-    struct region *region = self->hold->region;
-    uint64_t free_bytes = daemon->settings.budget - daemon->used;
-    struct extent *extent = NULL;
-    if (region->size + daemon->returning <= free_bytes)
-        extent = space_take(&region->arena->space, region->size, region->plan->alignment);
-    if (!extent && region->size <= free_bytes && daemon->returning > 0)
-        return;
-
-    leave_queue(self);
-    if (extent) {
-        commit(self, extent);
-        return;
-    }
-    struct mp_error error;
-    mp_error_set(&error, MP_NO_MEMORY, MP_NO_INDEX,
-                 "%" PRIu64 " bytes were asked for, and %" PRIu64 " of the budget of %" PRIu64
-                 " are free%s",
-                 region->size, free_bytes, daemon->settings.budget,
-                 region->size <= free_bytes ? ", but not in one piece" : "");
-    refuse(self, &error);
-}
-
-void reservations_admit(struct daemon *daemon)
-{
-    struct reservation *self, *following;
-    DL_FOREACH_SAFE (daemon->waiting, self, following)
-        admit(self);
-}
-
-void reservation_start(struct request *request, struct hold *hold, struct terms terms)
-{
+    struct hold *hold = region_create(request->connection->client, plan, terms, error);
+    if (!hold)
+        return false;
     struct reservation *self = must_allocate(sizeof *self);
-    *self = (struct reservation){request->connection->daemon, request, hold, terms};
-    if (hold->region->size == 0) {
-        grant(self);
-        return;
-    }
-    request->abandon = abandon;
+    *self = (struct reservation){
+        request->connection->daemon, request, hold, terms->zero, terms->draft, terms->wait_ms > 0};
     request->work = self;
-    DL_APPEND(self->daemon->waiting, self);
-    admit(self);
+    request->abandon = abandon;
+    request->hurry = stop_waiting;
+    if (queue_enter(self) && terms->wait_ms > 0)
+        request_set_deadline(request, terms->wait_ms);
+    return true;
 }

@@ -1,19 +1,24 @@
-/* A reservation: a region on its way from `reserve` to committed bytes, within the budget. */
+/* A reservation: a region on its way from `reserve`, through the queue, to committed bytes. */
 #pragma once
 
-#include "daemon/client.h"
-#include "daemon/region.h"
 #include "daemon/request.h"
+#include "daemon/shortage.h"
 
-struct terms {
-    bool keep, zero;
+struct reservation {
+    struct daemon *daemon;
+    struct request *request; /* NULL once abandoned */
+    struct hold *hold;
+    bool zero, draft, may_wait;
+    bool queued, is_new;
+    enum obstacle obstacle;          /* the latest */
+    struct reservation *prev, *next; /* in daemon->queue */
+    struct commit *commit;           /* NULL until it needs the pager */
 };
 
-/* Takes over a new region's hold, and replies to the request now or later. */
-void reservation_start(struct request *request, struct hold *hold, struct terms terms);
-/* Lets waiting reservations go on, after pages have returned. */
-void reservations_admit(struct daemon *daemon);
+/* Makes the region, and replies now or later. On failure the request is left alone. */
+bool reservation_start(struct request *request, struct stored_plan *plan, const struct terms *terms,
+                       struct mp_error *error);
 
-/* Replies to a `reserve`, or to a repeat of one. */
-void reservation_reply(struct request *request, const struct answer *answer);
-void answer_put(struct mp_map *result, const struct answer *answer);
+/* For the queue: it has left the queue, with these addresses or with nothing. */
+void reservation_admit(struct reservation *self, struct extent *extent, struct range warm);
+void reservation_refuse(struct reservation *self, const struct mp_error *error);

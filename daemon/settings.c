@@ -25,6 +25,8 @@ static const char usage[] =
     "  --socket-mode OCTAL  who may connect (default: 600)\n"
     "  --memory BYTES       the budget for all regions; takes K, M and G\n"
     "                       (default: half of RAM or of the cgroup's limit, whichever is less)\n"
+    "  --cache BYTES        released pages to keep warm (default: a quarter of the budget)\n"
+    "  --cache-idle SECONDS and for how long (default: 60)\n"
     "  --private            serve the one connection on descriptor 3, and end with it\n"
     "  --help, --version\n";
 
@@ -47,6 +49,15 @@ static bool parse_bytes(const char *text, uint64_t *bytes)
     return true;
 }
 
+static bool parse_seconds(const char *text, uint64_t *milliseconds)
+{
+    char *end;
+    double seconds = strtod(text, &end);
+    bool valid = isdigit((unsigned char)*text) && !*end && seconds < 1e12;
+    *milliseconds = valid ? (uint64_t)(seconds * 1000) : 0;
+    return valid;
+}
+
 static bool parse_mode(const char *text, mode_t *mode)
 {
     char *end;
@@ -61,6 +72,8 @@ static void set_defaults(struct settings *settings)
         .socket_path = MP_SYSTEM_SOCKET,
         .socket_mode = 0600,
         .budget = machine_memory() / 2,
+        .cache = MP_NONE,
+        .cache_idle_ms = 60 * 1000,
         .search_threads = machine_cores(),
 #define RESOURCE_LIMIT(symbol, noun, limit) limit,
         .limits = {RESOURCES(RESOURCE_LIMIT)},
@@ -91,6 +104,14 @@ static void apply_flag(struct settings *settings, int flag, const char *value)
             settings->budget > MAX_BUDGET)
             refuse("--memory", value, "a byte count from one page to 8T, such as 512M");
         break;
+    case 'c':
+        if (!parse_bytes(value, &settings->cache))
+            refuse("--cache", value, "a byte count such as 512M");
+        break;
+    case 'i':
+        if (!parse_seconds(value, &settings->cache_idle_ms))
+            refuse("--cache-idle", value, "a number of seconds");
+        break;
     case 'p':
         settings->is_private = true;
         break;
@@ -112,6 +133,8 @@ void settings_from_arguments(struct settings *settings, int argc, char **argv)
         {"socket", required_argument, NULL, 's'},
         {"socket-mode", required_argument, NULL, 'o'},
         {"memory", required_argument, NULL, 'm'},
+        {"cache", required_argument, NULL, 'c'},
+        {"cache-idle", required_argument, NULL, 'i'},
         {"private", no_argument, NULL, 'p'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},
@@ -120,6 +143,8 @@ void settings_from_arguments(struct settings *settings, int argc, char **argv)
     set_defaults(settings);
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;)
         apply_flag(settings, flag, optarg);
+    if (settings->cache == MP_NONE)
+        settings->cache = settings->budget / 4;
     if (optind < argc)
         refuse("argument", argv[optind], "an option; try 'mempland --help'");
 }

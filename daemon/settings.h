@@ -28,7 +28,8 @@ struct settings {
     char socket_path[PATH_MAX];
     mode_t socket_mode;
     bool is_private;
-    uint64_t budget;
+    uint64_t budget, cache; /* bytes */
+    uint64_t cache_idle_ms;
     unsigned search_threads;
     uint64_t limits[RESOURCE_COUNT];
 };

@@ -1,37 +1,78 @@
 #include "daemon/space.h"
 
 #include "daemon/log.h"
+#include "daemon/pages.h"
 
 #include <stdlib.h>
 #include <utlist.h>
+
+/* Searches give up after so many extents, so that a reserve takes no longer among thousands. */
+enum {
+    MOST_TRIES = 8
+};
+
+#define NO_ROOM UINT64_MAX
 
 static unsigned bin_of(uint64_t size)
 {
     return SPACE_BINS - 1 - (unsigned)__builtin_clzll(size);
 }
 
-static void file_as_free(struct space *space, struct extent *extent)
+static uint64_t end_of(const struct extent *extent)
 {
-    extent->taken = false;
-    DL_PREPEND(space->bins[bin_of(extent->size)], extent);
+    return extent->base + extent->size;
 }
 
-static void unfile(struct space *space, struct extent *extent)
+static bool is_free(const struct extent *extent)
 {
-    extent->taken = true;
-    DL_DELETE(space->bins[bin_of(extent->size)], extent);
+    return extent && extent->state != EXTENT_TAKEN;
 }
 
-/* Leaves `size` bytes in the extent and returns the rest. */
-static struct extent *split(struct extent *extent, uint64_t size)
+static void file_as(struct extent *extent, enum extent_state state)
 {
-    struct extent *rest = must_allocate(sizeof *rest);
-    *rest = (struct extent){extent->base + size, extent->size - size, true, extent, extent->above};
-    if (rest->above)
-        rest->above->below = rest;
-    extent->above = rest;
-    extent->size = size;
-    return rest;
+    struct space *space = extent->space;
+    extent->state = state;
+    DL_PREPEND(space->bins[state][bin_of(extent->size)], extent);
+    if (state != EXTENT_WARM)
+        return;
+    DL_APPEND2(space->warmth->oldest, extent, older, newer);
+    space->warm_bytes += extent->size;
+    space->warmth->bytes += extent->size;
+}
+
+static void unfile(struct extent *extent)
+{
+    struct space *space = extent->space;
+    // NOLINTBEGIN(clang-analyzer-core.NullDereference): a free extent is in its lists
+    DL_DELETE(space->bins[extent->state][bin_of(extent->size)], extent);
+    if (extent->state == EXTENT_WARM) {
+        DL_DELETE2(space->warmth->oldest, extent, older, newer);
+        space->warm_bytes -= extent->size;
+        space->warmth->bytes -= extent->size;
+    }
+    // NOLINTEND(clang-analyzer-core.NullDereference)
+    extent->state = EXTENT_TAKEN;
+}
+
+/* Cuts a free extent in two free ones, which keep its place among the warm. Returns the upper. */
+static struct extent *split(struct extent *extent, uint64_t at)
+{
+    struct space *space = extent->space;
+    struct extent *upper = must_allocate(sizeof *upper);
+    *upper = (struct extent){
+        space, at, end_of(extent) - at, extent->state, extent->warm_since, extent, extent->above};
+    if (upper->above)
+        upper->above->below = upper;
+    extent->above = upper;
+
+    struct extent **bins = space->bins[extent->state];
+    DL_DELETE(bins[bin_of(extent->size)], extent); // NOLINT(clang-analyzer-core.NullDereference)
+    extent->size = at - extent->base;
+    DL_PREPEND(bins[bin_of(extent->size)], extent);
+    DL_PREPEND(bins[bin_of(upper->size)], upper);
+    if (extent->state == EXTENT_WARM)
+        DL_APPEND_ELEM2(space->warmth->oldest, extent, upper, older, newer);
+    return upper;
 }
 
 static void absorb_above(struct extent *extent)
@@ -44,11 +85,27 @@ static void absorb_above(struct extent *extent)
     free(above);
 }
 
-void space_init(struct space *space, uint64_t size)
+/* Takes a free range that starts in `extent`. */
+static struct extent *carve(struct extent *extent, uint64_t base, uint64_t size)
 {
-    *space = (struct space){.lowest = must_allocate(sizeof *space->lowest)};
-    space->lowest->size = size;
-    file_as_free(space, space->lowest);
+    if (extent->base < base)
+        extent = split(extent, base);
+    for (struct extent *piece = extent;; piece = extent->above) {
+        if (end_of(piece) > base + size)
+            split(piece, base + size);
+        unfile(piece);
+        if (piece != extent)
+            absorb_above(extent);
+        if (extent->size == size)
+            return extent;
+    }
+}
+
+void space_init(struct space *space, uint64_t size, struct warmth *warmth)
+{
+    *space = (struct space){.warmth = warmth, .lowest = must_allocate(sizeof *space->lowest)};
+    *space->lowest = (struct extent){space, 0, size};
+    file_as(space->lowest, EXTENT_COLD);
 }
 
 void space_clear(struct space *space)
@@ -58,42 +115,106 @@ void space_clear(struct space *space)
     free(space->lowest);
 }
 
-static struct extent *find_room(const struct space *space, uint64_t size, uint64_t alignment)
+static struct extent *take_within(struct space *space, enum extent_state state, uint64_t size,
+                                  uint64_t alignment)
 {
-    struct extent *extent;
-    for (unsigned bin = bin_of(size); bin < SPACE_BINS; bin++)
-        DL_FOREACH (space->bins[bin], extent)
-            if (round_up(extent->base, alignment) + size <= extent->base + extent->size)
-                return extent;
+    for (unsigned bin = bin_of(size); bin < SPACE_BINS; bin++) {
+        struct extent *extent = space->bins[state][bin];
+        for (int tries = 0; extent && tries < MOST_TRIES; tries++, extent = extent->next) {
+            uint64_t base = round_up(extent->base, alignment);
+            if (base + size <= end_of(extent))
+                return carve(extent, base, size);
+        }
+    }
     return NULL;
 }
 
-struct extent *space_take(struct space *space, uint64_t size, uint64_t alignment)
+/* A base near the extent's, from which `size` bytes are free. */
+static uint64_t room_around(const struct extent *extent, uint64_t size, uint64_t alignment)
 {
-    struct extent *extent = find_room(space, size, alignment);
-    if (!extent)
-        return NULL;
-    unfile(space, extent);
-    uint64_t padding = round_up(extent->base, alignment) - extent->base;
-    if (padding > 0) {
-        extent = split(extent, padding);
-        file_as_free(space, extent->below);
-    }
-    if (extent->size > size)
-        file_as_free(space, split(extent, size));
-    return extent;
+    const struct extent *top = extent, *bottom = extent;
+    uint64_t base = round_up(extent->base, alignment);
+    for (size_t k = 0; k < MOST_TRIES && end_of(top) < base + size && is_free(top->above); k++)
+        top = top->above;
+    if (end_of(top) >= base + size)
+        return base;
+    if (end_of(top) < size)
+        return NO_ROOM;
+    base = (end_of(top) - size) & ~(alignment - 1);
+    for (size_t k = 0; k < MOST_TRIES && bottom->base > base && is_free(bottom->below); k++)
+        bottom = bottom->below;
+    return bottom->base <= base ? base : NO_ROOM;
 }
 
-void space_give_back(struct space *space, struct extent *extent)
+static struct extent *carve_near(struct extent *extent, uint64_t base, uint64_t size)
 {
-    if (extent->above && !extent->above->taken) {
-        unfile(space, extent->above);
-        absorb_above(extent);
-    }
-    if (extent->below && !extent->below->taken) {
+    while (extent->base > base)
         extent = extent->below;
-        unfile(space, extent);
+    while (end_of(extent) <= base)
+        extent = extent->above;
+    return carve(extent, base, size);
+}
+
+/* Grows one of the largest warm extents into its free neighbours. */
+static struct extent *take_around_warm(struct space *space, uint64_t size, uint64_t alignment,
+                                       struct range *warm)
+{
+    int tries = 0;
+    for (unsigned bin = SPACE_BINS; bin-- > 0;) {
+        for (struct extent *extent = space->bins[EXTENT_WARM][bin]; extent && tries < MOST_TRIES;
+             extent = extent->next, tries++) {
+            uint64_t base = room_around(extent, size, alignment);
+            if (base == NO_ROOM)
+                continue;
+            *warm = (struct range){extent->base, end_of(extent)};
+            return carve_near(extent, base, size);
+        }
+    }
+    return NULL;
+}
+
+/* The last resort, which misses nothing. */
+static struct extent *take_anywhere(struct space *space, uint64_t size, uint64_t alignment)
+{
+    struct extent *first = NULL;
+    for (struct extent *extent = space->lowest; extent; extent = extent->above) {
+        first = !is_free(extent) ? NULL : first ? first : extent;
+        if (first && round_up(first->base, alignment) + size <= end_of(extent))
+            return carve_near(first, round_up(first->base, alignment), size);
+    }
+    return NULL;
+}
+
+struct extent *space_take(struct space *space, uint64_t size, uint64_t alignment,
+                          struct range *warm)
+{
+    struct extent *extent =
+        space->warm_bytes >= size ? take_within(space, EXTENT_WARM, size, alignment) : NULL;
+    *warm = extent ? (struct range){extent->base, end_of(extent)} : (struct range){0, 0};
+    if (!extent)
+        extent = take_around_warm(space, size, alignment, warm);
+    if (!extent)
+        extent = take_within(space, EXTENT_COLD, size,
+                             size >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : alignment);
+    return extent ? extent : take_anywhere(space, size, alignment);
+}
+
+struct extent *space_take_top(struct extent *extent, uint64_t size)
+{
+    return carve(extent, end_of(extent) - size, size);
+}
+
+void space_give_back(struct extent *extent, enum extent_state state, uint64_t now)
+{
+    if (extent->above && extent->above->state == state) {
+        unfile(extent->above);
         absorb_above(extent);
     }
-    file_as_free(space, extent);
+    if (extent->below && extent->below->state == state) {
+        extent = extent->below;
+        unfile(extent);
+        absorb_above(extent);
+    }
+    extent->warm_since = now;
+    file_as(extent, state);
 }

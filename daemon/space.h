@@ -1,14 +1,29 @@
-/* Which of an arena's addresses are free. */
+/* Which of an arena's addresses are free, and which of those still have their pages. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+enum extent_state {
+    EXTENT_COLD,
+    EXTENT_WARM,
+    EXTENT_TAKEN
+};
+
 struct extent {
+    struct space *space;
     uint64_t base, size;
-    bool taken;
+    enum extent_state state;
+    uint64_t warm_since;
     struct extent *below, *above; /* its neighbours */
     struct extent *prev, *next;   /* in its bin, while free */
+    struct extent *older, *newer; /* among the warm ones of all spaces */
+};
+
+/* The warm extents of all spaces. */
+struct warmth {
+    struct extent *oldest;
+    uint64_t bytes;
 };
 
 enum {
@@ -16,15 +31,29 @@ enum {
 };
 
 struct space {
+    struct warmth *warmth;
+    uint64_t warm_bytes;
     struct extent *lowest;
-    struct extent *bins[SPACE_BINS]; /* free extents, by the highest bit of their size */
+    struct extent
+        *bins[EXTENT_TAKEN][SPACE_BINS]; /* by state, and by the highest bit of the size */
 };
 
-void space_init(struct space *space, uint64_t size);
+struct range {
+    uint64_t from, to;
+};
+
+void space_init(struct space *space, uint64_t size, struct warmth *warmth);
 void space_clear(struct space *space);
-/* NULL if no free extent has room. The alignment is a power of two. */
-struct extent *space_take(struct space *space, uint64_t size, uint64_t alignment);
-void space_give_back(struct space *space, struct extent *extent);
+
+/*
+ * Takes as many warm pages as it easily can, and sets `warm` to a part that is sure to have them.
+ * NULL if there is no room. The alignment is a power of two.
+ */
+struct extent *space_take(struct space *space, uint64_t size, uint64_t alignment,
+                          struct range *warm);
+/* Takes the top of a free extent. */
+struct extent *space_take_top(struct extent *extent, uint64_t size);
+void space_give_back(struct extent *extent, enum extent_state state, uint64_t now);
 
 static inline uint64_t round_up(uint64_t number, uint64_t power_of_two)
 {

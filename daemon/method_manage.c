@@ -1,0 +1,96 @@
+/* The methods that take memory back, or hurry a request. */
+#include "daemon/methods.h"
+
+#include "daemon/client.h"
+#include "daemon/log.h"
+
+#include <inttypes.h>
+#include <utlist.h>
+
+struct trimming {
+    struct return_watch watch;
+    struct request *request;
+    uint64_t bytes;
+};
+
+static void reply_with_number(struct request *request, const char *key, uint64_t number)
+{
+    struct reply reply;
+    struct mp_map result = request_result(request, &reply);
+    mp_put_number(mp_key(&result, key), number);
+    request_reply(request, &reply);
+}
+
+static void finish_trim(struct return_watch *watch)
+{
+    struct trimming *self = CONTAINER_OF(watch, struct trimming, watch);
+    reply_with_number(self->request, "bytes", self->bytes);
+    free(self);
+}
+
+static void abandon_trim(void *work)
+{
+    struct trimming *self = work;
+    garbage_unwatch(self->request->connection->daemon, &self->watch);
+    free(self);
+}
+
+bool method_trim(struct request *request, const msgpack_object *params, struct mp_error *error)
+{
+    if (!mp_read_params(params, "trim", (struct mp_field[]){{0}}, error))
+        return false;
+    struct daemon *daemon = request->connection->daemon;
+    struct trimming *self = must_allocate(sizeof *self);
+    *self = (struct trimming){{.done = finish_trim}, request};
+    const struct arena *arena;
+    DL_FOREACH (daemon->arenas, arena)
+        if (connection_may_use(request->connection, arena))
+            self->bytes += garbage_trim(daemon, arena);
+    request->work = self;
+    request->abandon = abandon_trim;
+    if (daemon->garbage.returning > 0)
+        garbage_watch(daemon, &self->watch, daemon->garbage.returning);
+    else
+        finish_trim(&self->watch);
+    return true;
+}
+
+bool method_evict(struct request *request, const msgpack_object *params, struct mp_error *error)
+{
+    uint64_t pid, count = 0;
+    const struct mp_field fields[] = {{"pid", MP_NUMBER, &pid, MP_REQUIRED}, {0}};
+    if (!mp_read_params(params, "evict", fields, error))
+        return false;
+    const struct connection *asker = request->connection;
+    for (struct client *client = asker->daemon->clients; client; client = client->hh.next) {
+        if ((uint64_t)client->pid != pid || !connection_may_use(asker, client->arena))
+            continue;
+        count += !client_is_shadow(client);
+        client_evict(client);
+    }
+    if (count == 0)
+        return mp_fail(error, MP_NOT_FOUND, "no client has pid %" PRIu64, pid);
+    log_line(LOG_NOTICE, "pid %" PRIu64 " was evicted by pid %d of uid %u", pid, asker->pid,
+             asker->account->uid);
+    reply_with_number(request, "clients", count);
+    return true;
+}
+
+bool method_cancel(struct request *request, const msgpack_object *params, struct mp_error *error)
+{
+    uint64_t id;
+    const struct mp_field fields[] = {{"id", MP_NUMBER, &id, MP_REQUIRED}, {0}};
+    if (!mp_read_params(params, "cancel", fields, error))
+        return false;
+    struct request *other;
+    DL_FOREACH (request->connection->requests, other)
+        if (other->id == id && other != request)
+            break;
+    if (!other)
+        return mp_fail(error, MP_NOT_FOUND,
+                       "request %" PRIu64 " is not under way on this connection", id);
+    if (other->hurry)
+        other->hurry(other->work);
+    request_reply_empty(request);
+    return true;
+}

@@ -1,0 +1,103 @@
+#include "daemon/shortage.h"
+
+#include "daemon/client.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <utlist.h>
+
+enum {
+    NEIGHBOURS_NAMED = 3
+};
+
+static uint64_t less(uint64_t from, uint64_t amount)
+{
+    return from > amount ? from - amount : 0;
+}
+
+uint64_t shortage_free_bytes(const struct account *account)
+{
+    return less(account->daemon->settings.budget, account->daemon->used);
+}
+
+/* The regions that only this client's release would free, each once however often it holds it. */
+static uint64_t own_bytes(const struct client *client)
+{
+    uint64_t bytes = 0;
+    for (const struct hold *hold = client->holds; hold; hold = hold->hh.next)
+        hold->region->is_counted = !hold->confirmed || region_is_kept(hold->region);
+    for (const struct hold *hold = client->holds; hold; hold = hold->hh.next) {
+        bytes += hold->region->is_counted ? 0 : hold->region->size;
+        hold->region->is_counted = true;
+    }
+    return bytes;
+}
+
+bool shortage_is_hopeless(const struct hold *hold)
+{
+    const struct daemon *daemon = hold->region->arena->daemon;
+    uint64_t beside_kept = less(daemon->settings.budget, daemon->kept), size = hold->region->size;
+    /* `held_bytes` counts some regions twice, but settles most cases without a walk. */
+    return size > less(beside_kept, hold->client->held_bytes) &&
+           size > less(beside_kept, own_bytes(hold->client));
+}
+
+static size_t find_largest(const struct client *asker,
+                           const struct client *largest[NEIGHBOURS_NAMED + 1])
+{
+    size_t count = 0;
+    for (const struct client *client = asker->arena->daemon->clients; client;
+         client = client->hh.next) {
+        if (client == asker || client->arena != asker->arena || client->held_bytes == 0 ||
+            client->evicted || client_is_shadow(client))
+            continue;
+        size_t at = count;
+        for (; at > 0 && largest[at - 1]->held_bytes < client->held_bytes; at--)
+            largest[at] = largest[at - 1];
+        largest[at] = client;
+        count += count < NEIGHBOURS_NAMED;
+    }
+    return count;
+}
+
+static void add_neighbours(const struct client *asker, struct mp_error *error)
+{
+    const struct client *largest[NEIGHBOURS_NAMED + 1];
+    size_t count = find_largest(asker, largest);
+    for (size_t k = 0; k < count; k++)
+        mp_error_set(error, error->code, MP_NO_INDEX, "%s%s pid %d %s (%" PRIu64 " bytes)",
+                     error->message, k ? "," : "; the most is held by", largest[k]->pid,
+                     mp_quote(largest[k]->command).text, largest[k]->held_bytes);
+}
+
+static void add_cause(const struct hold *hold, enum obstacle obstacle, struct mp_error *error)
+{
+    const struct group *group = hold->region->group;
+    const struct daemon *daemon = hold->region->arena->daemon;
+    if (shortage_is_hopeless(hold))
+        mp_error_set(error, error->code, MP_NO_INDEX,
+                     "%s; it can never fit beside the caller's own %" PRIu64
+                     " bytes and the %" PRIu64 " that are kept",
+                     error->message, own_bytes(hold->client), daemon->kept);
+    else if (obstacle == OBSTACLE_SLOTS)
+        mp_error_set(error, error->code, MP_NO_INDEX,
+                     "%s, but group %s has none of its %" PRIu64 " slots free", error->message,
+                     mp_quote(group->name).text, group->slots);
+    else if (obstacle != OBSTACLE_BUDGET)
+        mp_error_set(error, error->code, MP_NO_INDEX, "%s, but %s", error->message,
+                     obstacle == OBSTACLE_QUEUE ? "earlier requests are waiting"
+                                                : "not in one piece");
+}
+
+void shortage_explain(const struct hold *hold, enum obstacle obstacle, enum mp_code code,
+                      struct mp_error *error)
+{
+    const struct region *region = hold->region;
+    mp_error_set(error, code, MP_NO_INDEX,
+                 "%s%" PRIu64 " bytes were asked for, and %" PRIu64 " of the budget of %" PRIu64
+                 " are free",
+                 code == MP_TIMEOUT ? "the wait has ended: " : "", region->size,
+                 shortage_free_bytes(region->account), region->arena->daemon->settings.budget);
+    add_cause(hold, obstacle, error);
+    add_neighbours(hold->client, error);
+}
