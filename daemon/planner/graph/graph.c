@@ -11,7 +11,7 @@ void graph_clear(struct graph *graph)
     struct mp_lists *const lists[] = {
         &graph->chains,   &graph->inputs, &graph->outputs, &graph->workspaces, &graph->shape_inputs,
         &graph->in_place, &graph->after,  &graph->needs,   &graph->uses,       &graph->users};
-    for (size_t k = 0; k < MP_COUNT_OF(lists); k++)
+    for (size_t k = 0; k < sizeof lists / sizeof(void *); k++)
         mp_lists_clear(lists[k]);
     mp_names_clear(&graph->ids);
     mp_names_clear(&graph->op_ids);
@@ -164,7 +164,7 @@ static bool find_users(struct graph *graph, struct mp_error *error)
         return mp_fail_allocation(error);
     const struct mp_lists *const roles[] = {&graph->inputs, &graph->outputs, &graph->workspaces};
     for (size_t op = 0; op < graph->op_count; op++) {
-        for (size_t role = 0; role < MP_COUNT_OF(roles); role++) {
+        for (size_t role = 0; role < sizeof roles / sizeof(void *); role++) {
             MP_FOR_LIST (i, roles[role], op) {
                 uint32_t base = graph->buffers[i].base;
                 if (used_by[base] != op + 1)

@@ -130,7 +130,8 @@ static bool walk_path(struct groups *groups, const struct graph *graph, struct n
         if (congruence_combine(rule, congruence_at(nodes[next].rule, (int64_t)groups->shift[next])))
             continue;
         if (nodes[at].chained)
-            return fail_for_chain(graph, at, next, "their alignments rule it out", error);
+            return fail_for_chain(graph, at, next,
+                                  "no offset up to 2^31 suits both their alignments", error);
         nodes[at].next = nodes[next].previous = GRAPH_NONE;
         *cut_off = next;
         break;
