@@ -20,7 +20,8 @@
     X(STATE_LOST, "state-lost")   \
     X(MISPLACED, "misplaced")     \
     X(UNAVAILABLE, "unavailable") \
-    X(BROKEN, "broken")
+    X(BROKEN, "broken")           \
+    X(BUSY, "busy")
 
 enum mp_code {
 #define MP_ENUMERATOR(symbol, name) MP_##symbol,

@@ -66,6 +66,7 @@ typedef enum memplan_code {
     MEMPLAN_MISPLACED,   /* memplan_verify found the placement invalid */
     MEMPLAN_UNAVAILABLE, /* the daemon cannot be reached or started */
     MEMPLAN_BROKEN,      /* a participant died, or left in the middle of an op */
+    MEMPLAN_BUSY,        /* a buffer is locked, or a request has no outcome yet */
 } memplan_code;
 
 /* The protocol's name for a code, such as "no-fit". */
@@ -203,6 +204,13 @@ void memplan_options_set_progress(memplan_options *options, memplan_progress_fn 
 void memplan_options_set_keep(memplan_options *options, bool keep);
 /* For memplan_reserve: the bytes start as zero. Otherwise they are unspecified. */
 void memplan_options_set_zero(memplan_options *options, bool zero);
+/*
+ * For memplan_reserve, memplan_attach and memplan_get_or_create: wait this long for the memory, the
+ * slot or the name, then fail with MEMPLAN_TIMEOUT. 0, the default, does not wait.
+ */
+void memplan_options_set_wait(memplan_options *options, uint64_t milliseconds);
+/* For memplan_reserve: at most `slots` regions of the group are out at a time. NULL is no group. */
+void memplan_options_set_group(memplan_options *options, const char *group, uint64_t slots);
 
 /* ---- Plans ---- */
 
@@ -294,7 +302,10 @@ memplan_region *memplan_reserve(memplan_connection *connection, const memplan_pl
 /* Becomes one more holder of a named region. Blocks. */
 memplan_region *memplan_attach(memplan_connection *connection, const char *name,
                                const memplan_options *options, memplan_error **error);
-/* Ends the hold and frees the handle, even on failure; its pointers die. Accepts NULL. Blocks. */
+/*
+ * Ends the hold and frees the handle, even on failure; its pointers die. Only MEMPLAN_BUSY, while a
+ * buffer of it is locked, leaves the handle valid. Accepts NULL. Blocks.
+ */
 bool memplan_release(memplan_region *region, memplan_error **error);
 /* Removes a name. The region's holders keep its bytes until they release it. Blocks. */
 bool memplan_remove(memplan_connection *connection, const char *name, memplan_error **error);

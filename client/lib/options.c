@@ -9,8 +9,10 @@ struct memplan_options {
     unsigned threads;
     memplan_progress_fn *on_progress;
     void *progress_context;
+    char group[MP_MAX_NAME_BYTES + 2]; /* a name that has to be cut is still too long */
+    uint64_t slots, wait_ms;
     bool keep, zero;
-    bool has_strategy;
+    bool has_strategy, has_group;
 };
 
 memplan_options *memplan_options_new(void)
@@ -75,6 +77,22 @@ void memplan_options_set_zero(memplan_options *options, bool zero)
         options->zero = zero;
 }
 
+void memplan_options_set_wait(memplan_options *options, uint64_t milliseconds)
+{
+    if (options)
+        options->wait_ms = milliseconds < INT64_MAX ? milliseconds : INT64_MAX;
+}
+
+void memplan_options_set_group(memplan_options *options, const char *group, uint64_t slots)
+{
+    if (!options)
+        return;
+    options->has_group = group != NULL;
+    options->slots = slots;
+    if (group)
+        snprintf(options->group, sizeof options->group, "%s", group);
+}
+
 /* Defaults are left out, so that an older daemon refuses only an option that is really used. */
 
 void mp_put_verify_options(struct mp_call *call, const memplan_options *options)
@@ -101,8 +119,21 @@ void mp_put_plan_options(struct mp_call *call, const memplan_options *options)
     call->progress_context = options->progress_context;
 }
 
+void mp_put_attach_options(struct mp_call *call, const memplan_options *options)
+{
+    if (!options || options->wait_ms == 0)
+        return;
+    call->cancellable = true;
+    mp_put_number(mp_param(call, "wait_ms"), options->wait_ms);
+}
+
 void mp_put_reserve_options(struct mp_call *call, const memplan_options *options)
 {
+    mp_put_attach_options(call, options);
+    if (options && options->has_group) {
+        mp_put_text(mp_param(call, "group"), options->group);
+        mp_put_number(mp_param(call, "slots"), options->slots);
+    }
     if (options && options->keep)
         mp_put_flag(mp_param(call, "keep"), true);
     if (options && options->zero)

@@ -6,4 +6,5 @@
 
 void mp_put_plan_options(struct mp_call *call, const memplan_options *options);
 void mp_put_verify_options(struct mp_call *call, const memplan_options *options);
+void mp_put_attach_options(struct mp_call *call, const memplan_options *options);
 void mp_put_reserve_options(struct mp_call *call, const memplan_options *options);

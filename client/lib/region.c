@@ -109,10 +109,12 @@ memplan_region *memplan_reserve(memplan_connection *connection, const memplan_pl
     return mp_report(error, &failure);
 }
 
-static bool attach(memplan_region *region, const char *name, struct mp_error *error)
+static bool attach(memplan_region *region, const char *name, const memplan_options *options,
+                   struct mp_error *error)
 {
     MP_AUTO_CALL struct mp_call call = {0};
     begin_sequenced(region->connection, &call, "attach");
+    mp_put_attach_options(&call, options);
     mp_put_text(mp_param(&call, "name"), name);
     if (!take_hold(region, &call, error))
         return false;
@@ -123,12 +125,11 @@ static bool attach(memplan_region *region, const char *name, struct mp_error *er
 memplan_region *memplan_attach(memplan_connection *connection, const char *name,
                                const memplan_options *options, memplan_error **error)
 {
-    (void)options; /* none concerns attaching */
     struct mp_error failure;
     if (!mp_given(name, "name", &failure))
         return mp_report(error, &failure);
     memplan_region *region = new_region(connection, &failure);
-    if (region && attach(region, name, &failure))
+    if (region && attach(region, name, options, &failure))
         return region;
     memplan_release(region, NULL);
     return mp_report(error, &failure);
@@ -148,7 +149,34 @@ memplan_region *mp_region_ref(memplan_region *region)
     return region;
 }
 
+void mp_region_lock(memplan_region *region)
+{
+    atomic_fetch_add(&region->locks, 1);
+}
+
+void mp_region_unlock(memplan_region *region)
+{
+    atomic_fetch_sub(&region->locks, 1);
+}
+
+bool mp_region_is_read_only(const memplan_region *region)
+{
+    return region->published;
+}
+
 bool memplan_release(memplan_region *region, memplan_error **error)
+{
+    size_t locks = region ? atomic_load(&region->locks) : 0;
+    if (locks == 0)
+        return mp_region_unref(region, error);
+    struct mp_error failure;
+    mp_error_set(&failure, MP_BUSY, MP_NO_INDEX,
+                 "the region's buffers are locked (%zu times); unlock them first", locks);
+    mp_report(error, &failure);
+    return false;
+}
+
+bool mp_region_unref(memplan_region *region, memplan_error **error)
 {
     if (!region || atomic_fetch_sub(&region->references, 1) > 1)
         return true;

@@ -117,7 +117,7 @@ static bool reopen_arena(memplan_participant *self, struct mp_error *error)
 static bool discard(memplan_participant *self, memplan_error **error)
 {
     mp_descriptors_close(&self->descriptors);
-    bool released = memplan_release(self->region, error);
+    bool released = mp_region_unref(self->region, error);
     mp_lists_clear(&self->last_uses);
     free(self->has_successor);
     free(self);

@@ -23,7 +23,7 @@ static void assert_utf8(const char *text)
 static void codes_and_names_correspond(void **state)
 {
     (void)state;
-    for (enum mp_code code = MP_INVALID; code <= MP_BROKEN; code++)
+    for (enum mp_code code = MP_INVALID; code <= MP_BUSY; code++)
         assert_int_equal(mp_code_from_name(mp_code_name(code), strlen(mp_code_name(code))), code);
     assert_string_equal(mp_code_name(MP_NO_FIT), "no-fit");
     assert_int_equal(mp_code_from_name("no-fit", 5), MP_INVALID);
