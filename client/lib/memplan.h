@@ -371,6 +371,7 @@ bool memplan_end_op(memplan_participant *participant, size_t op, memplan_death_f
  */
 memplan_table *memplan_status(memplan_connection *connection, memplan_error **error);
 memplan_table *memplan_regions(memplan_connection *connection, memplan_error **error);
+memplan_table *memplan_holds(memplan_connection *connection, memplan_error **error);
 memplan_table *memplan_clients(memplan_connection *connection, memplan_error **error);
 void memplan_table_free(memplan_table *table);
 
@@ -379,6 +380,17 @@ size_t memplan_table_rows(const memplan_table *table);
 uint64_t memplan_table_number(const memplan_table *table, size_t row, const char *column);
 /* Lasts as long as the table. NULL if the cell holds no text. Escape it before printing it. */
 const char *memplan_table_text(const memplan_table *table, size_t row, const char *column);
+
+/* ---- Taking memory back ---- */
+
+/* Gives the arena's cached pages back to the kernel, and counts them unless given NULL. Blocks. */
+bool memplan_trim(memplan_connection *connection, uint64_t *bytes, memplan_error **error);
+/*
+ * Takes their turns, names and budget from the clients with that pid, and counts them unless given
+ * NULL. Their addresses go to nobody while they live. Blocks.
+ */
+bool memplan_evict(memplan_connection *connection, uint64_t pid, uint64_t *clients,
+                   memplan_error **error);
 
 #pragma GCC visibility pop
 

@@ -77,6 +77,11 @@ memplan_table *memplan_regions(memplan_connection *connection, memplan_error **e
     return request_table(connection, "regions", "regions", error);
 }
 
+memplan_table *memplan_holds(memplan_connection *connection, memplan_error **error)
+{
+    return request_table(connection, "holds", "holds", error);
+}
+
 memplan_table *memplan_clients(memplan_connection *connection, memplan_error **error)
 {
     return request_table(connection, "clients", "clients", error);
