@@ -11,6 +11,7 @@ struct arena {
     int fd;
     uint64_t size;
     struct space space;
+    bool may_have_remnants; /* of huge pages, since it was last swept */
     struct region *regions;
     struct region *names; /* the named ones, by name */
     struct group *groups; /* by name */

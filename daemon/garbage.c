@@ -37,6 +37,7 @@ static void finish_return(struct job *job)
     struct daemon *daemon = self->arena->daemon;
     daemon->garbage.returning -= self->size;
     daemon->garbage.returned += self->size;
+    self->arena->may_have_remnants |= self->extent != NULL;
     if (self->extent)
         space_give_back(self->extent, EXTENT_COLD, 0);
     arena_unref(self->arena);
@@ -60,9 +61,11 @@ static void start_return(struct arena *arena, const struct extent *pages, struct
     self->work.at = pages->base;
     self->work.end = pages->base + pages->size;
     self->arena = arena_ref(arena);
-    self->size = pages->size;
+    /* Cold addresses have next to no pages, but a watch must have something to count. */
+    self->work.at_once = pages->state == EXTENT_COLD;
+    self->size = self->work.at_once ? machine_page_size() : pages->size;
     self->extent = to_free;
-    arena->daemon->garbage.returning += pages->size;
+    arena->daemon->garbage.returning += self->size;
     pager_return(&arena->daemon->pager, &self->work);
 }
 
@@ -74,6 +77,16 @@ void garbage_return(struct arena *arena, struct extent *extent)
 void garbage_hollow(struct arena *arena, const struct extent *extent)
 {
     start_return(arena, extent, NULL);
+}
+
+void garbage_sweep(struct arena *arena)
+{
+    if (!arena->may_have_remnants)
+        return;
+    arena->may_have_remnants = false;
+    for (const struct extent *extent = arena->space.lowest; extent; extent = extent->above)
+        if (extent->state == EXTENT_COLD)
+            start_return(arena, extent, NULL);
 }
 
 static struct arena *arena_of(const struct extent *extent)

@@ -32,6 +32,9 @@ void garbage_return(struct arena *arena, struct extent *extent);
 /* Returns the extent's pages, and leaves it with the caller. */
 void garbage_hollow(struct arena *arena, const struct extent *extent);
 
+/* Returns what is left at cold addresses: a huge page that is busy cannot go in parts. */
+void garbage_sweep(struct arena *arena);
+
 /* Returns the oldest warm pages until the cache's limit and the budget hold. */
 void garbage_enforce_limits(struct daemon *daemon);
 /* Returns all of an arena's warm pages, or with NULL every arena's, and counts them. */

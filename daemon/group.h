@@ -11,6 +11,7 @@ struct group {
     struct arena *arena;
     uint64_t slots;
     uint64_t out;      /* regions that have a slot */
+    uint64_t kept;     /* those of them that are kept */
     uint64_t promised; /* while the queue is gone through: slots of those who wait for the budget */
     size_t references; /* regions, with a slot or waiting for one */
     UT_hash_handle hh;

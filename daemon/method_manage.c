@@ -28,6 +28,27 @@ static void finish_trim(struct return_watch *watch)
     free(self);
 }
 
+static void after_returns(struct trimming *self, void (*next)(struct return_watch *))
+{
+    struct daemon *daemon = self->request->connection->daemon;
+    self->watch.done = next;
+    if (daemon->garbage.returning > 0)
+        garbage_watch(daemon, &self->watch, daemon->garbage.returning);
+    else
+        next(&self->watch);
+}
+
+static void sweep(struct return_watch *watch)
+{
+    struct trimming *self = CONTAINER_OF(watch, struct trimming, watch);
+    const struct connection *asker = self->request->connection;
+    struct arena *arena;
+    DL_FOREACH (asker->daemon->arenas, arena)
+        if (connection_may_use(asker, arena))
+            garbage_sweep(arena);
+    after_returns(self, finish_trim);
+}
+
 static void abandon_trim(void *work)
 {
     struct trimming *self = work;
@@ -41,17 +62,14 @@ bool method_trim(struct request *request, const msgpack_object *params, struct m
         return false;
     struct daemon *daemon = request->connection->daemon;
     struct trimming *self = must_allocate(sizeof *self);
-    *self = (struct trimming){{.done = finish_trim}, request};
+    *self = (struct trimming){.request = request};
     const struct arena *arena;
     DL_FOREACH (daemon->arenas, arena)
         if (connection_may_use(request->connection, arena))
             self->bytes += garbage_trim(daemon, arena);
     request->work = self;
     request->abandon = abandon_trim;
-    if (daemon->garbage.returning > 0)
-        garbage_watch(daemon, &self->watch, daemon->garbage.returning);
-    else
-        finish_trim(&self->watch);
+    after_returns(self, sweep);
     return true;
 }
 

@@ -120,6 +120,8 @@ bool method_publish(struct request *request, const msgpack_object *params, struc
         return mp_fail(error, MP_NOT_FOUND, "the draft's name has been removed");
     if (region->state == REGION_DRAFT)
         region_advance(region, REGION_PUBLISHED);
+    /* Now, since a release may follow in the same turn. */
+    name_waits_advance(request->connection->daemon);
     request_reply_empty(request);
     return true;
 }

@@ -23,6 +23,15 @@ static bool must_wait(const struct request *request, const struct stored_plan *p
     return region ? !region_is_visible(region) : !plan;
 }
 
+/* A holder that waits for a queued region lends it its right to pass, or all three would stall. */
+static void lend_right_to_pass(const struct name_wait *self)
+{
+    struct region *region = region_find(self->client->arena, self->terms.name);
+    if (region && region->state == REGION_WAITING && !region->is_awaited &&
+        self->client->held_count > 0)
+        region->is_awaited = region->arena->daemon->room_changed = true;
+}
+
 static bool go_on(struct request *request, struct stored_plan *plan, const struct terms *terms,
                   struct mp_error *error)
 {
@@ -106,6 +115,7 @@ bool name_wait_start(struct request *request, struct stored_plan *plan, const st
     request->abandon = abandon;
     request->hurry = stop_waiting;
     request_set_deadline(request, terms->wait_ms);
+    lend_right_to_pass(self);
     return true;
 }
 
@@ -113,8 +123,10 @@ void name_waits_advance(struct daemon *daemon)
 {
     struct name_wait *self, *following;
     DL_FOREACH_SAFE (daemon->name_waits, self, following) {
-        if (must_wait(self->request, self->plan, &self->terms))
+        if (must_wait(self->request, self->plan, &self->terms)) {
+            lend_right_to_pass(self);
             continue;
+        }
         struct mp_error error;
         unlist(self);
         if (!go_on(self->request, self->plan, &self->terms, &error))

@@ -105,7 +105,7 @@ static bool machine_can_give(struct page_job *work, uint64_t size)
         if (left < wanted + SPARE_BYTES)
             return mp_fail(&work->error, MP_NO_MEMORY,
                            "%" PRIu64 " more bytes are needed, but the machine or the daemon's "
-                                      "cgroup can spare only %" PRIu64,
+                           "cgroup can spare only %" PRIu64,
                            wanted, left > SPARE_BYTES ? left - SPARE_BYTES : 0);
         pager->allowance = BYTES_BETWEEN_LOOKS;
     }
@@ -141,7 +141,7 @@ static bool commit_step(struct job *job)
 static bool return_step(struct job *job)
 {
     struct page_job *work = CONTAINER_OF(job, struct page_job, job);
-    uint64_t size = step_size(work);
+    uint64_t size = work->at_once ? work->end - work->at : step_size(work);
     if (!punch(work, size))
         log_line(LOG_WARNING, "%s", work->error.message);
     work->at += size;

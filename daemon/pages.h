@@ -23,6 +23,8 @@ struct page_job {
     int fd;
     uint64_t at, end; /* what is still to do */
 
+    bool at_once; /* a return in one step, which so comes before any later commit */
+
     /* For a commit. */
     struct range warm;  /* has its pages already */
     uint64_t zero_from; /* what lies above this is cleared */

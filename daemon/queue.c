@@ -30,7 +30,7 @@ static enum obstacle find_obstacle(const struct hold *hold)
 {
     const struct region *region = hold->region;
     const struct group *group = region->group;
-    bool may_pass = hold->client->held_count > 0;
+    bool may_pass = hold->client->held_count > 0 || region->is_awaited;
     if (group && group->out + (may_pass ? 0 : group->promised) >= group->slots)
         return OBSTACLE_SLOTS;
     if (region->size > shortage_free_bytes(region->account))
@@ -57,7 +57,8 @@ static bool try_admitting(struct reservation *self)
     }
     /* Addresses that are on their way back are not worth a refusal. */
     bool brief = self->obstacle == OBSTACLE_ADDRESSES && self->daemon->garbage.returning > 0;
-    if (!brief && (!self->may_wait || (self->is_new && shortage_is_hopeless(self->hold)))) {
+    bool hopeless = self->is_new ? shortage_is_hopeless(self->hold) : shortage_is_kept_out(region);
+    if (!brief && (!self->may_wait || hopeless)) {
         queue_give_up(self, MP_NO_MEMORY);
         return false;
     }

@@ -29,6 +29,7 @@ static bool take_name(struct region *region, msgpack_object_str name, struct mp_
         return false;
     region->name = memcpy(must_allocate(name.size + 1), name.ptr, name.size);
     HASH_ADD_KEYPTR(hh, region->arena->names, region->name, name.size, region);
+    region->arena->daemon->names_changed = true;
     return true;
 }
 
@@ -42,6 +43,8 @@ static void drop_name(struct region *region)
     free(region->name);
     region->name = NULL;
     daemon->kept -= region_is_kept(region) ? region->size : 0;
+    if (region->group)
+        region->group->kept -= region_is_kept(region);
     region->to_keep = false;
     daemon->names_changed = true;
 }
@@ -128,7 +131,12 @@ void region_advance(struct region *region, enum region_state state)
         daemon->peak = daemon->used > daemon->peak ? daemon->used : daemon->peak;
     }
     region->state = state;
-    daemon->kept += region_is_kept(region) ? region->size : 0;
+    if (region_is_kept(region)) {
+        daemon->kept += region->size;
+        if (region->group)
+            region->group->kept++;
+        daemon->room_changed = true; /* some waiters may have lost all hope */
+    }
     daemon->names_changed |= region->name != NULL;
 }
 

@@ -34,6 +34,7 @@ struct region {
     bool to_keep; /* from when others can see it until its name is removed */
     struct hold *holds;
     size_t live_holds; /* those of clients that are not evicted */
+    bool is_awaited;   /* by a client that holds regions */
     bool is_counted;   /* scratch, for sums */
     struct region *prev, *next;
     UT_hash_handle hh;

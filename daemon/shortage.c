@@ -33,13 +33,44 @@ static uint64_t own_bytes(const struct client *client)
     return bytes;
 }
 
-bool shortage_is_hopeless(const struct hold *hold)
+static uint64_t own_slots(const struct client *client, const struct group *group)
+{
+    uint64_t slots = 0;
+    for (const struct hold *hold = client->holds; hold; hold = hold->hh.next)
+        hold->region->is_counted = !hold->confirmed || region_is_kept(hold->region);
+    for (const struct hold *hold = client->holds; hold; hold = hold->hh.next) {
+        slots += !hold->region->is_counted && hold->region->group == group;
+        hold->region->is_counted = true;
+    }
+    return slots;
+}
+
+static bool never_gets_slot(const struct hold *hold)
+{
+    const struct group *group = hold->region->group;
+    return group && group->out >= group->slots &&
+           group->kept + own_slots(hold->client, group) >= group->slots;
+}
+
+bool shortage_is_kept_out(const struct region *region)
+{
+    const struct daemon *daemon = region->arena->daemon;
+    return region->size > less(daemon->settings.budget, daemon->kept) ||
+           (region->group && region->group->kept >= region->group->slots);
+}
+
+static bool never_fits(const struct hold *hold)
 {
     const struct daemon *daemon = hold->region->arena->daemon;
     uint64_t beside_kept = less(daemon->settings.budget, daemon->kept), size = hold->region->size;
     /* `held_bytes` counts some regions twice, but settles most cases without a walk. */
     return size > less(beside_kept, hold->client->held_bytes) &&
            size > less(beside_kept, own_bytes(hold->client));
+}
+
+bool shortage_is_hopeless(const struct hold *hold)
+{
+    return never_fits(hold) || never_gets_slot(hold);
 }
 
 static size_t find_largest(const struct client *asker,
@@ -74,15 +105,16 @@ static void add_cause(const struct hold *hold, enum obstacle obstacle, struct mp
 {
     const struct group *group = hold->region->group;
     const struct daemon *daemon = hold->region->arena->daemon;
-    if (shortage_is_hopeless(hold))
+    if (never_fits(hold))
         mp_error_set(error, error->code, MP_NO_INDEX,
                      "%s; it can never fit beside the caller's own %" PRIu64
                      " bytes and the %" PRIu64 " that are kept",
                      error->message, own_bytes(hold->client), daemon->kept);
     else if (obstacle == OBSTACLE_SLOTS)
         mp_error_set(error, error->code, MP_NO_INDEX,
-                     "%s, but group %s has none of its %" PRIu64 " slots free", error->message,
-                     mp_quote(group->name).text, group->slots);
+                     "%s, but group %s has none of its %" PRIu64 " slots free%s", error->message,
+                     mp_quote(group->name).text, group->slots,
+                     never_gets_slot(hold) ? ": the caller's own and kept regions fill them" : "");
     else if (obstacle != OBSTACLE_BUDGET)
         mp_error_set(error, error->code, MP_NO_INDEX, "%s, but %s", error->message,
                      obstacle == OBSTACLE_QUEUE ? "earlier requests are waiting"

@@ -12,6 +12,8 @@ enum obstacle {
 };
 
 uint64_t shortage_free_bytes(const struct account *account);
+/* Whether the kept regions alone leave it no room, or no slot. */
+bool shortage_is_kept_out(const struct region *region);
 /* Whether the held region could not fit even if all other clients released everything. */
 bool shortage_is_hopeless(const struct hold *hold);
 void shortage_explain(const struct hold *hold, enum obstacle obstacle, enum mp_code code,

@@ -204,8 +204,24 @@ struct extent *space_take_top(struct extent *extent, uint64_t size)
     return carve(extent, end_of(extent) - size, size);
 }
 
+/* The free neighbour that is larger than the extent and its other one, if any. */
+static struct extent *largest_beside(const struct extent *extent, enum extent_state state)
+{
+    struct extent *above = extent->above, *below = extent->below;
+    uint64_t up = above && above->state == state ? above->size : 0;
+    uint64_t down = below && below->state == state ? below->size : 0;
+    return up > extent->size && up >= down ? above : down > extent->size ? below : NULL;
+}
+
 void space_give_back(struct extent *extent, enum extent_state state, uint64_t now)
 {
+    /* It is as old as its largest part, or one busy page would keep all its neighbours warm. */
+    struct warmth *warmth = extent->space->warmth;
+    struct extent *largest = state == EXTENT_WARM ? largest_beside(extent, state) : NULL;
+    struct extent *newer = largest ? largest->newer : NULL;
+    if (newer && (newer == extent->above || newer == extent->below))
+        newer = newer->newer;
+    uint64_t since = largest ? largest->warm_since : now;
     if (extent->above && extent->above->state == state) {
         unfile(extent->above);
         absorb_above(extent);
@@ -215,6 +231,10 @@ void space_give_back(struct extent *extent, enum extent_state state, uint64_t no
         unfile(extent);
         absorb_above(extent);
     }
-    extent->warm_since = now;
+    extent->warm_since = since;
     file_as(extent, state);
+    if (newer) {
+        DL_DELETE2(warmth->oldest, extent, older, newer);
+        DL_PREPEND_ELEM2(warmth->oldest, newer, extent, older, newer);
+    }
 }
