@@ -2,8 +2,10 @@
 
 import contextlib
 import itertools
+import multiprocessing
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -140,3 +142,33 @@ def join(connect):
         return connection
 
     return open_connection
+
+
+@pytest.fixture
+def worker():
+    """worker(daemon, work, uid=None) calls work(client) in a process that then stays.
+
+    Returns the process and work's result. It inherits the lifelines that are open already.
+    """
+    context = multiprocessing.get_context("fork")
+    processes = []
+
+    def live(daemon, work, uid, results):
+        if uid is not None:
+            os.setuid(uid)
+        client = wire.opened(daemon.socket)
+        results.send(work(client))
+        signal.pause()
+
+    def start(daemon, work, uid=None):
+        results, child_end = context.Pipe(duplex=False)
+        processes.append(context.Process(target=live, args=(daemon, work, uid, child_end)))
+        processes[-1].start()
+        child_end.close()
+        assert results.poll(PATIENCE)
+        return processes[-1], results.recv()
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.join()

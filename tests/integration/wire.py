@@ -10,6 +10,8 @@ import msgpack
 
 TIMEOUT = 240
 PAGE = mmap.PAGESIZE
+MIB = 1 << 20
+HOUR_MS = 3600 * 1000
 
 
 class Refused(Exception):
@@ -87,10 +89,35 @@ class Connection:
         self.memory.madvise(mmap.MADV_DONTDUMP)
         return result
 
+    def plan_of(self, size):
+        """The id of a plan with one buffer."""
+        return self.call("plan", buffers=buffers((size, 0, 1)))["plan"]
+
     def reserve(self, size, **params):
-        """A region with one buffer."""
-        plan = self.call("plan", buffers=buffers((size, 0, 1)))
-        return self.call("reserve", plan=plan["plan"], **params)
+        return self.call("reserve", plan=self.plan_of(size), **params)
+
+    def release(self, region):
+        self.call("release", region=region["region"])
+
+    def start_waiting(self, method, **params):
+        """Sends a request that has to wait, and returns its id once it does."""
+        before = self.call("status")["waiters"]
+        request_id = self.send(method, wait_ms=HOUR_MS, **params)
+        assert self.call("status")["waiters"] == before + 1
+        return request_id
+
+    def queue(self, size, **params):
+        return self.start_waiting("reserve", plan=self.plan_of(size), **params)
+
+    def resident(self):
+        """The bytes of the arena that have pages, as the kernel counts them."""
+        return os.fstat(self.arena).st_blocks * 512
+
+    def fill(self, region, byte):
+        self.write(region, bytes([byte]) * region["size"])
+
+    def is_filled(self, region, byte):
+        return self.read(region) == bytes([byte]) * region["size"]
 
     def read(self, region, offset=0, size=None):
         start = region["base"] + offset
@@ -119,6 +146,18 @@ def buffers(*rows, **columns):
     """A `buffers` map from (size, lower, upper) rows and further columns."""
     keys = ("size", "lower", "upper")
     return {key: [row[i] for row in rows] for i, key in enumerate(keys)} | columns
+
+
+def opened(path):
+    connection = Connection(path)
+    connection.open()
+    return connection
+
+
+def overlap(one, other):
+    """Whether two regions share a byte."""
+    ends = (region["base"] + region["size"] for region in (one, other))
+    return max(one["base"], other["base"]) < min(ends)
 
 
 def call_once(path, method, **params):
