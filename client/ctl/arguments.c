@@ -24,6 +24,11 @@ static bool parse_count(const char *text, uint64_t *count)
     return scan_digits(&text, count) && *text == '\0' && *count <= INT_MAX;
 }
 
+static bool parse_frames(const char *text, uint64_t *count)
+{
+    return parse_count(text, count) && *count > 0;
+}
+
 static bool parse_seconds(const char *text, uint64_t *milliseconds)
 {
     char *end;
@@ -40,6 +45,7 @@ static const struct value_type alignment_type = {parse_alignment,
                                                  "a byte count above 0, such as 64 or 4K"};
 static const struct value_type order_type = {parse_order, ORDER_CHOICES};
 static const struct value_type count_type = {parse_count, "a whole number such as 4"};
+static const struct value_type frames_type = {parse_frames, "a whole number above 0, such as 4"};
 static const struct value_type seconds_type = {parse_seconds,
                                                "a number of seconds above 0, such as 10 or 0.5"};
 
@@ -66,6 +72,10 @@ static const struct option_spec {
     [OPTION_ORDER] = {"order", "O", "for a graph: " ORDER_CHOICES, &order_type},
     [OPTION_IGNORE_OFFSETS] = {"ignore-offsets", NULL,
                                "plan afresh: the file's offsets are not pins"},
+    [OPTION_WAIT] = {"wait", "SECONDS", "wait this long for the memory or the name", &seconds_type},
+    [OPTION_INTERVAL] = {"interval", "SECONDS", "the time between frames (default: 1)",
+                         &seconds_type},
+    [OPTION_FRAMES] = {"count", "N", "stop after N frames", &frames_type},
     [OPTION_JSON] = {"json", NULL, "print JSON"},
     [OPTION_SOCKET] = {"socket", "PATH", "use the daemon at this socket"},
     [OPTION_HELP] = {"help", NULL, "show this help", .letter = 'h'},

@@ -17,6 +17,9 @@ enum option_id {
     OPTION_ALIGN,
     OPTION_ORDER,
     OPTION_IGNORE_OFFSETS,
+    OPTION_WAIT,
+    OPTION_INTERVAL,
+    OPTION_FRAMES,
     OPTION_JSON,
     OPTION_SOCKET,
     OPTION_HELP,
@@ -32,7 +35,7 @@ enum option_id {
      WITH(ORDER) | WITH(IGNORE_OFFSETS))
 
 enum {
-    MAX_OPERANDS = 2
+    MAX_OPERANDS = 3
 };
 
 struct arguments {

@@ -20,6 +20,7 @@ static inline void release_quietly(memplan_region *region)
 }
 
 DEFINE_CLEANUP(char, free)
+DEFINE_CLEANUP(memplan_buffer, memplan_buffer_free)
 DEFINE_CLEANUP(memplan_connection, memplan_disconnect)
 DEFINE_CLEANUP(memplan_error, memplan_error_free)
 DEFINE_CLEANUP(memplan_options, memplan_options_free)

@@ -5,13 +5,14 @@
 static const struct field fields[] = {
     {"pid", FIELD_NUMBER},     {"uid", FIELD_NUMBER},     {"command", FIELD_TEXT},
     {"arena", FIELD_TEXT},     {"regions", FIELD_NUMBER}, {"bytes", FIELD_BYTES},
-    {"connected", FIELD_FLAG},
+    {"waiting", FIELD_NUMBER}, {"connected", FIELD_FLAG}, {"evicted", FIELD_FLAG},
 };
+
+const struct listing clients_listing = {"clients", memplan_clients, fields, COUNT_OF(fields)};
 
 static enum exit_status run(const struct arguments *arguments)
 {
-    struct listing listing = {memplan_clients, fields, COUNT_OF(fields)};
-    return show_listing(&listing, arguments);
+    return show_listing(&clients_listing, arguments);
 }
 
 const struct command clients_command = {

@@ -1,13 +1,17 @@
+#include "client/ctl/cleanup.h"
 #include "client/ctl/command.h"
 #include "client/ctl/request.h"
 
 static enum exit_status run(const struct arguments *arguments)
 {
-    AUTO_HELD_BUFFER buffer = {0};
-    if (!hold_buffer(&buffer, arguments))
+    AUTO(memplan_buffer) *buffer = hold_buffer(arguments, FOR_READING);
+    if (!buffer)
         return EXIT_ERROR;
-    if (buffer.size > 0)
-        fwrite(buffer.data, 1, buffer.size, stdout);
+    AUTO(memplan_error) *error = NULL;
+    MEMPLAN_SCOPED_LOCK(data, buffer, &error);
+    if (!data)
+        return report_error(error);
+    fwrite(data, 1, memplan_buffer_size(buffer), stdout);
     return EXIT_DONE;
 }
 
@@ -16,5 +20,6 @@ const struct command read_command = {
     .operands = {"NAME", "BUFFER"},
     .summary = "Copy a buffer's bytes to stdout",
     .details = "NAME is a region's name, and BUFFER the id of a buffer in it.",
+    .options = WITH(WAIT),
     .run = run,
 };

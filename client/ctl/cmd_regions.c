@@ -3,15 +3,25 @@
 #include "client/ctl/listing.h"
 
 static const struct field fields[] = {
-    {"name", FIELD_TEXT},  {"arena", FIELD_TEXT},     {"base", FIELD_NUMBER},
-    {"size", FIELD_BYTES}, {"buffers", FIELD_NUMBER}, {"holders", FIELD_NUMBER},
+    {"id", FIELD_NUMBER, .json_only = true},
+    {"name", FIELD_TEXT},
+    {"arena", FIELD_TEXT},
+    {"state", FIELD_TEXT},
+    {"group", FIELD_TEXT},
+    {"base", FIELD_NUMBER, .json_only = true},
+    {"size", FIELD_BYTES},
+    {"buffers", FIELD_NUMBER},
     {"kept", FIELD_FLAG},
+    {"holders", FIELD_NUMBER, .json_only = true},
+    {"held_by", FIELD_HOLDERS},
 };
+
+const struct listing regions_listing = {"regions", memplan_regions, fields, COUNT_OF(fields),
+                                        .has_holders = true};
 
 static enum exit_status run(const struct arguments *arguments)
 {
-    struct listing listing = {memplan_regions, fields, COUNT_OF(fields)};
-    return show_listing(&listing, arguments);
+    return show_listing(&regions_listing, arguments);
 }
 
 const struct command regions_command = {

@@ -3,20 +3,25 @@
 #include "client/ctl/listing.h"
 
 static const struct field fields[] = {
-    {"budget", FIELD_BYTES}, {"used", FIELD_BYTES},     {"peak", FIELD_BYTES},
-    {"cached", FIELD_BYTES}, {"regions", FIELD_NUMBER}, {"clients", FIELD_NUMBER},
+    {"budget", FIELD_BYTES},   {"used", FIELD_BYTES},        {"peak", FIELD_BYTES},
+    {"cached", FIELD_BYTES},   {"cache_limit", FIELD_BYTES}, {"kept", FIELD_BYTES},
+    {"regions", FIELD_NUMBER}, {"clients", FIELD_NUMBER},    {"waiters", FIELD_NUMBER},
 };
+
+const struct listing status_listing = {"status", memplan_status, fields, COUNT_OF(fields),
+                                       .single = true};
 
 static enum exit_status run(const struct arguments *arguments)
 {
-    struct listing listing = {memplan_status, fields, COUNT_OF(fields), .single = true};
-    return show_listing(&listing, arguments);
+    return show_listing(&status_listing, arguments);
 }
 
 const struct command status_command = {
     .name = "status",
     .summary = "Show the daemon's budget and how much of it is used",
-    .details = "used is the sum of the regions' sizes, and peak is the most that it has been.",
+    .details = "used is the sum of the regions' sizes, and peak is the most that it has been.\n"
+               "cached is released pages that are still resident, and waiters the requests\n"
+               "that wait.",
     .options = WITH(JSON),
     .run = run,
 };

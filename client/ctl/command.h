@@ -15,4 +15,5 @@ struct command {
 };
 
 extern const struct command plan_command, verify_command, overlay_command, reserve_command,
-    remove_command, write_command, read_command, status_command, regions_command, clients_command;
+    remove_command, write_command, read_command, status_command, regions_command, clients_command,
+    fill_command, top_command, trim_command, evict_command;

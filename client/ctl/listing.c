@@ -1,6 +1,7 @@
 #include "client/ctl/listing.h"
 
 #include "client/ctl/cleanup.h"
+#include "client/ctl/holders.h"
 #include "client/ctl/json.h"
 #include "client/ctl/number.h"
 #include "client/ctl/request.h"
@@ -10,15 +11,47 @@
 #include <libsmartcols.h>
 #include <locale.h>
 
-static void json_row(struct json *json, const struct listing *listing, const memplan_table *table,
-                     size_t row)
+/* A column is as wide as its widest cell, so only JSON names more. */
+enum {
+    MAX_HOLDERS_SHOWN = 8
+};
+
+struct rows {
+    const struct listing *listing;
+    const memplan_table *table;
+    struct holders holders;
+};
+
+static const struct holder *holders_in(const struct rows *rows, size_t row, size_t *count)
+{
+    return holders_of(&rows->holders, memplan_table_number(rows->table, row, "id"), count);
+}
+
+static void json_holders(struct json *json, const char *key, const struct rows *rows, size_t row)
+{
+    size_t count;
+    const struct holder *holders = holders_in(rows, row, &count);
+    json_key(json, key);
+    yajl_gen_array_open(json->generator);
+    for (size_t i = 0; i < count; i++) {
+        yajl_gen_map_open(json->generator);
+        json_number(json, "pid", holders[i].pid);
+        json_text(json, "command", holders[i].command);
+        yajl_gen_map_close(json->generator);
+    }
+    yajl_gen_array_close(json->generator);
+}
+
+static void json_row(struct json *json, const struct rows *rows, size_t row)
 {
     yajl_gen_map_open(json->generator);
-    for (size_t i = 0; i < listing->field_count; i++) {
-        const struct field *field = &listing->fields[i];
-        uint64_t number = memplan_table_number(table, row, field->key);
-        if (field->type == FIELD_TEXT)
-            json_text(json, field->key, memplan_table_text(table, row, field->key));
+    for (size_t i = 0; i < rows->listing->field_count; i++) {
+        const struct field *field = &rows->listing->fields[i];
+        uint64_t number = memplan_table_number(rows->table, row, field->key);
+        if (field->type == FIELD_HOLDERS)
+            json_holders(json, field->key, rows, row);
+        else if (field->type == FIELD_TEXT)
+            json_text(json, field->key, memplan_table_text(rows->table, row, field->key));
         else if (field->type == FIELD_FLAG && number != MEMPLAN_NONE)
             json_flag(json, field->key, number != 0);
         else
@@ -27,17 +60,17 @@ static void json_row(struct json *json, const struct listing *listing, const mem
     yajl_gen_map_close(json->generator);
 }
 
-static bool print_json(const struct listing *listing, const memplan_table *table)
+static bool print_json(FILE *stream, const struct rows *rows)
 {
     struct json json;
-    if (!json_begin(&json, stdout))
+    if (!json_begin(&json, stream))
         return false;
-    if (listing->single) {
-        json_row(&json, listing, table, 0);
+    if (rows->listing->single) {
+        json_row(&json, rows, 0);
     } else {
         yajl_gen_array_open(json.generator);
-        for (size_t row = 0; row < memplan_table_rows(table); row++)
-            json_row(&json, listing, table, row);
+        for (size_t row = 0; row < memplan_table_rows(rows->table); row++)
+            json_row(&json, rows, row);
         yajl_gen_array_close(json.generator);
     }
     json_end(&json);
@@ -57,13 +90,60 @@ static struct formatted format_field(const struct field *field, uint64_t number,
     return formatted;
 }
 
-static void print_lines(const struct listing *listing, const memplan_table *table)
+static void print_lines(FILE *stream, const struct rows *rows)
 {
-    for (size_t i = 0; i < listing->field_count; i++) {
-        const struct field *field = &listing->fields[i];
-        uint64_t number = memplan_table_number(table, 0, field->key);
-        printf("%-9s%s\n", field->key, format_field(field, number, true).text);
+    for (size_t i = 0; i < rows->listing->field_count; i++) {
+        const struct field *field = &rows->listing->fields[i];
+        uint64_t number = memplan_table_number(rows->table, 0, field->key);
+        fprintf(stream, "%-13s%s\n", field->key, format_field(field, number, true).text);
     }
+}
+
+static void print_brief(FILE *stream, const struct rows *rows)
+{
+    enum {
+        FIELDS_IN_FIRST_LINE = 4
+    };
+    size_t count = rows->listing->field_count;
+    for (size_t i = 0; i < count; i++) {
+        const struct field *field = &rows->listing->fields[i];
+        uint64_t number = memplan_table_number(rows->table, 0, field->key);
+        bool ends_line = i + 1 == count || i + 1 == FIELDS_IN_FIRST_LINE;
+        fprintf(stream, "%s %s%s", field->key, format_field(field, number, false).text,
+                ends_line ? "\n" : ", ");
+    }
+}
+
+static void print_holders(FILE *stream, const struct rows *rows, size_t row)
+{
+    size_t count;
+    const struct holder *holders = holders_in(rows, row, &count);
+    if (count == 0)
+        fputc('-', stream);
+    for (size_t i = 0; i < count && i < MAX_HOLDERS_SHOWN; i++) {
+        fprintf(stream, "%s%" PRIu64 " (", i > 0 ? ", " : "", holders[i].pid);
+        print_escaped(stream, holders[i].command ? holders[i].command : "");
+        fputc(')', stream);
+    }
+    if (count > MAX_HOLDERS_SHOWN)
+        fprintf(stream, " and %zu more", count - MAX_HOLDERS_SHOWN);
+}
+
+static bool set_cell(struct libscols_line *line, size_t column, const struct rows *rows, size_t row,
+                     const struct field *field)
+{
+    AUTO(char) *cell = NULL;
+    size_t length;
+    FILE *stream = open_memstream(&cell, &length);
+    if (!stream)
+        return false;
+    const char *text = memplan_table_text(rows->table, row, field->key);
+    uint64_t number = memplan_table_number(rows->table, row, field->key);
+    if (field->type == FIELD_HOLDERS)
+        print_holders(stream, rows, row);
+    else
+        print_escaped(stream, text ? text : format_field(field, number, false).text);
+    return fclose(stream) == 0 && scols_line_set_data(line, column, cell) == 0;
 }
 
 static bool add_column(struct libscols_table *view, const struct field *field)
@@ -75,52 +155,76 @@ static bool add_column(struct libscols_table *view, const struct field *field)
     return scols_table_new_column(view, title.text, 0, is_number ? SCOLS_FL_RIGHT : 0) != NULL;
 }
 
-static bool add_line(struct libscols_table *view, const struct listing *listing,
-                     const memplan_table *table, size_t row)
+static bool add_line(struct libscols_table *view, const struct rows *rows, size_t row)
 {
     struct libscols_line *line = scols_table_new_line(view, NULL);
-    for (size_t i = 0; line && i < listing->field_count; i++) {
-        const struct field *field = &listing->fields[i];
-        const char *text = memplan_table_text(table, row, field->key);
-        struct formatted number =
-            format_field(field, memplan_table_number(table, row, field->key), false);
-        if (scols_line_set_data(line, i, text ? text : number.text) != 0)
+    for (size_t i = 0, column = 0; line && i < rows->listing->field_count; i++) {
+        const struct field *field = &rows->listing->fields[i];
+        if (!field->json_only && !set_cell(line, column++, rows, row, field))
             return false;
     }
     return line != NULL;
 }
 
-/* libsmartcols escapes control characters, and measures the rest by the locale. */
-static bool print_columns(const struct listing *listing, const memplan_table *table)
+/* The cells are escaped already. libsmartcols measures them by the locale. */
+static bool print_columns(FILE *stream, const struct rows *rows)
 {
     setlocale(LC_CTYPE, "C.UTF-8");
     struct libscols_table *view = scols_new_table();
-    bool built = view != NULL;
-    for (size_t i = 0; built && i < listing->field_count; i++)
-        built = add_column(view, &listing->fields[i]);
-    for (size_t row = 0; built && row < memplan_table_rows(table); row++)
-        built = add_line(view, listing, table, row);
+    if (!view)
+        return false;
+    scols_table_set_stream(view, stream);
+    scols_table_enable_noencoding(view, true);
+    scols_table_set_termforce(view, SCOLS_TERMFORCE_NEVER);
+    bool built = true;
+    for (size_t i = 0; built && i < rows->listing->field_count; i++)
+        built = rows->listing->fields[i].json_only || add_column(view, &rows->listing->fields[i]);
+    for (size_t row = 0; built && row < memplan_table_rows(rows->table); row++)
+        built = add_line(view, rows, row);
     built = built && scols_print_table(view) == 0;
     scols_unref_table(view);
-    return built || fail_allocation();
+    return built;
+}
+
+static bool print_rows(FILE *stream, const struct rows *rows, enum listing_style style)
+{
+    if (style == STYLE_JSON)
+        return print_json(stream, rows);
+    if (rows->listing->single && style == STYLE_BRIEF)
+        print_brief(stream, rows);
+    else if (rows->listing->single)
+        print_lines(stream, rows);
+    else if (memplan_table_rows(rows->table) == 0)
+        fprintf(stream, "no %s\n", rows->listing->name);
+    else
+        return print_columns(stream, rows);
+    return true;
+}
+
+bool print_listing(FILE *stream, const struct listing *listing, enum listing_style style,
+                   memplan_connection *connection, memplan_error **error)
+{
+    AUTO(memplan_table) *table = listing->fetch(connection, error);
+    memplan_table *holds = table && listing->has_holders ? memplan_holds(connection, error) : NULL;
+    struct rows rows = {listing, table};
+    bool printed =
+        holders_init(&rows.holders, holds) && !*error && print_rows(stream, &rows, style);
+    holders_clear(&rows.holders);
+    return printed;
+}
+
+enum exit_status report_listing_error(const memplan_error *error)
+{
+    say("%s", error ? memplan_error_message(error) : "out of memory");
+    return EXIT_ERROR;
 }
 
 enum exit_status show_listing(const struct listing *listing, const struct arguments *arguments)
 {
     AUTO(memplan_error) *error = NULL;
     AUTO(memplan_connection) *connection = connect_shared(arguments, &error);
-    AUTO(memplan_table) *table = listing->fetch(connection, &error);
-    if (!table)
-        return report_error(error);
-
-    bool shown = true;
-    if (arguments->given & WITH(JSON))
-        shown = print_json(listing, table);
-    else if (listing->single)
-        print_lines(listing, table);
-    else if (memplan_table_rows(table) == 0)
-        printf("no %s\n", arguments->command);
-    else
-        shown = print_columns(listing, table);
-    return shown ? EXIT_DONE : EXIT_ERROR;
+    enum listing_style style = arguments->given & WITH(JSON) ? STYLE_JSON : STYLE_FULL;
+    if (!print_listing(stdout, listing, style, connection, &error))
+        return report_listing_error(error);
+    return EXIT_DONE;
 }

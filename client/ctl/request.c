@@ -47,6 +47,7 @@ memplan_options *planning_options(const struct arguments *arguments)
         memplan_options_set_time_limit(options, arguments->number[OPTION_TIME_LIMIT]);
     if (arguments->given & WITH(THREADS))
         memplan_options_set_threads(options, (unsigned)arguments->number[OPTION_THREADS]);
+    memplan_options_set_wait(options, arguments->number[OPTION_WAIT]);
     return options;
 }
 
@@ -69,16 +70,8 @@ enum exit_status report_error(const memplan_error *error)
     return exit_status_of(error);
 }
 
-bool hold_buffer(struct held_buffer *buffer, const struct arguments *arguments)
+static bool check_id(const memplan_plan *plan, const char *name, const char *id)
 {
-    const char *name = arguments->operands[0], *id = arguments->operands[1];
-    AUTO(memplan_error) *error = NULL;
-    AUTO(memplan_connection) *connection = connect_shared(arguments, &error);
-    buffer->region = memplan_attach(connection, name, NULL, &error);
-    if (!buffer->region)
-        return fail("%s", memplan_error_message(error));
-
-    const memplan_plan *plan = memplan_region_plan(buffer->region);
     size_t index = memplan_plan_find(plan, id);
     if (index == MEMPLAN_NO_INDEX && memplan_plan_count(plan) == 0)
         return fail("region %s has no buffers", quote(name).text);
@@ -88,12 +81,27 @@ bool hold_buffer(struct held_buffer *buffer, const struct arguments *arguments)
     if (memplan_plan_offset(plan, index) == MEMPLAN_NONE)
         return fail("tensor %s is external, so region %s holds no bytes for it", quote(id).text,
                     quote(name).text);
-    buffer->data = memplan_region_at(buffer->region, index);
-    buffer->size = memplan_plan_size(plan, index);
     return true;
 }
 
-void drop_buffer(struct held_buffer *buffer)
+memplan_buffer *hold_buffer(const struct arguments *arguments, enum purpose purpose)
 {
-    release_quietly(buffer->region);
+    const char *name = arguments->operands[0], *id = arguments->operands[1];
+    AUTO(memplan_options) *options = planning_options(arguments);
+    if (!options)
+        return NULL;
+    AUTO(memplan_error) *error = NULL;
+    AUTO(memplan_connection) *connection = connect_shared(arguments, &error);
+    AUTO(memplan_region) *region = memplan_attach(connection, name, options, &error);
+    if (region && !check_id(memplan_region_plan(region), name, id))
+        return NULL;
+    memplan_buffer *buffer = memplan_buffer_find(region, id, &error);
+    if (!buffer)
+        report_error(error);
+    if (purpose == FOR_READING || !memplan_buffer_is_read_only(buffer))
+        return buffer;
+    say("region %s is published, so it is read-only; to change it, remove it and load it anew",
+        quote(name).text);
+    memplan_buffer_free(buffer);
+    return NULL;
 }

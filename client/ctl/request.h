@@ -10,20 +10,17 @@
 memplan_connection *connect_shared(const struct arguments *arguments, memplan_error **error);
 /* The daemon at --socket, or a private one. */
 memplan_connection *connect_for_planning(const struct arguments *arguments, memplan_error **error);
-/* What the command line says about planning. NULL, with a message, if out of memory. */
+/* What the command line says about planning and waiting. NULL, with a message, if out of memory. */
 memplan_options *planning_options(const struct arguments *arguments);
 
 enum exit_status exit_status_of(const memplan_error *error);
 /* Says the error and returns its exit status. */
 enum exit_status report_error(const memplan_error *error);
 
-struct held_buffer {
-    memplan_region *region;
-    char *data;
-    size_t size;
+enum purpose {
+    FOR_READING,
+    FOR_WRITING
 };
 
-/* Attaches to the region and finds the buffer that the operands NAME and BUFFER name. */
-bool hold_buffer(struct held_buffer *buffer, const struct arguments *arguments);
-void drop_buffer(struct held_buffer *buffer);
-#define AUTO_HELD_BUFFER __attribute__((cleanup(drop_buffer))) struct held_buffer
+/* The buffer that the operands NAME and BUFFER name. NULL, with a message, on failure. */
+memplan_buffer *hold_buffer(const struct arguments *arguments, enum purpose purpose);
