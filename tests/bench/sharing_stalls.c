@@ -2,6 +2,7 @@
 #include "tests/bench/baseline.h"
 #include "tests/bench/sharing.h"
 
+#include <err.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,7 +32,7 @@ static void commit(memplan_connection *connection, struct job *job)
     job->end = now_ns();
 }
 
-/* Random lifetimes and odd sizes, so that the bound is out of reach and the search goes on. */
+/* Odd sizes and mixed alignments put the bound out of reach, so the search uses all its time. */
 static void search(memplan_connection *connection, struct job *job)
 {
     unsigned seed = 1;
@@ -39,14 +40,17 @@ static void search(memplan_connection *connection, struct job *job)
     for (int i = 0; i < SEARCH_BUFFERS; i++) {
         uint64_t lower = (uint64_t)rand_r(&seed) % SEARCH_STEPS;
         uint64_t upper = lower + 1 + (uint64_t)rand_r(&seed) % (SEARCH_STEPS / 4);
-        memplan_problem_add(problem, NULL, 1 + (uint64_t)rand_r(&seed) % MIB, lower, upper);
+        size_t index =
+            memplan_problem_add(problem, NULL, 1 + (uint64_t)rand_r(&seed) % MIB, lower, upper);
+        memplan_problem_set_alignment(problem, index, MIB >> rand_r(&seed) % 8);
     }
     memplan_options *options = memplan_options_new();
-    memplan_options_set_strategy(options, "best");
     memplan_options_set_time_limit(options, SEARCH_MS);
     job->start = now_ns();
-    solve(connection, problem, options);
+    memplan_plan *plan = solve(connection, problem, options);
     job->end = now_ns();
+    if (memplan_plan_optimal(plan))
+        errx(1, "the search proved its plan minimal; this benchmark needs a harder problem");
 }
 
 static void sleep_until(double time_ns)
@@ -73,20 +77,24 @@ static void measure(const char *label, void (*work)(memplan_connection *, struct
     }
 
     size_t count = 0;
-    double first = now_ns();
+    double first = now_ns(), longest_call = 0;
     for (long tick = 0; count < MAX_SAMPLES && !has_ended(worker); tick++) {
         double due = first + (double)tick * PERIOD_NS;
         sleep_until(due);
+        double sent = now_ns();
         memplan_region *region = reserve(connection, plan, NULL);
-        double delay = now_ns() - due;
-        if (job->start > 0 && (job->end == 0 || due < job->end))
-            delays[count++] = delay;
+        double done = now_ns();
+        if (job->start > 0 && (job->end == 0 || due < job->end)) {
+            delays[count++] = done - due;
+            longest_call = done - sent > longest_call ? done - sent : longest_call;
+        }
         release(region);
     }
     double usual = median(delays, count), slowest = delays[count ? count - 1 : 0];
     double length = job->end - job->start;
-    printf("  %-22s 1/%.0f of the job (%.2f ms of %.0f; the median of %zu is %.2f ms)\n", label,
-           length / slowest, slowest / 1e6, length / 1e6, count, usual / 1e6);
+    printf("  %-22s 1/%.0f of the job (%.2f ms of %.0f; longest call %.2f; median of %zu, %.2f)\n",
+           label, length / slowest, slowest / 1e6, length / 1e6, longest_call / 1e6, count,
+           usual / 1e6);
     munmap(job, sizeof *job);
     memplan_plan_free(plan);
     memplan_disconnect(connection);
@@ -96,6 +104,7 @@ void bench_stalls(void)
 {
     printf("The slowest reserve of 64 KiB, one every %d ms, during another client's job:\n",
            PERIOD_NS / 1000000);
+    /* With no cache, each small reserve needs pages committed too. */
     measure("warm, 4 GiB commit", commit, "1G");
     measure("cold, 4 GiB commit", commit, "0");
     measure("warm, hard search", search, "1G");
