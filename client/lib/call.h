@@ -17,6 +17,8 @@ struct mp_call {
     uint64_t earlier_cancellations;   /* the channel's count when the call began */
     memplan_progress_fn *on_progress; /* or NULL */
     void *progress_context;
+    int *tether;     /* or NULL: where the reply's descriptor goes, in an mp_descriptors */
+    const int *bell; /* or NULL: an eventfd to signal when the reply is there */
 };
 
 struct mp_progress {

@@ -53,6 +53,12 @@ void mp_begin(memplan_connection *connection, struct mp_call *call, const char *
     mp_channel_begin(&connection->channel, call, method);
 }
 
+void mp_begin_sequenced(memplan_connection *connection, struct mp_call *call, const char *method)
+{
+    mp_begin(connection, call, method);
+    mp_put_number(mp_param(call, "seq"), call->id);
+}
+
 bool mp_perform(memplan_connection *connection, struct mp_call *call, struct mp_error *error)
 {
     /* The reference keeps a child forked meanwhile from freeing a half-changed inbox. */
@@ -118,4 +124,15 @@ void memplan_cancel(memplan_connection *connection)
 {
     if (connection)
         mp_channel_cancel(&connection->channel);
+}
+
+bool memplan_guard(memplan_connection *connection, memplan_error **error)
+{
+    struct mp_error failure;
+    bool guarded = mp_given(connection, "connection", &failure) &&
+                   mp_channel_check_process(&connection->channel, &failure) &&
+                   mp_arena_guard(&connection->arena, &failure);
+    if (!guarded)
+        mp_report(error, &failure);
+    return guarded;
 }

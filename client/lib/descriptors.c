@@ -33,8 +33,20 @@ static void close_one(int *descriptor)
     *descriptor = -1;
 }
 
+void mp_move_descriptor(int *from, int *to)
+{
+    close_one(to ? to : from);
+    if (to)
+        *to = *from;
+    *from = -1;
+}
+
 static void close_and_forget(struct mp_descriptors *descriptors)
 {
+    close_one(&descriptors->poller);
+    close_one(&descriptors->bell);
+    close_one(&descriptors->head_tether);
+    close_one(&descriptors->tail_tether);
     close_one(&descriptors->lifeline);
     close_one(&descriptors->arena);
     close_one(&descriptors->socket);
@@ -65,7 +77,13 @@ bool mp_descriptors_init(struct mp_descriptors *descriptors, struct mp_error *er
     pthread_once(&registry.once, install_handlers);
     if (!registry.handlers_installed)
         return mp_fail_allocation(error);
-    *descriptors = (struct mp_descriptors){.socket = -1, .arena = -1, .lifeline = -1};
+    *descriptors = (struct mp_descriptors){.socket = -1,
+                                           .arena = -1,
+                                           .lifeline = -1,
+                                           .head_tether = -1,
+                                           .tail_tether = -1,
+                                           .poller = -1,
+                                           .bell = -1};
     mp_hold_off_forks();
     LIST_INSERT_HEAD(&registry.all, descriptors, link);
     mp_allow_forks();

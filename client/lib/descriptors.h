@@ -1,13 +1,17 @@
-/* A connection's or a participant's descriptors, which a forked child must not keep. */
+/* The descriptors of a connection, a request or a participant, which a forked child must not keep.
+ */
 #pragma once
 
 #include "proto/error.h"
 
 #include <sys/queue.h>
 
+/* Each is -1 if absent, and is set only while forks are held off. */
 struct mp_descriptors {
-    int socket, arena, lifeline; /* -1 if absent; set only while forks are held off */
-    bool forked;                 /* this process is a child of the one that opened them */
+    int socket, arena, lifeline;
+    int head_tether, tail_tether; /* came with the inbox's first and last message */
+    int poller, bell;             /* a pollable request's epoll and eventfd */
+    bool forked;                  /* this process is a child of the one that opened them */
     LIST_ENTRY(mp_descriptors) link;
 };
 
@@ -21,3 +25,6 @@ void mp_descriptors_close(struct mp_descriptors *descriptors);
  */
 void mp_hold_off_forks(void);
 void mp_allow_forks(void);
+
+/* With forks held off: closes `*to`, and moves `*from` there. A NULL `to` just closes `*from`. */
+void mp_move_descriptor(int *from, int *to);

@@ -13,8 +13,15 @@ enum {
     OPEN_DESCRIPTORS = 2
 };
 
+/*
+ * The kernel ends a read with the bytes that brought descriptors, and the daemon sends each reply
+ * apart. So a tether belongs to the last message in the inbox, which by the next read is the first.
+ */
 static ssize_t receive_now_with_descriptors(struct mp_descriptors *descriptors, struct iovec *room)
 {
+    if (descriptors->tail_tether >= 0)
+        mp_move_descriptor(&descriptors->tail_tether, &descriptors->head_tether);
+    bool opening = descriptors->arena < 0;
     union {
         struct cmsghdr aligned;
         char bytes[CMSG_SPACE(OPEN_DESCRIPTORS * sizeof(int))];
@@ -22,25 +29,29 @@ static ssize_t receive_now_with_descriptors(struct mp_descriptors *descriptors, 
     struct msghdr header = {.msg_iov = room,
                             .msg_iovlen = 1,
                             .msg_control = &control,
-                            .msg_controllen = CMSG_LEN(OPEN_DESCRIPTORS * sizeof(int))};
+                            .msg_controllen =
+                                CMSG_LEN((opening ? OPEN_DESCRIPTORS : 1) * sizeof(int))};
     ssize_t size = recvmsg(descriptors->socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     const struct cmsghdr *rights = size > 0 ? CMSG_FIRSTHDR(&header) : NULL;
     if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS) {
         int received[OPEN_DESCRIPTORS] = {-1, -1};
         memcpy(received, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
-        descriptors->arena = received[0];
-        descriptors->lifeline = received[1];
+        *(opening ? &descriptors->arena : &descriptors->tail_tether) = received[0];
+        if (opening)
+            descriptors->lifeline = received[1];
     }
     return size;
 }
 
-static ssize_t receive(struct mp_descriptors *descriptors, struct iovec *room)
+static ssize_t receive(struct mp_descriptors *descriptors, struct iovec *room,
+                       enum mp_receiving how)
 {
-    if (descriptors->arena >= 0)
+    if (how == MP_RECEIVE_PLAIN && descriptors->arena >= 0 && descriptors->tail_tether < 0)
         return recv(descriptors->socket, room->iov_base, room->iov_len, 0);
 
-    /* Any read may bring the lifeline, so it holds off forks, and must do its waiting first. */
-    if (poll(&(struct pollfd){.fd = descriptors->socket, .events = POLLIN}, 1, -1) < 0)
+    /* Any read may bring a lifeline, so it holds off forks, and must do its waiting first. */
+    if (how != MP_RECEIVE_NOW &&
+        poll(&(struct pollfd){.fd = descriptors->socket, .events = POLLIN}, 1, -1) < 0)
         return -1;
     mp_hold_off_forks();
     ssize_t size = receive_now_with_descriptors(descriptors, room);
@@ -50,12 +61,13 @@ static ssize_t receive(struct mp_descriptors *descriptors, struct iovec *room)
     return size;
 }
 
-static bool fill(struct mp_inbox *inbox, struct mp_descriptors *descriptors, struct mp_error *error)
+bool mp_inbox_fill(struct mp_inbox *inbox, struct mp_descriptors *descriptors,
+                   enum mp_receiving how, struct mp_error *error)
 {
     if (!MP_GROW(inbox->bytes, inbox->capacity, inbox->size + LEAST_ROOM))
         return mp_fail_allocation(error);
     struct iovec room = {inbox->bytes + inbox->size, inbox->capacity - inbox->size};
-    ssize_t size = receive(descriptors, &room);
+    ssize_t size = receive(descriptors, &room, how);
     if (size > 0)
         inbox->size += (size_t)size;
     else if (size == 0 || errno == ECONNRESET)
@@ -84,19 +96,26 @@ static bool take_message(struct mp_inbox *inbox, struct mp_message *message, str
     return mp_fail_allocation(error);
 }
 
-bool mp_inbox_next(struct mp_inbox *inbox, struct mp_descriptors *descriptors,
-                   struct mp_message *message, struct mp_error *error)
+bool mp_inbox_take(struct mp_inbox *inbox, struct mp_message *message, struct mp_error *error)
 {
-    for (;;) {
-        enum mp_frame_state state = mp_frame_scan(&inbox->frame, inbox->bytes, inbox->size, error);
-        if (state == MP_FRAME_WHOLE)
-            return take_message(inbox, message, error);
-        if (state == MP_FRAME_REFUSED)
-            return mp_fail(error, MP_UNAVAILABLE, "cannot read the daemon's reply: %s",
-                           error->message);
-        if (!fill(inbox, descriptors, error))
-            return false;
-    }
+    *message = (struct mp_message){0};
+    enum mp_frame_state state = mp_frame_scan(&inbox->frame, inbox->bytes, inbox->size, error);
+    if (state == MP_FRAME_REFUSED)
+        return mp_fail(error, MP_UNAVAILABLE, "cannot read the daemon's reply: %s", error->message);
+    return state != MP_FRAME_WHOLE || take_message(inbox, message, error);
+}
+
+void mp_inbox_pass_tether(const struct mp_inbox *inbox, struct mp_descriptors *descriptors,
+                          int *place)
+{
+    bool was_last = inbox->size == 0;
+    int *tether = descriptors->head_tether < 0 && was_last ? &descriptors->tail_tether
+                                                           : &descriptors->head_tether;
+    if (*tether < 0)
+        return;
+    mp_hold_off_forks();
+    mp_move_descriptor(tether, place);
+    mp_allow_forks();
 }
 
 void mp_inbox_clear(struct mp_inbox *inbox)

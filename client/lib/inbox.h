@@ -19,8 +19,19 @@ struct mp_message {
     msgpack_unpacked unpacked;
 };
 
-/* Blocks until a message is whole. The arena and the lifeline go into `descriptors`. */
-bool mp_inbox_next(struct mp_inbox *inbox, struct mp_descriptors *descriptors,
-                   struct mp_message *message, struct mp_error *error);
+enum mp_receiving {
+    MP_RECEIVE_PLAIN,   /* blocks; one system call once the arena is there, but loses a tether */
+    MP_RECEIVE_TETHERS, /* blocks */
+    MP_RECEIVE_NOW,     /* takes what there is */
+};
+
+/* Reads once, maybe nothing. Descriptors go into `descriptors`. Take all whole messages first. */
+bool mp_inbox_fill(struct mp_inbox *inbox, struct mp_descriptors *descriptors,
+                   enum mp_receiving how, struct mp_error *error);
+/* Leaves the message empty if none is whole. */
+bool mp_inbox_take(struct mp_inbox *inbox, struct mp_message *message, struct mp_error *error);
+/* After each message that was taken: moves its tether, if any, to `place`. NULL closes it. */
+void mp_inbox_pass_tether(const struct mp_inbox *inbox, struct mp_descriptors *descriptors,
+                          int *place);
 void mp_inbox_clear(struct mp_inbox *inbox);
 void mp_message_clear(struct mp_message *message);

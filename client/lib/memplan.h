@@ -14,7 +14,8 @@
  *
  * Fork. A child inherits neither the connection nor the mapping. There, calls on the parent's
  * connection fail with MEMPLAN_UNAVAILABLE, its regions' pointers are NULL, and destructors only
- * free memory. Plans stay usable. Connect anew.
+ * free memory. Plans stay usable. Connect anew. Published regions are the exception: they stay
+ * valid in the child until it releases them, exits or calls exec, whatever the parent does.
  */
 #ifndef MEMPLAN_H
 #define MEMPLAN_H
@@ -29,6 +30,7 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
+typedef struct memplan_buffer memplan_buffer;
 typedef struct memplan_connection memplan_connection;
 typedef struct memplan_error memplan_error;
 typedef struct memplan_options memplan_options;
@@ -36,6 +38,7 @@ typedef struct memplan_participant memplan_participant;
 typedef struct memplan_plan memplan_plan;
 typedef struct memplan_problem memplan_problem;
 typedef struct memplan_region memplan_region;
+typedef struct memplan_request memplan_request;
 typedef struct memplan_table memplan_table;
 
 /* No such index. */
@@ -98,10 +101,16 @@ memplan_connection *memplan_connect_private(const char *mempland_path, memplan_e
 void memplan_disconnect(memplan_connection *connection);
 /*
  * Makes each memplan_solve that is under way on the connection return its best plan so far, or
- * MEMPLAN_UNDECIDED if it has none within the capacity. Later solves are not affected. Call it from
+ * MEMPLAN_UNDECIDED if it has none within the capacity. Waits for a region end with
+ * MEMPLAN_TIMEOUT. Later calls are not affected. Call it from
  * another thread or from a progress callback, but not from a signal handler. It awaits no reply.
  */
 void memplan_cancel(memplan_connection *connection);
+/*
+ * Guard mode: bytes that the connection does not hold are inaccessible, so a stray pointer or a use
+ * after release faults. Call it before the connection's first reserve or attach.
+ */
+bool memplan_guard(memplan_connection *connection, memplan_error **error);
 
 /* ---- Problems ---- */
 
@@ -211,6 +220,8 @@ void memplan_options_set_zero(memplan_options *options, bool zero);
 void memplan_options_set_wait(memplan_options *options, uint64_t milliseconds);
 /* For memplan_reserve: at most `slots` regions of the group are out at a time. NULL is no group. */
 void memplan_options_set_group(memplan_options *options, const char *group, uint64_t slots);
+/* For memplan_reserve: nobody can attach to the named region until memplan_publish. */
+void memplan_options_set_draft(memplan_options *options, bool draft);
 
 /* ---- Plans ---- */
 
@@ -299,9 +310,21 @@ size_t memplan_plan_heir(const memplan_plan *plan, size_t index);
 memplan_region *memplan_reserve(memplan_connection *connection, const memplan_plan *plan,
                                 const char *name, const memplan_options *options,
                                 memplan_error **error);
-/* Becomes one more holder of a named region. Blocks. */
+/* Becomes one more holder of a named region, read-only if that is published. Blocks. */
 memplan_region *memplan_attach(memplan_connection *connection, const char *name,
                                const memplan_options *options, memplan_error **error);
+/*
+ * Attaches to the published region of this name and plan, or else reserves it as a draft. If
+ * memplan_region_is_published is then false, fill it and publish it. While another has the draft,
+ * this waits as the options allow, and takes over if that one gives up. Blocks.
+ */
+memplan_region *memplan_get_or_create(memplan_connection *connection, const memplan_plan *plan,
+                                      const char *name, const memplan_options *options,
+                                      memplan_error **error);
+/* Lets others attach to a draft. Its pointers stay valid, and become read-only. Blocks. */
+bool memplan_publish(memplan_region *region, memplan_error **error);
+/* If so, writing to it faults. */
+bool memplan_region_is_published(const memplan_region *region);
 /*
  * Ends the hold and frees the handle, even on failure; its pointers die. Only MEMPLAN_BUSY, while a
  * buffer of it is locked, leaves the handle valid. Accepts NULL. Blocks.
@@ -321,6 +344,80 @@ uint64_t memplan_region_size(const memplan_region *region);
 /* A buffer's first byte, by index or by id. NULL if there is none, or it is external. */
 void *memplan_region_at(const memplan_region *region, size_t index);
 void *memplan_region_find(const memplan_region *region, const char *id);
+
+/* ---- Requests: waiting for a region in your own event loop ---- */
+
+/* On one connection at a time. */
+#define MEMPLAN_MAX_REQUESTS 128
+
+/*
+ * As memplan_reserve, memplan_attach and memplan_get_or_create, but they only send the request. End
+ * it by finishing or cancelling. One thread may use it at a time. The first on a connection blocks
+ * while the arena is opened.
+ */
+memplan_request *memplan_begin_reserve(memplan_connection *connection, const memplan_plan *plan,
+                                       const char *name, const memplan_options *options,
+                                       memplan_error **error);
+memplan_request *memplan_begin_attach(memplan_connection *connection, const char *name,
+                                      const memplan_options *options, memplan_error **error);
+memplan_request *memplan_begin_get_or_create(memplan_connection *connection,
+                                             const memplan_plan *plan, const char *name,
+                                             const memplan_options *options, memplan_error **error);
+/*
+ * Readable when memplan_request_ready has work to do, and from the outcome on. Only poll it, and
+ * stop before the request ends, which closes it. -1 for NULL.
+ */
+int memplan_request_descriptor(const memplan_request *request);
+/* Moves the request along, and tells whether its outcome is there. True for NULL. */
+bool memplan_request_ready(memplan_request *request);
+/* Gives the outcome and frees the handle. Before that it is MEMPLAN_BUSY, and the handle stays. */
+memplan_region *memplan_request_finish(memplan_request *request, memplan_error **error);
+/* Leaves the queue, releases a region granted meanwhile, and frees the handle. Accepts NULL.
+ * Blocks. */
+void memplan_request_cancel(memplan_request *request);
+
+/* ---- Buffer handles ---- */
+
+/*
+ * A handle on one of a region's buffers, by index or by id. It keeps the region held, even past
+ * memplan_release, so its bytes are never someone else's. Threads may share a handle.
+ */
+memplan_buffer *memplan_buffer_at(memplan_region *region, size_t index, memplan_error **error);
+memplan_buffer *memplan_buffer_find(memplan_region *region, const char *id, memplan_error **error);
+/* A handle on your own memory, which must outlast it and its views. Never counted or freed. */
+memplan_buffer *memplan_buffer_wrap(void *data, size_t size, memplan_error **error);
+/* A handle on a part of another, which it may outlast. It takes no bytes of its own. */
+memplan_buffer *memplan_buffer_view(const memplan_buffer *buffer, uint64_t offset, uint64_t size,
+                                    memplan_error **error);
+/* Drops the handle's locks. Blocks if it ends the hold on a region that was released before. */
+void memplan_buffer_free(memplan_buffer *buffer);
+
+uint64_t memplan_buffer_size(const memplan_buffer *buffer);
+/* Whether its region is published. */
+bool memplan_buffer_is_read_only(const memplan_buffer *buffer);
+/* Whether its region was got through this connection. Wrapped memory belongs to none. */
+bool memplan_buffer_belongs_to(const memplan_buffer *buffer, const memplan_connection *connection);
+/* Sets every byte. MEMPLAN_DENIED if it is read-only. */
+bool memplan_buffer_fill(memplan_buffer *buffer, uint8_t byte, memplan_error **error);
+
+/*
+ * Gives the first byte. Locks are counted, and until each is unlocked, memplan_release refuses the
+ * region with MEMPLAN_BUSY. A lock shuts out no other thread or process.
+ */
+void *memplan_buffer_lock(memplan_buffer *buffer, memplan_error **error);
+/* MEMPLAN_INVALID if this handle holds no lock. */
+bool memplan_buffer_unlock(memplan_buffer *buffer, memplan_error **error);
+
+/*
+ * Declares `void *const name`: the locked buffer's first byte, or NULL on failure. The lock ends
+ * with the scope, which the handle must outlast. For C and C++.
+ */
+#define MEMPLAN_SCOPED_LOCK(name, buffer, error)                                            \
+    __attribute__((cleanup(memplan_scope_end))) memplan_buffer *name##_locked_ = (buffer);  \
+    void *const name = memplan_scope_begin(&name##_locked_, (error))
+/* For that macro alone. */
+void *memplan_scope_begin(memplan_buffer **locked, memplan_error **error);
+void memplan_scope_end(memplan_buffer **locked);
 
 /* ---- Runs ---- */
 

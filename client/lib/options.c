@@ -3,18 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct memplan_options {
-    char strategy[MP_MAX_NAME_BYTES + 1];
-    uint64_t capacity, time_limit_ms;
-    unsigned threads;
-    memplan_progress_fn *on_progress;
-    void *progress_context;
-    char group[MP_MAX_NAME_BYTES + 2]; /* a name that has to be cut is still too long */
-    uint64_t slots, wait_ms;
-    bool keep, zero;
-    bool has_strategy, has_group;
-};
-
 memplan_options *memplan_options_new(void)
 {
     memplan_options *options = malloc(sizeof *options);
@@ -75,6 +63,12 @@ void memplan_options_set_zero(memplan_options *options, bool zero)
 {
     if (options)
         options->zero = zero;
+}
+
+void memplan_options_set_draft(memplan_options *options, bool draft)
+{
+    if (options)
+        options->draft = draft;
 }
 
 void memplan_options_set_wait(memplan_options *options, uint64_t milliseconds)

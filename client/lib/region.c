@@ -1,50 +1,45 @@
 #include "client/lib/region.h"
 
 #include "client/lib/errors.h"
-#include "client/lib/options.h"
-#include "client/lib/solve.h"
 #include "proto/counts.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-/* Other clients can push a plan out of the daemon's cache between resending and reserving it. */
-enum {
-    MAX_RESENDS = 8
-};
-
-/* Made before the request, so that lack of memory cannot lose a hold. */
-static memplan_region *new_region(memplan_connection *connection, struct mp_error *error)
+memplan_region *mp_region_new(memplan_connection *connection, struct mp_error *error)
 {
     if (!mp_given(connection, "connection", error) ||
         !mp_arena_open(&connection->arena, &connection->channel, error))
         return NULL;
     memplan_region *region = malloc(sizeof *region);
     if (region)
-        *region = (memplan_region){
-            .references = 1, .connection = mp_connection_ref(connection), .hold = MP_NONE};
+        *region = (memplan_region){.references = 1,
+                                   .connection = mp_connection_ref(connection),
+                                   .hold = MP_NONE,
+                                   .tether = -1};
     else
         mp_fail_allocation(error);
     return region;
 }
 
-/* For the methods that must take effect once, however often they are sent. */
-static void begin_sequenced(memplan_connection *connection, struct mp_call *call,
-                            const char *method)
+bool mp_region_read_grant(memplan_region *region, const struct mp_call *call,
+                          struct mp_error *error)
 {
-    mp_begin(connection, call, method);
-    mp_put_number(mp_param(call, "seq"), call->id);
-}
-
-static bool take_hold(memplan_region *region, struct mp_call *call, struct mp_error *error)
-{
+    bool published = false;
     const struct mp_field fields[] = {
         {"region", MP_NUMBER, &region->hold, MP_REQUIRED},
         {"base", MP_NUMBER, &region->base, MP_REQUIRED},
         {"size", MP_NUMBER, &region->size, MP_REQUIRED},
+        {"published", MP_FLAG, &published},
         {0},
     };
-    return mp_perform(region->connection, call, error) && mp_call_read(call, fields, error);
+    if (!mp_call_read(call, fields, error))
+        return false;
+    region->length = region->size;
+    region->published = published;
+    return true;
 }
 
 /* A graph's counts follow its buffers, and are no part of the size that the caller is told. */
@@ -53,8 +48,9 @@ static bool set_counts_apart(memplan_region *region, struct mp_error *error)
     const memplan_plan *plan = region->plan;
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
     region->size = (plan->peak + page - 1) / page * page;
-    uint64_t length = region->size + mp_counts_size(plan->graph.op_count, plan->problem.count);
-    return (region->base % page == 0 && length <= region->connection->arena.size - region->base) ||
+    region->length = region->size + mp_counts_size(plan->graph.op_count, plan->problem.count);
+    return (region->base % page == 0 &&
+            region->length <= region->connection->arena.size - region->base) ||
            mp_fail_reply(error, "the region's counts are not in pages of the arena");
 }
 
@@ -68,79 +64,79 @@ static bool check_bounds(memplan_region *region, struct mp_error *error)
     return !region->plan->graph.present || set_counts_apart(region, error);
 }
 
-static bool send_reserve(memplan_region *region, const char *plan_id, const char *name,
-                         const memplan_options *options, struct mp_error *error)
+static bool map_apart(memplan_region *region, struct mp_error *error)
 {
-    MP_AUTO_CALL struct mp_call call = {0};
-    begin_sequenced(region->connection, &call, "reserve");
-    mp_put_text(mp_param(&call, "plan"), plan_id);
-    if (name)
-        mp_put_text(mp_param(&call, "name"), name);
-    mp_put_reserve_options(&call, options);
-    return take_hold(region, &call, error);
+    int cause =
+        mp_mapping_open(&region->own, region->connection->channel.descriptors.arena, region->base,
+                        region->length, region->published ? PROT_READ : PROT_READ | PROT_WRITE);
+    region->data = region->own.bytes;
+    return cause == 0 ||
+           mp_fail(error, MP_NO_MEMORY,
+                   "cannot map the region: %s; check `ulimit -v` and vm.max_map_count",
+                   strerror(cause));
 }
 
-static bool reserve(memplan_region *region, const memplan_plan *plan, const char *name,
-                    const memplan_options *options, struct mp_error *error)
+bool mp_region_map(memplan_region *region, bool draft, struct mp_error *error)
 {
-    region->plan = mp_plan_ref(plan);
-    char resent_id[MP_KEY_SIZE];
-    const char *id = plan->id;
-    for (int resends = 0; !send_reserve(region, id, name, options, error); resends++) {
-        if (error->code != MP_NOT_FOUND || resends == MAX_RESENDS ||
-            !mp_resend_plan(region->connection, plan, resent_id, error))
-            return false;
-        id = resent_id;
-    }
-    return check_bounds(region, error);
-}
-
-memplan_region *memplan_reserve(memplan_connection *connection, const memplan_plan *plan,
-                                const char *name, const memplan_options *options,
-                                memplan_error **error)
-{
-    struct mp_error failure;
-    if (!mp_given(plan, "plan", &failure))
-        return mp_report(error, &failure);
-    memplan_region *region = new_region(connection, &failure);
-    if (region && reserve(region, plan, name, options, &failure))
-        return region;
-    memplan_release(region, NULL);
-    return mp_report(error, &failure);
-}
-
-static bool attach(memplan_region *region, const char *name, const memplan_options *options,
-                   struct mp_error *error)
-{
-    MP_AUTO_CALL struct mp_call call = {0};
-    begin_sequenced(region->connection, &call, "attach");
-    mp_put_attach_options(&call, options);
-    mp_put_text(mp_param(&call, "name"), name);
-    if (!take_hold(region, &call, error))
+    if (!check_bounds(region, error))
         return false;
-    region->plan = mp_plan_from_full_reply(&call, error);
-    return region->plan && check_bounds(region, error);
+    if (draft || region->published)
+        return map_apart(region, error);
+    const struct mp_arena *arena = &region->connection->arena;
+    char *data = arena->bytes + region->base;
+    if (arena->guard && region->length > 0 &&
+        !mp_guard_expose(arena->guard, data, (size_t)region->length, error))
+        return false;
+    region->data = data;
+    return true;
 }
 
-memplan_region *memplan_attach(memplan_connection *connection, const char *name,
-                               const memplan_options *options, memplan_error **error)
+static bool is_in_child(const memplan_region *region)
 {
-    struct mp_error failure;
-    if (!mp_given(name, "name", &failure))
-        return mp_report(error, &failure);
-    memplan_region *region = new_region(connection, &failure);
-    if (region && attach(region, name, options, &failure))
-        return region;
-    memplan_release(region, NULL);
-    return mp_report(error, &failure);
+    return region->connection->channel.descriptors.forked;
+}
+
+/* The mapping goes before the tether, after which the bytes may be someone else's. */
+static void unmap_own(memplan_region *region, struct mp_guard *guard)
+{
+    mp_hold_off_forks();
+    if (guard)
+        mp_mapping_blank(&region->own);
+    else
+        mp_mapping_close(&region->own);
+    mp_move_descriptor(&region->tether, NULL);
+    mp_allow_forks();
+    if (guard)
+        mp_guard_retire(guard, &region->own);
+}
+
+static void unmap(memplan_region *region)
+{
+    struct mp_guard *guard = region->connection->arena.guard;
+    if (region->own.range)
+        unmap_own(region, guard);
+    else if (guard && region->data && region->length > 0)
+        mp_guard_hide(guard, region->data);
 }
 
 static bool send_release(const memplan_region *region, struct mp_error *error)
 {
     MP_AUTO_CALL struct mp_call call = {0};
-    begin_sequenced(region->connection, &call, "release");
+    mp_begin_sequenced(region->connection, &call, "release");
     mp_put_number(mp_param(&call, "region"), region->hold);
     return mp_perform(region->connection, &call, error);
+}
+
+/* In a child, the hold is the parent's, and only a tethered region has anything to drop. */
+static bool end_hold(memplan_region *region, struct mp_error *error)
+{
+    if (!is_in_child(region)) {
+        unmap(region);
+    } else if (region->tether >= 0) {
+        unmap_own(region, NULL);
+        return true;
+    }
+    return region->hold == MP_NONE || send_release(region, error);
 }
 
 memplan_region *mp_region_ref(memplan_region *region)
@@ -181,7 +177,7 @@ bool mp_region_unref(memplan_region *region, memplan_error **error)
     if (!region || atomic_fetch_sub(&region->references, 1) > 1)
         return true;
     struct mp_error failure;
-    bool released = region->hold == MP_NONE || send_release(region, &failure);
+    bool released = end_hold(region, &failure);
     if (!released)
         mp_report(error, &failure);
     memplan_plan_free(region->plan);
@@ -215,9 +211,12 @@ const memplan_plan *memplan_region_plan(const memplan_region *region)
 
 void *memplan_region_data(const memplan_region *region)
 {
-    if (!region || region->connection->channel.descriptors.forked)
-        return NULL;
-    return region->connection->arena.bytes + region->base;
+    return region && (!is_in_child(region) || region->tether >= 0) ? region->data : NULL;
+}
+
+bool memplan_region_is_published(const memplan_region *region)
+{
+    return region && region->published;
 }
 
 uint64_t memplan_region_size(const memplan_region *region)

@@ -22,9 +22,9 @@
 
 static struct flock lock_at(const memplan_participant *self, const void *byte, short type)
 {
-    const char *arena = self->region->connection->arena.bytes;
-    return (struct flock){
-        .l_type = type, .l_whence = SEEK_SET, .l_start = (const char *)byte - arena, .l_len = 1};
+    const memplan_region *region = self->region;
+    off_t offset = (off_t)region->base + ((const char *)byte - region->data);
+    return (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = offset, .l_len = 1};
 }
 
 static bool set_lock(const memplan_participant *self, const void *byte, int command, short type)
@@ -117,6 +117,7 @@ static bool reopen_arena(memplan_participant *self, struct mp_error *error)
 static bool discard(memplan_participant *self, memplan_error **error)
 {
     mp_descriptors_close(&self->descriptors);
+    self->region->participants--;
     bool released = mp_region_unref(self->region, error);
     mp_lists_clear(&self->last_uses);
     free(self->has_successor);
@@ -145,6 +146,11 @@ static memplan_participant *new_participant(memplan_region *region, struct mp_er
         mp_fail(error, MP_INVALID, "the region has no runs, as its plan was not made from a graph");
         return NULL;
     }
+    if (region->published) {
+        mp_fail(error, MP_INVALID,
+                "a published region is read-only, so it has no runs; reserve its plan anew");
+        return NULL;
+    }
     memplan_participant *self = calloc(1, sizeof *self);
     if (!self || !mp_descriptors_init(&self->descriptors, error)) {
         free(self);
@@ -152,6 +158,7 @@ static memplan_participant *new_participant(memplan_region *region, struct mp_er
         return NULL;
     }
     self->region = mp_region_ref(region);
+    region->participants++;
     self->graph = &region->plan->graph;
     self->slot = MEMPLAN_MAX_PARTICIPANTS;
     if (find_pages(self, error) && reopen_arena(self, error))

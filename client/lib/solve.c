@@ -85,22 +85,26 @@ static void put_sent_graph(struct mp_call *call, const memplan_plan *plan)
         mp_put_number(&call->request, plan->graph.sequence[i]);
 }
 
-bool mp_resend_plan(memplan_connection *connection, const memplan_plan *plan,
-                    char id[static MP_KEY_SIZE], struct mp_error *error)
+bool mp_begin_resend(memplan_connection *connection, struct mp_call *call, const memplan_plan *plan,
+                     struct mp_error *error)
 {
     if (plan->lacks_constraints)
         return mp_fail(error, MP_NOT_FOUND,
                        "this daemon does not know the plan, and an attached region's plan cannot "
                        "be sent; solve its problem on this connection");
-    MP_AUTO_CALL struct mp_call call = {0};
+    mp_begin(connection, call, "verify");
+    if (plan->graph.present)
+        put_sent_graph(call, plan);
+    else
+        mp_put_problem(mp_param(call, "buffers"), &plan->problem);
+    mp_put_numbers(mp_param(call, "offsets"), plan->offsets, plan->problem.count);
+    return true;
+}
+
+bool mp_read_resent_id(const struct mp_call *call, char id[static MP_KEY_SIZE],
+                       struct mp_error *error)
+{
     msgpack_object_str text;
     const struct mp_field fields[] = {{"plan", MP_TEXT, &text, MP_REQUIRED}, {0}};
-    mp_begin(connection, &call, "verify");
-    if (plan->graph.present)
-        put_sent_graph(&call, plan);
-    else
-        mp_put_problem(mp_param(&call, "buffers"), &plan->problem);
-    mp_put_numbers(mp_param(&call, "offsets"), plan->offsets, plan->problem.count);
-    return mp_perform(connection, &call, error) && mp_call_read(&call, fields, error) &&
-           mp_read_key(text, id, error);
+    return mp_call_read(call, fields, error) && mp_read_key(text, id, error);
 }

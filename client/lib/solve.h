@@ -3,6 +3,9 @@
 
 #include "client/lib/connection.h"
 
-/* Makes a daemon know a plan that it forgot or never saw, and gives its id there. */
-bool mp_resend_plan(memplan_connection *connection, const memplan_plan *plan,
-                    char id[static MP_KEY_SIZE], struct mp_error *error);
+/* Writes the call that makes a daemon know a plan that it forgot or never saw. */
+bool mp_begin_resend(memplan_connection *connection, struct mp_call *call, const memplan_plan *plan,
+                     struct mp_error *error);
+/* The plan's id in that daemon, from the call's reply. */
+bool mp_read_resent_id(const struct mp_call *call, char id[static MP_KEY_SIZE],
+                       struct mp_error *error);

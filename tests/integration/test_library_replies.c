@@ -24,7 +24,9 @@ static uint64_t await_request(struct stand_in *daemon, const char *method)
 {
     struct mp_message message;
     struct mp_error error;
-    REQUIRE(mp_inbox_next(&daemon->inbox, &daemon->descriptors, &message, &error));
+    while (mp_inbox_take(&daemon->inbox, &message, &error) && !message.bytes)
+        REQUIRE(mp_inbox_fill(&daemon->inbox, &daemon->descriptors, MP_RECEIVE_PLAIN, &error));
+    REQUIRE(message.bytes);
     const msgpack_object *items = message.unpacked.data.via.array.ptr;
     REQUIRE(mp_text_is(items[2].via.str, method));
     uint64_t id = items[1].via.u64;
@@ -61,7 +63,8 @@ static pid_t start_stand_in(const struct fixture *fixture, void (*script)(struct
             listen(listener, 1) == 0);
     pid_t child = fork_child();
     if (child == 0) {
-        struct stand_in daemon = {{.socket = accept(listener, NULL, NULL), .arena = -1}};
+        struct stand_in daemon = {
+            {.socket = accept(listener, NULL, NULL), .arena = -1, .tail_tether = -1}};
         script(&daemon);
         _exit(0);
     }
