@@ -45,7 +45,11 @@ static bool read_scalar(const char *bytes, size_t size, size_t *at, msgpack_obje
 
 static bool is_text(msgpack_object_str text)
 {
-    return text.size == 0 ||
+    /* Most strings are a few ASCII bytes, for which the two calls cost more than the check. */
+    size_t plain = 0;
+    while (plain < text.size && (signed char)text.ptr[plain] > 0)
+        plain++;
+    return plain == text.size ||
            (!memchr(text.ptr, '\0', text.size) && !u8_check((const uint8_t *)text.ptr, text.size));
 }
 

@@ -13,6 +13,7 @@ struct reading {
     struct mp_error *error;
     size_t capacity; /* of graph->buffers */
     struct mp_name_index tensors, ops;
+    size_t furthest; /* the last of the tensors that ops have named so far */
 };
 
 static size_t size_of(const msgpack_object_array *array)
@@ -102,18 +103,33 @@ static bool read_tensors(struct reading *reading, const msgpack_object_array *te
     return true;
 }
 
+/* Tensors are mostly listed as they are produced and read soon after, which spares the index. */
+static size_t find_tensor(struct reading *reading, msgpack_object_str id)
+{
+    const struct graph *graph = reading->graph;
+    size_t found = reading->furthest, end = found + 2;
+    while (found < end && found < graph->tensor_count &&
+           !mp_text_is(id, mp_name(&graph->ids, found)))
+        found++;
+    if (found == end || found == graph->tensor_count)
+        found = mp_name_index_find(&reading->tensors, &graph->ids, id.ptr, id.size);
+    if (found != MP_NO_INDEX && found > reading->furthest)
+        reading->furthest = found;
+    return found;
+}
+
 /* Adds what an array of ids names, ops or else tensors, to the open list. */
 static bool resolve(struct reading *reading, const msgpack_object_array *ids, const char *key,
                     bool are_ops, struct mp_lists *lists)
 {
-    const struct mp_name_index *index = are_ops ? &reading->ops : &reading->tensors;
-    const struct mp_names *names = are_ops ? &reading->graph->op_ids : &reading->graph->ids;
     for (size_t k = 0; k < size_of(ids); k++) {
         msgpack_object_str id;
         if (!mp_read_value(&ids->ptr[k], MP_TEXT, &id))
             return mp_fail(reading->error, MP_INVALID, "\"%s\" must hold ids, which are strings",
                            key);
-        size_t found = mp_name_index_find(index, names, id.ptr, id.size);
+        size_t found =
+            are_ops ? mp_name_index_find(&reading->ops, &reading->graph->op_ids, id.ptr, id.size)
+                    : find_tensor(reading, id);
         if (found == MP_NO_INDEX)
             return mp_fail(reading->error, MP_INVALID, "\"%s\" names unknown %s %s", key,
                            are_ops ? "op" : "tensor", mp_quote_bytes(id.ptr, id.size).text);

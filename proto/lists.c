@@ -50,28 +50,29 @@ void mp_lists_clear(struct mp_lists *lists)
 
 void mp_put_lists(struct mp_writer *writer, const struct mp_lists *lists)
 {
-    mp_put_array(writer, lists->count);
-    for (size_t i = 0; i < lists->count; i++) {
-        mp_put_array(writer, mp_list_at(lists, i).count);
-        MP_FOR_LIST (item, lists, i)
-            mp_put_number(writer, item);
-    }
+    writer->failed |= lists->failed;
+    mp_put_array(writer, 2);
+    mp_put_words(writer, lists->ends, lists->count);
+    mp_put_words(writer, lists->items, lists->item_count);
 }
 
 bool mp_read_lists(const msgpack_object_array *array, size_t count, size_t limit,
                    struct mp_lists *lists)
 {
-    for (size_t i = 0; i < array->size; i++) {
-        const msgpack_object_array *list;
-        if (!mp_read_value(&array->ptr[i], MP_ARRAY, &list))
+    msgpack_object_bin ends, items;
+    if (array->size != 2 || !mp_read_value(&array->ptr[0], MP_BYTES, &ends) ||
+        !mp_read_value(&array->ptr[1], MP_BYTES, &items))
+        return false;
+    size_t total = items.size / sizeof *lists->items;
+    *lists = (struct mp_lists){
+        mp_read_words(ends, count), mp_read_words(items, total), count, total, count, total};
+    if (!lists->ends || !lists->items)
+        return false;
+    for (size_t i = 1; i < count; i++)
+        if (lists->ends[i] < lists->ends[i - 1])
             return false;
-        for (size_t k = 0; k < list->size; k++) {
-            uint64_t item;
-            if (!mp_read_value(&list->ptr[k], MP_NUMBER, &item) || item >= limit)
-                return false;
-            mp_lists_add(lists, item);
-        }
-        mp_lists_close(lists);
-    }
-    return array->size == count && !lists->failed;
+    for (size_t k = 0; k < total; k++)
+        if (lists->items[k] >= limit)
+            return false;
+    return total == (count ? lists->ends[count - 1] : 0);
 }

@@ -1,12 +1,18 @@
 #include "proto/reader.h"
 
+#include "proto/array.h"
 #include "proto/limits.h"
 
+#include <endian.h>
 #include <string.h>
 
 bool mp_text_is(msgpack_object_str text, const char *expected)
 {
-    return text.size == strlen(expected) && memcmp(text.ptr, expected, text.size) == 0;
+    /* Keys are short and mostly differ at once, so this beats strlen and memcmp. */
+    size_t same = 0;
+    while (same < text.size && expected[same] && text.ptr[same] == expected[same])
+        same++;
+    return same == text.size && !expected[same];
 }
 
 const char *mp_type_name(enum mp_type type)
@@ -17,6 +23,7 @@ const char *mp_type_name(enum mp_type type)
         [MP_TEXT] = "a string",
         [MP_ARRAY] = "an array",
         [MP_MAP] = "a map",
+        [MP_BYTES] = "binary data",
     };
     return names[type];
 }
@@ -34,6 +41,8 @@ bool mp_read_value(const msgpack_object *object, enum mp_type type, void *value)
         *(const msgpack_object_array **)value = &object->via.array;
     else if (type == MP_MAP && object->type == MSGPACK_OBJECT_MAP)
         *(const msgpack_object **)value = object;
+    else if (type == MP_BYTES && object->type == MSGPACK_OBJECT_BIN)
+        *(msgpack_object_bin *)value = object->via.bin;
     else
         return false;
     return true;
@@ -50,6 +59,17 @@ bool mp_read_numbers(const msgpack_object_array *array, const char *what, uint64
                               mp_type_name(MP_NUMBER));
     }
     return true;
+}
+
+uint32_t *mp_read_words(msgpack_object_bin bytes, size_t count)
+{
+    uint32_t *words =
+        bytes.size == count * sizeof *words ? mp_new_array(count, sizeof *words) : NULL;
+    for (size_t i = 0; words && i < count; i++) {
+        memcpy(&words[i], bytes.ptr + i * sizeof *words, sizeof *words);
+        words[i] = le32toh(words[i]);
+    }
+    return words;
 }
 
 static bool read_fields(const msgpack_object *map, const char *what, const struct mp_field *fields,

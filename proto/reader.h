@@ -11,6 +11,7 @@ enum mp_type {
     MP_TEXT,   /* into a msgpack_object_str, which is not NUL-terminated */
     MP_ARRAY,  /* into a const msgpack_object_array * */
     MP_MAP,    /* into a const msgpack_object * */
+    MP_BYTES,  /* into a msgpack_object_bin */
 };
 
 struct mp_field {
@@ -35,4 +36,6 @@ const char *mp_type_name(enum mp_type type);
 /* Fills `numbers`, which has room for the array's items. nil is MP_NONE. */
 bool mp_read_numbers(const msgpack_object_array *array, const char *what, uint64_t *numbers,
                      struct mp_error *error);
+/* What mp_put_words wrote, to be freed. NULL unless there are `count` words, and the memory. */
+uint32_t *mp_read_words(msgpack_object_bin bytes, size_t count);
 bool mp_text_is(msgpack_object_str text, const char *expected);

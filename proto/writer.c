@@ -3,6 +3,7 @@
 #include "proto/array.h"
 #include "proto/limits.h"
 
+#include <endian.h>
 #include <msgpack.h>
 #include <string.h>
 
@@ -30,9 +31,16 @@ void mp_put_encoded(struct mp_writer *writer, const void *bytes, size_t size)
     writer->size += size;
 }
 
-static int append(void *writer, const char *bytes, size_t size)
+/* Inlined into the packers, where most sizes are constants. */
+static inline int append(void *context, const char *bytes, size_t size)
 {
-    mp_put_encoded(writer, bytes, size);
+    struct mp_writer *writer = context;
+    if (size < writer->capacity - writer->size) {
+        memcpy(writer->bytes + writer->size, bytes, size);
+        writer->size += size;
+    } else {
+        mp_put_encoded(writer, bytes, size);
+    }
     return 0;
 }
 
@@ -64,6 +72,13 @@ void mp_put_numbers(struct mp_writer *writer, const uint64_t *numbers, size_t co
     mp_put_array(writer, count);
     for (size_t i = 0; i < count; i++)
         mp_put_number(writer, numbers[i]);
+}
+
+void mp_put_words(struct mp_writer *writer, const uint32_t *words, size_t count)
+{
+    msgpack_pack_bin(PACKER(writer), count * sizeof *words);
+    for (size_t i = 0; i < count; i++)
+        append(writer, (const char *)&(uint32_t){htole32(words[i])}, sizeof *words);
 }
 
 void mp_put_text(struct mp_writer *writer, const char *text)

@@ -30,6 +30,8 @@ void mp_put_flag(struct mp_writer *writer, bool flag);
 /* MP_NONE is written as nil. */
 void mp_put_number(struct mp_writer *writer, uint64_t number);
 void mp_put_numbers(struct mp_writer *writer, const uint64_t *numbers, size_t count);
+/* One `bin` of little-endian words, which a reader unpacks without an object for each. */
+void mp_put_words(struct mp_writer *writer, const uint32_t *words, size_t count);
 /* NULL is written as nil. */
 void mp_put_text(struct mp_writer *writer, const char *text);
 /* Bytes that are MessagePack already. */

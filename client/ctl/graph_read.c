@@ -234,6 +234,15 @@ static bool read_number(struct reader *reader, const struct json_event *event, u
            fail_value(reader, "(%s) %s", copy.text, number_fault(status));
 }
 
+/* yajl has let through escapes for NUL and for half a surrogate pair. */
+static bool is_text(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if ((signed char)text[i] <= 0)
+            return !memchr(text, '\0', length) && !u8_check((const uint8_t *)text, length);
+    return true;
+}
+
 static bool read_id(struct reader *reader, const struct json_event *event, uint64_t *start)
 {
     struct digits digits;
@@ -249,7 +258,7 @@ static bool read_id(struct reader *reader, const struct json_event *event, uint6
     }
     if (length > MAX_ID_BYTES)
         return fail_value(reader, "is longer than the limit, %d bytes", MAX_ID_BYTES);
-    if (memchr(text, '\0', length) || u8_check((const uint8_t *)text, length))
+    if (!is_text(text, length))
         return fail_value(reader, "%s", "must be UTF-8 text without NUL");
     reader->id_bytes += length + 1;
     if (reader->id_bytes > MAX_STRINGS_BYTES)

@@ -2,19 +2,15 @@
 
 #include "proto/array.h"
 
-/* `count` indexes below `limit`, or NULL. If `optional`, nil stands for MP_NO_HEIR. */
-static uint32_t *read_indexes(const msgpack_object_array *array, size_t count, size_t limit,
-                              bool optional)
+/* `count` indexes below `limit`, or NULL. If `optional`, any may be MP_NO_HEIR. */
+static uint32_t *read_indexes(msgpack_object_bin bytes, size_t count, size_t limit, bool optional)
 {
-    uint32_t *indexes = array->size == count ? mp_new_array(count, sizeof *indexes) : NULL;
+    uint32_t *indexes = mp_read_words(bytes, count);
     for (size_t i = 0; indexes && i < count; i++) {
-        uint64_t index = MP_NO_HEIR;
-        bool absent = optional && array->ptr[i].type == MSGPACK_OBJECT_NIL;
-        if (!absent && (!mp_read_value(&array->ptr[i], MP_NUMBER, &index) || index >= limit)) {
+        if (indexes[i] >= limit && !(optional && indexes[i] == MP_NO_HEIR)) {
             free(indexes);
             return NULL;
         }
-        indexes[i] = (uint32_t)index;
     }
     return indexes;
 }
@@ -42,19 +38,19 @@ bool mp_plan_graph_read(struct mp_plan_graph *graph, const msgpack_object *reply
 {
     struct mp_error ignored;
     msgpack_object_str order;
-    const msgpack_object_array *ids, *sequence, *inputs, *outputs, *workspaces, *predecessors,
-        *last_ops, *bases, *heirs;
+    msgpack_object_bin sequence, bases, heirs;
+    const msgpack_object_array *ids, *inputs, *outputs, *workspaces, *predecessors, *last_ops;
     const struct mp_field fields[] = {
         {"order", MP_TEXT, &order, MP_REQUIRED},
         {"ops", MP_ARRAY, &ids, MP_REQUIRED},
-        {"sequence", MP_ARRAY, &sequence, MP_REQUIRED},
+        {"sequence", MP_BYTES, &sequence, MP_REQUIRED},
         {"inputs", MP_ARRAY, &inputs, MP_REQUIRED},
         {"outputs", MP_ARRAY, &outputs, MP_REQUIRED},
         {"workspaces", MP_ARRAY, &workspaces, MP_REQUIRED},
         {"predecessors", MP_ARRAY, &predecessors, MP_REQUIRED},
         {"last_ops", MP_ARRAY, &last_ops, MP_REQUIRED},
-        {"bases", MP_ARRAY, &bases, MP_REQUIRED},
-        {"heirs", MP_ARRAY, &heirs, MP_REQUIRED},
+        {"bases", MP_BYTES, &bases, MP_REQUIRED},
+        {"heirs", MP_BYTES, &heirs, MP_REQUIRED},
         {0},
     };
     if (!mp_read_result(reply, "result", fields, &ignored))
