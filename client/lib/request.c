@@ -41,7 +41,7 @@ bool mp_request_open(struct mp_request *request, memplan_connection *connection,
     if (wish->plan)
         request->region->plan = mp_plan_ref(wish->plan);
     if (may_be_published(wish))
-        connection->channel.tethers_expected++;
+        channel_of(request)->tethers_expected++;
     if (!pollable && !may_be_published(wish))
         return true;
     request->has_descriptors = mp_descriptors_init(&request->descriptors, error);
