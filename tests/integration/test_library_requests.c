@@ -192,11 +192,15 @@ static void requests_leave_room_for_other_calls(void **state)
     assert_true(region && memplan_release(region, NULL));
 }
 
-static void *poll_for_turns(void *connection)
+static void *poll_and_cancel(void *connection)
 {
+    AUTO_PLAN plan = solve_one(connection, MIB);
+    AUTO_OPTIONS options = patient(NULL);
     for (int round = 0; round < ROUNDS; round++) {
-        memplan_request_cancel(begin_turn(connection));
-        memplan_region *region = poll_to_the_end(begin_turn(connection), NULL);
+        memplan_request_cancel(memplan_begin_reserve(connection, plan, NULL, options, NULL));
+        memplan_request_cancel(memplan_begin_attach(connection, "weights", options, NULL));
+        memplan_request *request = memplan_begin_attach(connection, "weights", options, NULL);
+        memplan_region *region = poll_to_the_end(request, NULL);
         REQUIRE(region && memplan_release(region, NULL));
     }
     return NULL;
@@ -205,13 +209,14 @@ static void *poll_for_turns(void *connection)
 static void threads_poll_on_one_connection(void **state)
 {
     memplan_connection *connection = ((struct fixture *)*state)->connection;
+    memplan_region *region = publish_one(connection, MIB, "weights", 1);
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, poll_for_turns, connection), 0);
+        assert_int_equal(pthread_create(&threads[i], NULL, poll_and_cancel, connection), 0);
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
-    assert_int_equal(status_of(connection, "peak"), MIB);
-    assert_int_equal(status_of(connection, "used"), 0);
+    memplan_release(region, NULL);
+    await_status(connection, "used", 0);
 }
 
 int main(void)

@@ -53,26 +53,38 @@ static void processes_in_one_slot_need_only_the_largest_plan(void **state)
 }
 
 struct team {
-    memplan_connection *connection;
     atomic_int inside, members;
 };
 
 static void *work_in_team(void *argument)
 {
     struct team *team = argument;
-    work_in_turns(team->connection, &team->inside, ++team->members);
+    memplan_connection *connection = memplan_connect(NULL, NULL);
+    work_in_turns(connection, &team->inside, ++team->members);
+    memplan_disconnect(connection);
     return NULL;
 }
 
-static void threads_take_turns_on_one_connection(void **state)
+static void threads_take_turns_with_a_connection_each(void **state)
 {
-    struct team team = {((struct fixture *)*state)->connection};
+    const struct fixture *fixture = *state;
+    struct team team = {0};
     pthread_t threads[WORKERS];
     for (int i = 0; i < WORKERS; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, work_in_team, &team), 0);
     for (int i = 0; i < WORKERS; i++)
         pthread_join(threads[i], NULL);
-    assert_int_equal(status_of(team.connection, "peak"), WORKERS * MIB / 4);
+    assert_int_equal(status_of(fixture->connection, "peak"), WORKERS * MIB / 4);
+}
+
+static void a_connection_never_waits_for_its_own_turn(void **state)
+{
+    memplan_connection *connection = ((struct fixture *)*state)->connection;
+    memplan_region *turn = take_turn(connection, MIB, NULL);
+    memplan_error *error = NULL;
+    assert_null(take_turn(connection, MIB, &error));
+    expect_error(&error, MEMPLAN_NO_MEMORY, "own");
+    memplan_release(turn, NULL);
 }
 
 static pid_t start_holder(uint64_t size)
@@ -187,7 +199,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(processes_in_one_slot_need_only_the_largest_plan),
-        DAEMON_TEST(threads_take_turns_on_one_connection),
+        DAEMON_TEST(threads_take_turns_with_a_connection_each),
+        DAEMON_TEST(a_connection_never_waits_for_its_own_turn),
         DAEMON_TEST(the_dead_leave_the_queue_and_pass_their_turn_on),
         DAEMON_TEST(a_wait_runs_out),
         DAEMON_TEST(a_long_group_name_is_refused_and_not_cut),
