@@ -100,7 +100,7 @@ static bool find_sequence(struct graph *graph, const struct mp_lists *waits, str
             struct visit *visit = &path[depth - 1];
             struct mp_list earlier = mp_list_at(waits, visit->op);
             progress[visit->op] = ON_PATH;
-            if (visit->followed == earlier.count) {
+            if (visit->followed >= earlier.count) {
                 progress[visit->op] = SEQUENCED;
                 graph->sequence[count++] = visit->op;
                 depth--;

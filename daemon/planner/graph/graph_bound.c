@@ -82,9 +82,9 @@ static bool bound_by_steps(const struct timeline *timeline, uint64_t capacity, u
     struct sections sections = {0};
     struct bound bound = {0};
     bool found = lifetimes_as_problem(timeline, &problem, error);
-    for (size_t op = 0; found && op < graph->op_count; op++)
+    for (size_t op = 0; found && problem.buffers && op < graph->op_count; op++)
         relax_op(timeline, op, problem.buffers);
-    for (size_t i = 0; found && i < graph->buffer_count; i++)
+    for (size_t i = 0; found && problem.buffers && i < graph->buffer_count; i++)
         if (is_unused(graph, i))
             problem.buffers[i].upper = problem.buffers[i].lower;
     found = found && sections_build(&sections, &problem, error) &&
@@ -192,7 +192,7 @@ static void build_network(const struct timeline *timeline, struct numbering numb
     }
     mp_lists_invert(successors, &arcs.tails, birth_of(numbering, numbering.buffers));
     successors->failed |= arcs.heads.failed;
-    for (size_t k = 0; !successors->failed && k < successors->item_count; k++)
+    for (size_t k = 0; !successors->failed && k < arcs.heads.item_count; k++)
         successors->items[k] = arcs.heads.items[successors->items[k]];
     mp_lists_clear(&arcs.tails);
     mp_lists_clear(&arcs.heads);
