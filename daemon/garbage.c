@@ -10,7 +10,8 @@
 struct page_return {
     struct page_job work;
     struct arena *arena;
-    uint64_t size;
+    uint64_t size, serial;
+    struct page_return *prev, *next;
     struct extent *extent; /* to free afterwards, or NULL */
 };
 
@@ -20,9 +21,9 @@ void garbage_init(struct daemon *daemon)
     daemon->garbage.idle.data = daemon;
 }
 
-void garbage_watch(struct daemon *daemon, struct return_watch *watch, uint64_t bytes)
+void garbage_watch(struct daemon *daemon, struct return_watch *watch)
 {
-    watch->until_returned = daemon->garbage.returned + bytes;
+    watch->last_serial = daemon->garbage.last_serial;
     DL_APPEND(daemon->garbage.watches, watch);
 }
 
@@ -36,7 +37,7 @@ static void finish_return(struct job *job)
     struct page_return *self = CONTAINER_OF(job, struct page_return, work.job);
     struct daemon *daemon = self->arena->daemon;
     daemon->garbage.returning -= self->size;
-    daemon->garbage.returned += self->size;
+    DL_DELETE(daemon->garbage.returns, self); // NOLINT(clang-analyzer-core.NullDereference)
     self->arena->may_have_remnants |= self->extent != NULL;
     if (self->extent)
         space_give_back(self->extent, EXTENT_COLD, 0);
@@ -46,7 +47,7 @@ static void finish_return(struct job *job)
 
     struct return_watch *watch, *following;
     DL_FOREACH_SAFE (daemon->garbage.watches, watch, following) {
-        if (watch->until_returned <= daemon->garbage.returned) {
+        if (!daemon->garbage.returns || daemon->garbage.returns->serial > watch->last_serial) {
             garbage_unwatch(daemon, watch);
             watch->done(watch);
         }
@@ -61,10 +62,12 @@ static void start_return(struct arena *arena, const struct extent *pages, struct
     self->work.at = pages->base;
     self->work.end = pages->base + pages->size;
     self->arena = arena_ref(arena);
-    /* Cold addresses have next to no pages, but a watch must have something to count. */
+    /* Cold addresses have next to no pages, but must count as something. */
     self->work.at_once = pages->state == EXTENT_COLD;
     self->size = self->work.at_once ? machine_page_size() : pages->size;
     self->extent = to_free;
+    self->serial = ++arena->daemon->garbage.last_serial;
+    DL_APPEND(arena->daemon->garbage.returns, self);
     arena->daemon->garbage.returning += self->size;
     pager_return(&arena->daemon->pager, &self->work);
 }

@@ -11,14 +11,16 @@ struct daemon;
 
 /* Someone who waits for pages to have gone back. */
 struct return_watch {
-    uint64_t until_returned;
+    uint64_t last_serial; /* of the returns that it waits for */
     void (*done)(struct return_watch *watch);
     struct return_watch *prev, *next;
 };
 
 struct garbage {
     struct warmth warmth;
-    uint64_t returning, returned; /* bytes on their way back, and ever returned */
+    uint64_t returning;          /* bytes on their way back */
+    struct page_return *returns; /* oldest first */
+    uint64_t last_serial;
     struct return_watch *watches;
     uv_timer_t idle;
 };
@@ -40,6 +42,6 @@ void garbage_enforce_limits(struct daemon *daemon);
 /* Returns all of an arena's warm pages, or with NULL every arena's, and counts them. */
 uint64_t garbage_trim(struct daemon *daemon, const struct arena *arena);
 
-/* Calls `done` once so many more bytes have gone back; that many must be on their way. */
-void garbage_watch(struct daemon *daemon, struct return_watch *watch, uint64_t bytes);
+/* Calls `done` once all that is now on its way has gone back. Something must be. */
+void garbage_watch(struct daemon *daemon, struct return_watch *watch);
 void garbage_unwatch(struct daemon *daemon, struct return_watch *watch);

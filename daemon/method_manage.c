@@ -33,7 +33,7 @@ static void after_returns(struct trimming *self, void (*next)(struct return_watc
     struct daemon *daemon = self->request->connection->daemon;
     self->watch.done = next;
     if (daemon->garbage.returning > 0)
-        garbage_watch(daemon, &self->watch, daemon->garbage.returning);
+        garbage_watch(daemon, &self->watch);
     else
         next(&self->watch);
 }

@@ -39,12 +39,12 @@ static void submit(struct return_watch *watch)
     pager_commit(&commit->reservation->daemon->pager, &commit->work);
 }
 
-static void submit_after_returns(struct commit *commit, uint64_t bytes)
+static void submit_when(struct commit *commit, bool after_returns)
 {
     commit->watch.done = submit;
     commit->watching = true;
-    if (bytes > 0)
-        garbage_watch(commit->reservation->daemon, &commit->watch, bytes);
+    if (after_returns && commit->reservation->daemon->garbage.returning > 0)
+        garbage_watch(commit->reservation->daemon, &commit->watch);
     else
         submit(&commit->watch);
 }
@@ -63,7 +63,7 @@ static void finish_commit(struct job *job)
         commit->has_retried = true;
         commit->work.has_looked = false;
         garbage_trim(self->daemon, NULL);
-        submit_after_returns(commit, garbage->returning);
+        submit_when(commit, true);
     } else {
         reservation_refuse(self, &commit->work.error);
     }
@@ -89,11 +89,8 @@ static void start_commit(struct reservation *self, struct range warm, bool is_wa
     };
     /* Pages that are still on their way back count against the budget too. */
     const struct daemon *daemon = self->daemon;
-    uint64_t returning = daemon->garbage.returning,
-             resident = daemon->used + daemon->garbage.warmth.bytes + returning;
-    uint64_t over =
-        !is_warm && resident > daemon->settings.budget ? resident - daemon->settings.budget : 0;
-    submit_after_returns(self->commit, over < returning ? over : returning);
+    uint64_t resident = daemon->used + daemon->garbage.warmth.bytes + daemon->garbage.returning;
+    submit_when(self->commit, !is_warm && resident > daemon->settings.budget);
 }
 
 void reservation_admit(struct reservation *self, struct extent *extent, struct range warm)

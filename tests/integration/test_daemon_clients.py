@@ -59,7 +59,7 @@ def test_a_killed_clients_bytes_come_back(start_daemon, join, spawn):
         report(client.reserve(48 * MIB, name="hoard"))
         signal.pause()
 
-    daemon = start_daemon("--memory", "64M")
+    daemon = start_daemon("--memory", "64M", "--cache", "0")
     hoarder, _ = spawn(hoard)
     client = join(daemon)
     with refused("no-memory"):

@@ -13,7 +13,7 @@ MIB = 1 << 20
 
 @pytest.fixture
 def daemon(start_daemon):
-    return start_daemon("--memory", "64M")
+    return start_daemon("--memory", "64M", "--cache", "0")
 
 
 @pytest.fixture

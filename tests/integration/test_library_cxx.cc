@@ -23,6 +23,21 @@ static void unique_ptr_can_own_the_handles(void **state)
     assert_int_equal(memplan_plan_peak(plan.get()), 64);
 }
 
+static void a_scoped_lock_ends_with_an_exception(void **state)
+{
+    (void)state;
+    char bytes[8];
+    memplan_buffer *buffer = memplan_buffer_wrap(bytes, sizeof bytes, nullptr);
+    try {
+        MEMPLAN_SCOPED_LOCK(data, buffer, nullptr);
+        throw data;
+    } catch (void *data) {
+        assert_ptr_equal(data, bytes);
+    }
+    assert_false(memplan_buffer_unlock(buffer, nullptr));
+    memplan_buffer_free(buffer);
+}
+
 static void every_declared_function_is_exported(void **state)
 {
     (void)state;
@@ -47,6 +62,7 @@ int main()
     const CMUnitTest tests[] = {
         DAEMON_TEST(unique_ptr_can_own_the_handles),
         cmocka_unit_test(every_declared_function_is_exported),
+        cmocka_unit_test(a_scoped_lock_ends_with_an_exception),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }
