@@ -5,12 +5,17 @@
 #include "daemon/log.h"
 #include "daemon/planner/graph/plan_graph.h"
 #include "daemon/planner/graph/verify_graph.h"
+#include "daemon/planner/team.h"
 #include "daemon/planner/verify.h"
 #include "proto/array.h"
 #include "proto/problem_codec.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+enum {
+    BUFFERS_WORTH_A_THREAD = 5000
+};
 
 /* A request, decoded. */
 struct decoded {
@@ -22,6 +27,7 @@ struct decoded {
     char strategy[64];
     bool offsets_are_pins, wants_progress;
     struct plan plan;
+    struct stored_plan *stored;
 };
 
 typedef bool request_reader(struct decoded *request, const msgpack_object *params,
@@ -78,13 +84,8 @@ static bool read_plan_params(struct decoded *request, const msgpack_object *para
     return read_problem(request, buffers, graph, error);
 }
 
-static bool solve(struct decoded *request, struct mp_error *error)
+static bool check_own_plan(const struct decoded *request, struct mp_error *error)
 {
-    if (request->is_graph
-            ? !plan_graph(&request->graph, &request->options, request->sequence, &request->plan,
-                          error)
-            : !planner_plan(&request->problem, &request->options, &request->plan, error))
-        return false;
     uint64_t peak;
     if (check_placement(request, &peak, error)) {
         if (peak == request->plan.peak && request->plan.bound <= peak &&
@@ -98,6 +99,50 @@ static bool solve(struct decoded *request, struct mp_error *error)
     return mp_fail(error, MP_UNAVAILABLE,
                    "the planner made an invalid plan, which is a bug in memplan: %s",
                    error->message);
+}
+
+static void store(struct decoded *request, struct mp_error *error)
+{
+    request->stored = request->is_graph ? stored_graph_plan_new(&request->graph, request->sequence,
+                                                                &request->plan, error)
+                                        : stored_plan_new(&request->problem, &request->plan, error);
+}
+
+/* Checking and encoding a plan only read it, and for a large one take about as long as making it.
+ */
+struct finishing {
+    struct decoded *request;
+    bool is_valid;
+    struct mp_error check_error, *store_error;
+};
+
+static void finish_part(void *context, size_t part)
+{
+    struct finishing *finishing = context;
+    if (part == 0)
+        store(finishing->request, finishing->store_error);
+    else
+        finishing->is_valid = check_own_plan(finishing->request, &finishing->check_error);
+}
+
+static bool solve(struct decoded *request, struct mp_error *error)
+{
+    if (request->is_graph
+            ? !plan_graph(&request->graph, &request->options, request->sequence, &request->plan,
+                          error)
+            : !planner_plan(&request->problem, &request->options, &request->plan, error))
+        return false;
+    struct finishing finishing = {request, .store_error = error};
+    bool is_large = request->problem.count + request->graph.buffer_count > BUFFERS_WORTH_A_THREAD;
+    struct team *team =
+        team_new(is_large && request->options.threads > 1 ? 2 : 1, finish_part, &finishing);
+    if (!team)
+        return mp_fail_allocation(error);
+    team_run(team, 2);
+    team_free(team);
+    if (!finishing.is_valid)
+        *error = finishing.check_error;
+    return finishing.is_valid && request->stored;
 }
 
 static bool read_sequence(struct decoded *request, const msgpack_object_array *sequence,
@@ -185,7 +230,8 @@ static bool verify(struct decoded *request, struct mp_error *error)
         return false;
     plan->optimal = plan->peak == plan->bound;
     plan->strategy = "given";
-    return true;
+    store(request, error);
+    return request->stored != NULL;
 }
 
 static void carry_out(struct plan_task *task, request_reader *read, request_runner *run)
@@ -204,9 +250,9 @@ static void carry_out(struct plan_task *task, request_reader *read, request_runn
     task->wants_progress = understood && request.wants_progress;
 
     if (understood && run(&request, error))
-        task->result = request.is_graph ? stored_graph_plan_new(&request.graph, request.sequence,
-                                                                &request.plan, error)
-                                        : stored_plan_new(&request.problem, &request.plan, error);
+        task->result = request.stored;
+    else
+        stored_plan_free(request.stored);
     task->repeatable = request.plan.repeatable;
     free(request.plan.offsets);
     free(request.sequence);
