@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir) -I$(top_srcdir)/client/lib \
 	-DBINDIR='"$(bindir)"' $(UV_CFLAGS) $(MSGPACK_CFLAGS) $(SODIUM_CFLAGS) $(YAJL_CFLAGS) \
-	$(SMARTCOLS_CFLAGS) $(CMOCKA_CFLAGS)
+	-DSYSCONFDIR='"$(sysconfdir)"' $(INIH_CFLAGS) $(SYSTEMD_CFLAGS) $(SMARTCOLS_CFLAGS) $(CMOCKA_CFLAGS)
 # Fused arithmetic would make plans differ between machines.
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fvisibility=hidden $(WARNINGS) \
 	-Wstrict-prototypes -Wmissing-prototypes

@@ -16,6 +16,13 @@ PKG_INSTALLDIR
 PKG_CHECK_MODULES([UV], [libuv >= 1.44])
 PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msgpack >= 4.0])])
 PKG_CHECK_MODULES([SODIUM], [libsodium])
+PKG_CHECK_MODULES([INIH], [inih])
+AC_ARG_WITH([systemd], [AS_HELP_STRING([--without-systemd], [no socket activation, and no restart without loss])])
+AS_IF([test "$with_systemd" != no],
+  [PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 246],
+    [have_systemd=yes; AC_DEFINE([HAVE_SYSTEMD], [1], [Define if libsystemd is used.])],
+    [AS_IF([test "$with_systemd" = yes], [AC_MSG_ERROR([libsystemd is missing])])])])
+AM_CONDITIONAL([HAVE_SYSTEMD], [test "$have_systemd" = yes])
 PKG_CHECK_MODULES([YAJL], [yajl >= 2.1])
 PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is missing])])

@@ -4,6 +4,11 @@
 
 #include <inttypes.h>
 
+enum {
+    OWN_DESCRIPTORS = 24, /* about what the daemon needs for itself */
+    FEW_DESCRIPTORS = 8,
+};
+
 struct account *account_of(struct daemon *daemon, uid_t uid)
 {
     struct account *account;
@@ -17,25 +22,56 @@ struct account *account_of(struct daemon *daemon, uid_t uid)
     return account;
 }
 
+uint64_t account_limit(const struct account *account, enum resource resource)
+{
+    return settings_limit(&account->daemon->settings, account->uid, resource);
+}
+
 bool account_has_room(const struct account *account, enum resource resource, uint64_t amount)
 {
-    return account->usage[resource] + amount <= account->daemon->settings.limits[resource];
+    return account->daemon->is_restoring ||
+           account->usage[resource] + amount <= account_limit(account, resource);
+}
+
+/* A client counts twice: descriptors in a reply that nobody reads count against the sender. */
+static uint64_t descriptors_in(enum resource resource)
+{
+    return resource == RESOURCE_CLIENTS ? 2 : resource == RESOURCE_CONNECTIONS;
+}
+
+/* The last eighth of the descriptors is for uids that have few. */
+static bool hogs_descriptors(const struct account *account)
+{
+    const struct daemon *daemon = account->daemon;
+    uint64_t own = account->usage[RESOURCE_CONNECTIONS] + 2 * account->usage[RESOURCE_CLIENTS];
+    return daemon->descriptors + OWN_DESCRIPTORS > daemon->descriptor_limit / 8 * 7 &&
+           own > FEW_DESCRIPTORS;
 }
 
 bool account_charge(struct account *account, enum resource resource, uint64_t amount,
                     struct mp_error *error)
 {
-#define RESOURCE_NOUN(symbol, noun, limit) noun,
+#define RESOURCE_NOUN(symbol, key, noun, limit) noun,
     static const char *const nouns[] = {RESOURCES(RESOURCE_NOUN)};
 #undef RESOURCE_NOUN
     if (!account_has_room(account, resource, amount))
         return mp_fail(error, MP_TOO_LARGE, "uid %u is at its limit of %" PRIu64 " %s",
-                       account->uid, account->daemon->settings.limits[resource], nouns[resource]);
-    account->usage[resource] += amount;
+                       account->uid, account_limit(account, resource), nouns[resource]);
+    if (descriptors_in(resource) > 0 && hogs_descriptors(account))
+        return mp_fail(error, MP_UNAVAILABLE,
+                       "the daemon is short of descriptors, and uid %u has many", account->uid);
+    account_take(account, resource, amount);
     return true;
+}
+
+void account_take(struct account *account, enum resource resource, uint64_t amount)
+{
+    account->usage[resource] += amount;
+    account->daemon->descriptors += amount * descriptors_in(resource);
 }
 
 void account_refund(struct account *account, enum resource resource, uint64_t amount)
 {
     account->usage[resource] -= amount;
+    account->daemon->descriptors -= amount * descriptors_in(resource);
 }

@@ -6,11 +6,12 @@
 #include <inttypes.h>
 #include <utlist.h>
 
-static void remember(struct client *client, struct answer answer)
+void answer_remember(struct client *client, struct answer answer)
 {
     struct answers *answers = &client->answers;
     if (answer.seq == MP_NONE)
         return;
+    ledger_answer(client, &answer);
     if (!answers->ring)
         answers->ring = must_allocate(MP_MAX_IN_FLIGHT * sizeof answer);
     answers->ring[answers->count++ % MP_MAX_IN_FLIGHT] = answer;
@@ -34,7 +35,7 @@ static void send_answer(struct request *request, const struct answer *answer,
 {
     struct reply reply;
     struct mp_map result = request_result(request, &reply);
-    if (answer->effect != EFFECT_RELEASE) {
+    if (answer->effect == EFFECT_RESERVE || answer->effect == EFFECT_ATTACH) {
         mp_put_number(mp_key(&result, "region"), answer->hold);
         mp_put_number(mp_key(&result, "base"), answer->base);
         mp_put_number(mp_key(&result, "size"), answer->size);
@@ -79,14 +80,14 @@ void answer_with_hold(struct request *request, enum effect effect, struct hold *
     struct answer answer = {request->seq, hold->id, region->base,
                             region->size, effect,   region->state == REGION_PUBLISHED};
     hold_confirm(hold);
-    remember(hold->client, answer);
+    answer_remember(hold->client, answer);
     send_answer(request, &answer, effect == EFFECT_ATTACH ? region->plan : NULL);
 }
 
 void answer_release(struct request *request, struct hold *hold)
 {
     struct answer answer = {request->seq, hold->id, .effect = EFFECT_RELEASE};
-    remember(hold->client, answer);
+    answer_remember(hold->client, answer);
     hold_release(hold);
     send_answer(request, &answer, NULL);
 }

@@ -1,14 +1,17 @@
-/* The replies to `reserve`, `attach` and `release`, which take effect once however often they are
+/* The replies to requests that take effect once however often they are
  * sent. */
 #pragma once
 
 #include "daemon/hold.h"
 #include "daemon/request.h"
 
+/* The numbers are part of the ledger's format. */
 enum effect {
     EFFECT_RESERVE,
     EFFECT_ATTACH,
-    EFFECT_RELEASE
+    EFFECT_RELEASE,
+    EFFECT_REMOVE,
+    EFFECTS
 };
 
 /* What a request was told. */
@@ -29,6 +32,9 @@ struct answers {
  * `repeated`. */
 bool answer_if_repeated(struct request *request, enum effect effect, bool *repeated,
                         struct mp_error *error);
+
+/* Ignores a seq of MP_NONE. */
+void answer_remember(struct client *client, struct answer answer);
 
 /* These reply, and remember the reply. The first confirms the hold, and the second releases it. */
 void answer_with_hold(struct request *request, enum effect effect, struct hold *hold);

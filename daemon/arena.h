@@ -6,8 +6,9 @@
 
 struct arena {
     struct daemon *daemon;
-    char name[32];
-    uid_t owner;
+    uint64_t id;
+    char name[ARENA_NAME_SIZE];
+    size_t region_count; /* of those that are granted */
     int fd;
     uint64_t size;
     struct space space;
@@ -19,10 +20,13 @@ struct arena {
     struct arena *prev, *next;
 };
 
-/* NULL if the uid has none now. */
-struct arena *arena_find(const struct daemon *daemon, uid_t owner);
-/* A new reference to the uid's arena, which is made if need be. */
-struct arena *arena_open(struct daemon *daemon, uid_t owner, struct mp_error *error);
+/* NULL if nobody is using one of that name. */
+struct arena *arena_find(const struct daemon *daemon, const char *name);
+/* These return a new reference. The first makes the arena if need be; the second takes over a file.
+ */
+struct arena *arena_open(struct daemon *daemon, const char *name, struct mp_error *error);
+struct arena *arena_adopt(struct daemon *daemon, uint64_t id, const char *name, int fd,
+                          uint64_t size);
 struct arena *arena_ref(struct arena *arena);
 /* It ends with its last reference, unless it has warm pages. */
 void arena_unref(struct arena *arena);

@@ -32,7 +32,11 @@ static void end_client(uv_poll_t *lifeline, int status, int events)
     struct hold *hold, *following;
     HASH_ITER (hh, client->holds, hold, following)
         hold_release(hold);
-    HASH_DELETE(hh, client->account->daemon->clients, client);
+    struct daemon *daemon = client->account->daemon;
+    ledger_end(&daemon->ledger, client->id);
+    ledger_commit(&daemon->ledger);
+    supervisor_unstore(&daemon->supervisor, "lifeline", client->id);
+    HASH_DELETE(hh, daemon->clients, client);
     account_refund(client->account, RESOURCE_CLIENTS, 1);
     arena_unref(client->arena);
     uv_close((uv_handle_t *)lifeline, free_client);
@@ -55,38 +59,50 @@ static void read_command(struct client *client)
     client->command[invalid ? invalid - text : length - 1] = '\0';
 }
 
-/* The client gets the reading end, so that it cannot fill the pipe. */
+static bool watch_lifeline(struct client *client, int fd)
+{
+    if (uv_poll_init(client->account->daemon->loop, &client->lifeline, fd) < 0)
+        return false;
+    client->lifeline_fd = fd;
+    client->lifeline.data = client;
+    uv_poll_start(&client->lifeline, UV_DISCONNECT, end_client);
+    return true;
+}
+
+/* The client gets the reading end: it cannot fill the pipe, and can see that the daemon's end is
+ * gone. */
 static bool make_lifeline(struct client *client, int *far_end, struct mp_error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return mp_fail(error, MP_UNAVAILABLE, "the daemon cannot make a lifeline: %s",
                        strerror(errno));
-    int status = uv_poll_init(client->account->daemon->loop, &client->lifeline, ends[1]);
-    if (status < 0) {
-        close(ends[0]);
-        close(ends[1]);
-        return mp_fail(error, MP_UNAVAILABLE, "the daemon cannot watch a lifeline: %s",
-                       uv_strerror(status));
-    }
     *far_end = ends[0];
-    client->lifeline_fd = ends[1];
-    client->lifeline.data = client;
-    uv_poll_start(&client->lifeline, UV_DISCONNECT, end_client);
-    return true;
+    if (watch_lifeline(client, ends[1]))
+        return true;
+    close(ends[0]);
+    close(ends[1]);
+    return mp_fail(error, MP_UNAVAILABLE, "the daemon cannot watch a lifeline");
 }
 
-struct client *client_new(struct account *account, pid_t pid, int *far_end, struct mp_error *error)
+static void enlist(struct client *client)
 {
+    arena_ref(client->arena);
+    HASH_ADD_STR(client->account->daemon->clients, token, client);
+}
+
+struct client *client_new(const struct connection *connection, struct arena *arena, int *far_end,
+                          struct mp_error *error)
+{
+    struct account *account = connection->account;
     if (!account_charge(account, RESOURCE_CLIENTS, 1, error))
         return NULL;
     struct client *client = must_allocate(sizeof *client);
-    client->account = account;
-    client->pid = pid;
-    client->arena = arena_open(account->daemon, account->uid, error);
-    if (!client->arena || !make_lifeline(client, far_end, error)) {
-        if (client->arena)
-            arena_unref(client->arena);
+    *client = (struct client){.id = ++account->daemon->last_id,
+                              .account = account,
+                              .arena = arena,
+                              .pid = connection->peer.pid};
+    if (!make_lifeline(client, far_end, error)) {
         account_refund(account, RESOURCE_CLIENTS, 1);
         free(client);
         return NULL;
@@ -95,8 +111,28 @@ struct client *client_new(struct account *account, pid_t pid, int *far_end, stru
     unsigned char secret[DIGEST_BYTES];
     randombytes_buf(secret, sizeof secret);
     sodium_bin2hex(client->token, sizeof client->token, secret, sizeof secret);
-    HASH_ADD_STR(account->daemon->clients, token, client);
+    if (connection->client)
+        memcpy(client->parent_token, connection->client->token, sizeof client->parent_token);
+    enlist(client);
+    supervisor_store(&account->daemon->supervisor, client->lifeline_fd, "lifeline", client->id);
     return client;
+}
+
+bool client_adopt(struct client *client, int lifeline)
+{
+    account_take(client->account, RESOURCE_CLIENTS, 1);
+    enlist(client);
+    client->is_recorded = true;
+    return lifeline >= 0 && watch_lifeline(client, lifeline);
+}
+
+void client_record(struct client *client)
+{
+    client->is_recorded = true;
+    ledger_client(client);
+    for (const struct hold *hold = client->holds; hold; hold = hold->hh.next)
+        if (hold->confirmed)
+            ledger_hold(hold);
 }
 
 struct client *client_find(const struct account *account, const char *token, size_t length)
@@ -104,14 +140,6 @@ struct client *client_find(const struct account *account, const char *token, siz
     struct client *client;
     HASH_FIND(hh, account->daemon->clients, token, length, client);
     return client && client->account == account && !client->parent_token[0] ? client : NULL;
-}
-
-struct client *client_new_tether(const struct client *parent, int *far_end, struct mp_error *error)
-{
-    struct client *tether = client_new(parent->account, parent->pid, far_end, error);
-    if (tether)
-        memcpy(tether->parent_token, parent->token, sizeof parent->token);
-    return tether;
 }
 
 bool client_is_shadow(const struct client *client)
@@ -129,6 +157,7 @@ void client_evict(struct client *client)
     if (client->connection)
         requests_abort_for_client(client->connection, &error);
     client->evicted = true;
+    ledger_client(client);
     for (struct hold *hold = client->holds; hold; hold = hold->hh.next) {
         hold->region->live_holds--;
         region_end_if_unwanted(hold->region);

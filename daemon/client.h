@@ -4,6 +4,8 @@
 #include "daemon/answer.h"
 
 struct client {
+    uint64_t id;
+    bool is_recorded; /* in the ledger */
     struct account *account;
     struct arena *arena;
     struct connection *connection; /* NULL between connections */
@@ -21,13 +23,20 @@ struct client {
     UT_hash_handle hh;
 };
 
-/* Gives the caller the other end of the lifeline. */
-struct client *client_new(struct account *account, pid_t pid, int *far_end, struct mp_error *error);
+/*
+ * Gives the caller the other end of the lifeline. On a connection that has a client, the new one is
+ * a tether: it has no connection, and a forked child can inherit its lifeline.
+ */
+struct client *client_new(const struct connection *connection, struct arena *arena, int *far_end,
+                          struct mp_error *error);
+/* Enters it in the ledger, once the service manager has its lifeline. */
+void client_record(struct client *client);
+/* Takes in one that the ledger describes. False if its lifeline is missing, and so it will never
+ * end. */
+bool client_adopt(struct client *client, int lifeline);
 /* Only the account's own. */
 struct client *client_find(const struct account *account, const char *token, size_t length);
 
-/* A client without a connection, whose lifeline a forked child can inherit. */
-struct client *client_new_tether(const struct client *parent, int *far_end, struct mp_error *error);
 /* Whether it is a tether whose maker lives, and so not worth showing. */
 bool client_is_shadow(const struct client *client);
 

@@ -20,7 +20,8 @@ static void on_event(uv_poll_t *poll, int status, int events);
 
 static bool accepts_requests(const struct connection *connection)
 {
-    return !connection->broken && connection->request_count < MP_MAX_IN_FLIGHT &&
+    return !connection->broken && !connection->is_handing_over &&
+           connection->request_count < MP_MAX_IN_FLIGHT &&
            connection->outbox.bytes < PAUSE_AT_UNSENT_BYTES;
 }
 
@@ -46,6 +47,7 @@ static void update_interest(struct connection *connection)
 
 void connection_send(struct connection *connection, struct reply *reply)
 {
+    ledger_commit(&connection->daemon->ledger);
     if (!outbox_send(&connection->outbox, connection->fd, connection->account, reply)) {
         connection->broken = true;
         shutdown(connection->fd, SHUT_RDWR);
@@ -59,7 +61,8 @@ static void refuse_input(struct connection *connection, const struct mp_error *e
     const struct inbox *inbox = &connection->inbox;
     if (inbox->bytes)
         dispatch_refusal(connection, inbox->bytes + inbox->start, inbox->end - inbox->start, error);
-    log_line(LOG_WARNING, "closing a connection from pid %d: %s", connection->pid, error->message);
+    log_line(LOG_WARNING, "closing a connection from pid %d: %s", connection->peer.pid,
+             error->message);
     connection->broken = true;
 }
 
@@ -87,7 +90,7 @@ static void serve_backlog(struct connection *connection)
         } else if (state == MP_FRAME_WHOLE && !dispatch(connection, &message)) {
             log_line(LOG_WARNING,
                      "closing a connection from pid %d: it sent something other than a request",
-                     connection->pid);
+                     connection->peer.pid);
             connection->broken = true;
         }
     }
@@ -108,25 +111,29 @@ static void on_event(uv_poll_t *poll, int status, int events)
         update_interest(connection);
 }
 
+static bool admit(struct connection *connection)
+{
+    struct mp_error error;
+    if (!peer_identify(&connection->peer, connection->fd))
+        return false;
+    connection->account = account_of(connection->daemon, connection->peer.uid);
+    if (!account_charge(connection->account, RESOURCE_CONNECTIONS, 1, &error)) {
+        log_line(LOG_WARNING, "refusing a connection from pid %d: %s", connection->peer.pid,
+                 error.message);
+        return false;
+    }
+    if (uv_poll_init(connection->daemon->loop, &connection->poll, connection->fd) == 0)
+        return true;
+    account_refund(connection->account, RESOURCE_CONNECTIONS, 1);
+    return false;
+}
+
 bool connection_open(struct daemon *daemon, int fd)
 {
-    struct ucred peer;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0) {
-        close(fd);
-        return false;
-    }
-    struct account *account = account_of(daemon, peer.uid);
-    struct mp_error error;
-    if (!account_charge(account, RESOURCE_CONNECTIONS, 1, &error)) {
-        log_line(LOG_WARNING, "refusing a connection from pid %d: %s", peer.pid, error.message);
-        close(fd);
-        return false;
-    }
     struct connection *connection = must_allocate(sizeof *connection);
-    *connection =
-        (struct connection){.daemon = daemon, .account = account, .pid = peer.pid, .fd = fd};
-    if (uv_poll_init(daemon->loop, &connection->poll, fd) < 0) {
-        account_refund(account, RESOURCE_CONNECTIONS, 1);
+    *connection = (struct connection){.daemon = daemon, .fd = fd};
+    if (!admit(connection)) {
+        free(connection->peer.groups);
         free(connection);
         close(fd);
         return false;
@@ -154,11 +161,7 @@ void connection_close(struct connection *connection)
     DL_DELETE(daemon->connections, connection);
     uv_close((uv_handle_t *)&connection->poll, free_connection);
     close(connection->fd);
-    if (daemon->settings.is_private)
+    free(connection->peer.groups);
+    if (daemon->arguments.is_private)
         uv_stop(daemon->loop);
-}
-
-bool connection_may_use(const struct connection *connection, const struct arena *arena)
-{
-    return connection->account->uid == 0 || connection->account->uid == arena->owner;
 }

@@ -1,6 +1,7 @@
 /* A connection: a socket, read only as fast as its peer takes the replies. */
 #pragma once
 
+#include "daemon/access.h"
 #include "daemon/inbox.h"
 #include "daemon/outbox.h"
 
@@ -9,7 +10,8 @@ struct connection {
     struct account *account;
     struct client *client; /* after `open` */
     bool lost_client;      /* it had one, whose lifeline hung up */
-    pid_t pid;
+    bool is_handing_over;  /* a reply with a lifeline is waiting for the service manager */
+    struct peer peer;
 
     int fd;
     uv_poll_t poll;
@@ -31,6 +33,3 @@ bool connection_open(struct daemon *daemon, int fd);
 void connection_send(struct connection *connection, struct reply *reply);
 /* Not from one of this connection's own requests. */
 void connection_close(struct connection *connection);
-
-/* Whether its peer may look into the arena, and manage it. */
-bool connection_may_use(const struct connection *connection, const struct arena *arena);

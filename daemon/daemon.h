@@ -2,13 +2,20 @@
 #pragma once
 
 #include "daemon/garbage.h"
+#include "daemon/ledger/ledger.h"
 #include "daemon/pages.h"
 #include "daemon/settings.h"
-#include "daemon/workers.h"
+#include "daemon/supervisor.h"
 
 struct daemon {
     uv_loop_t *loop;
+    struct arguments arguments;
     struct settings settings;
+    unsigned reloads_wanted;
+    struct supervisor supervisor;
+    struct ledger ledger;
+    bool is_restoring;                      /* and so no limit applies */
+    uint64_t descriptor_limit, descriptors; /* the latter: taken by connections and clients */
     struct workers planners;
     struct pager pager;
 
@@ -20,11 +27,10 @@ struct daemon {
 
     struct reservation *queue;
     struct name_wait *name_waits;
-    size_t waiter_count;
     /* Waiters go on just before the loop sleeps, and so never in the middle of another's change. */
     bool room_changed, names_changed;
 
     uint64_t used, peak, kept; /* bytes of regions */
     size_t region_count;
-    uint64_t last_id; /* of a region or a hold */
+    uint64_t last_id; /* of anything in the ledger */
 };

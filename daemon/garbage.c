@@ -69,6 +69,7 @@ static void start_return(struct arena *arena, const struct extent *pages, struct
     self->serial = ++arena->daemon->garbage.last_serial;
     DL_APPEND(arena->daemon->garbage.returns, self);
     arena->daemon->garbage.returning += self->size;
+    ledger_commit(&arena->daemon->ledger);
     pager_return(&arena->daemon->pager, &self->work);
 }
 
@@ -131,6 +132,12 @@ void garbage_keep(struct arena *arena, struct extent *extent)
     garbage_enforce_limits(daemon);
     if (!uv_is_active((uv_handle_t *)&daemon->garbage.idle))
         uv_timer_start(&daemon->garbage.idle, cool_idle, daemon->settings.cache_idle_ms, 0);
+}
+
+void garbage_follow_settings(struct daemon *daemon)
+{
+    garbage_enforce_limits(daemon);
+    cool_idle(&daemon->garbage.idle);
 }
 
 uint64_t garbage_trim(struct daemon *daemon, const struct arena *arena)

@@ -39,6 +39,7 @@ void garbage_sweep(struct arena *arena);
 
 /* Returns the oldest warm pages until the cache's limit and the budget hold. */
 void garbage_enforce_limits(struct daemon *daemon);
+void garbage_follow_settings(struct daemon *daemon);
 /* Returns all of an arena's warm pages, or with NULL every arena's, and counts them. */
 uint64_t garbage_trim(struct daemon *daemon, const struct arena *arena);
 

@@ -6,23 +6,35 @@
 #include <inttypes.h>
 #include <utlist.h>
 
+static struct hold *hold_new(uint64_t id, struct client *client, struct region *region)
+{
+    struct hold *hold = must_allocate(sizeof *hold);
+    hold->id = id;
+    hold->client = client;
+    hold->region = region;
+    DL_APPEND(region->holds, hold);
+    region->live_holds += !client->evicted;
+    HASH_ADD(hh, client->holds, id, sizeof hold->id, hold);
+    return hold;
+}
+
 struct hold *hold_take(struct client *client, struct region *region, struct mp_error *error)
 {
     if (!account_charge(client->account, RESOURCE_HOLDS, 1, error))
         return NULL;
-    struct hold *hold = must_allocate(sizeof *hold);
-    hold->id = ++region->arena->daemon->last_id;
-    hold->client = client;
-    hold->region = region;
-    DL_APPEND(region->holds, hold);
-    region->live_holds++;
-    HASH_ADD(hh, client->holds, id, sizeof hold->id, hold);
-    return hold;
+    return hold_new(++region->arena->daemon->last_id, client, region);
+}
+
+void hold_adopt(uint64_t id, struct client *client, struct region *region)
+{
+    account_take(client->account, RESOURCE_HOLDS, 1);
+    hold_confirm(hold_new(id, client, region));
 }
 
 void hold_confirm(struct hold *hold)
 {
     hold->confirmed = true;
+    ledger_hold(hold);
     hold->client->held_bytes += hold->region->size;
     /* Its first region lets it pass those who are blocked. */
     if (hold->client->held_count++ == 0)
@@ -49,6 +61,7 @@ void hold_release(struct hold *hold)
     if (hold->confirmed) {
         client->held_bytes -= region->size;
         client->held_count--;
+        ledger_end(&client->account->daemon->ledger, hold->id);
     }
     account_refund(client->account, RESOURCE_HOLDS, 1);
     free(hold);

@@ -13,6 +13,8 @@ struct hold {
 };
 
 struct hold *hold_take(struct client *client, struct region *region, struct mp_error *error);
+/* Brings one back from the ledger. */
+void hold_adopt(uint64_t id, struct client *client, struct region *region);
 void hold_confirm(struct hold *hold);
 /* Only a confirmed one. */
 struct hold *hold_find(const struct client *client, uint64_t id, struct mp_error *error);

@@ -32,7 +32,11 @@ enum receipt inbox_receive(struct inbox *inbox, int socket, struct account *acco
     ssize_t size = read(socket, bytes, sizeof bytes);
     if (size <= 0)
         return size < 0 && (errno == EAGAIN || errno == EINTR) ? RECEIVED : RECEIVED_END;
-    if (!account_charge(account, RESOURCE_INPUT, (size_t)size, error))
+    /* Small messages always get through, so that a uid's stalled connections do not stop its
+     * others. */
+    if (inbox->end - inbox->start + (size_t)size <= SMALL_MESSAGE_BYTES)
+        account_take(account, RESOURCE_INPUT, (size_t)size);
+    else if (!account_charge(account, RESOURCE_INPUT, (size_t)size, error))
         return RECEIVED_TOO_MUCH;
     if (!append(inbox, bytes, (size_t)size)) {
         account_refund(account, RESOURCE_INPUT, (size_t)size);

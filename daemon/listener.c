@@ -80,7 +80,7 @@ static bool bind_socket(struct listener *listener, struct mp_error *error)
     if (!clear_path(listener, error))
         return false;
     /* Through the umask, so that it never has a wider mode. */
-    mode_t mask = umask(~listener->daemon->settings.socket_mode & 0777);
+    mode_t mask = umask(~listener->daemon->arguments.socket_mode & 0777);
     int status =
         bind(listener->fd, (const struct sockaddr *)&listener->address, sizeof listener->address);
     umask(mask);
@@ -116,10 +116,9 @@ static void accept_connections(uv_poll_t *poll, int status, int events)
     }
 }
 
-bool listener_open(struct listener *listener, struct daemon *daemon, struct mp_error *error)
+static bool make_socket(struct listener *listener, struct mp_error *error)
 {
-    *listener = (struct listener){.daemon = daemon, .address.sun_family = AF_UNIX};
-    const char *path = daemon->settings.socket_path;
+    const char *path = listener->daemon->arguments.socket_path;
     if (strlen(path) >= sizeof listener->address.sun_path)
         return mp_fail(error, MP_INVALID, "the socket path %s is too long; the limit is %zu bytes",
                        mp_quote(path).text, sizeof listener->address.sun_path - 1);
@@ -132,16 +131,30 @@ bool listener_open(struct listener *listener, struct daemon *daemon, struct mp_e
         unlink(listener->lock_path);
         return false;
     }
+    return true;
+}
+
+bool listener_open(struct listener *listener, struct daemon *daemon, struct mp_error *error)
+{
+    *listener = (struct listener){daemon, supervisor_take_listener(&daemon->supervisor),
+                                  .address.sun_family = AF_UNIX};
+    if (listener->fd >= 0)
+        getsockname(listener->fd, (struct sockaddr *)&listener->address,
+                    &(socklen_t){sizeof listener->address - 1});
+    else if (!make_socket(listener, error))
+        return false;
     listener->poll.data = listener->pause.data = listener;
     uv_timer_init(daemon->loop, &listener->pause);
     if (uv_poll_init(daemon->loop, &listener->poll, listener->fd) < 0)
-        return fail_on("watch", path, error);
+        return fail_on("watch", listener->address.sun_path, error);
     resume_accepting(&listener->pause);
     return true;
 }
 
 void listener_unlink(const struct listener *listener)
 {
+    if (!listener->lock_path[0])
+        return;
     unlink(listener->address.sun_path);
     unlink(listener->lock_path);
 }

@@ -15,5 +15,5 @@ struct listener {
 };
 
 bool listener_open(struct listener *listener, struct daemon *daemon, struct mp_error *error);
-/* Removes the socket and its lock file. */
+/* Removes the socket and its lock file, unless the service manager made it. */
 void listener_unlink(const struct listener *listener);

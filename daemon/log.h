@@ -1,4 +1,4 @@
-/* The daemon's log, on stderr. Users' text goes through mp_quote first. */
+/* The daemon's log, on stderr, with floods cut short. Users' text goes through mp_quote first. */
 #pragma once
 
 #include <stddef.h>

@@ -1,9 +1,11 @@
 /* mempland: starts the parts, runs the loop, and ends on a signal. */
-#include "daemon/connection.h"
+#include "daemon/client.h"
+#include "daemon/ledger/restore.h"
 #include "daemon/listener.h"
 #include "daemon/log.h"
 #include "daemon/name_wait.h"
 #include "daemon/queue.h"
+#include "daemon/reload.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -12,7 +14,8 @@
 
 enum {
     PRIVATE_SOCKET_FD = 3,
-    PLANS_AT_ONCE = 16,
+    STATUS_INTERVAL_MS = 5000,
+    PLANS_AT_ONCE = 32,
     PLANS_AT_ONCE_PER_UID = 4,
     /* Below the loop and the pager, so that a search delays no reserve. */
     PLANNER_NICENESS = 5,
@@ -24,26 +27,39 @@ static void stop(uv_signal_t *handle, int number)
     uv_stop(handle->loop);
 }
 
-static bool watch_signals(uv_loop_t *loop)
+static void reload(uv_signal_t *handle, int number)
 {
-    static uv_signal_t terminate, interrupt;
-    return signal(SIGPIPE, SIG_IGN) != SIG_ERR && uv_signal_init(loop, &terminate) == 0 &&
-           uv_signal_init(loop, &interrupt) == 0 &&
-           uv_signal_start(&terminate, stop, SIGTERM) == 0 &&
-           uv_signal_start(&interrupt, stop, SIGINT) == 0;
+    (void)number;
+    reload_settings(handle->data);
 }
 
-/* A client takes two descriptors, and the usual soft limit is 1024. */
-static void raise_descriptor_limit(void)
+static bool watch_signals(struct daemon *daemon)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
+    static struct {
+        int number;
+        uv_signal_cb action;
+        uv_signal_t handle;
+    } signals[] = {{SIGTERM, stop}, {SIGINT, stop}, {SIGHUP, reload}};
+    for (size_t k = 0; k < sizeof signals / sizeof *signals; k++) {
+        signals[k].handle.data = daemon;
+        if (uv_signal_init(daemon->loop, &signals[k].handle) < 0 ||
+            uv_signal_start(&signals[k].handle, signals[k].action, signals[k].number) < 0)
+            return false;
     }
+    return signal(SIGPIPE, SIG_IGN) != SIG_ERR;
 }
 
-static void wake_waiters(uv_prepare_t *before_sleep)
+/* The usual soft limit is 1024. */
+static uint64_t raise_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    bool raised = limit.rlim_cur < limit.rlim_max &&
+                  setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
+    return raised ? limit.rlim_max : limit.rlim_cur;
+}
+
+static void settle(uv_prepare_t *before_sleep)
 {
     struct daemon *daemon = before_sleep->data;
     while (daemon->room_changed || daemon->names_changed) {
@@ -53,6 +69,31 @@ static void wake_waiters(uv_prepare_t *before_sleep)
         if (names_changed)
             name_waits_advance(daemon);
     }
+    ledger_tidy(daemon);
+}
+
+/* From the loop, so that the watchdog notices if that stalls. */
+static void report(uv_timer_t *timer)
+{
+    struct daemon *daemon = timer->data;
+    supervisor_tell(&daemon->supervisor,
+                    "WATCHDOG=1\nSTATUS=%zu regions, %u clients; %" PRIu64 " of %" PRIu64
+                    " MiB used, %" PRIu64 " cached",
+                    daemon->region_count, HASH_COUNT(daemon->clients), daemon->used >> 20,
+                    daemon->settings.budget >> 20, daemon->garbage.warmth.bytes >> 20);
+}
+
+static void start_reporting(struct daemon *daemon)
+{
+    static uv_timer_t timer;
+    uint64_t watchdog_ms = supervisor_watchdog_ms() / 3;
+    uint64_t interval =
+        watchdog_ms > 0 && watchdog_ms < STATUS_INTERVAL_MS ? watchdog_ms : STATUS_INTERVAL_MS;
+    timer.data = daemon;
+    uv_timer_init(daemon->loop, &timer);
+    uv_timer_start(&timer, report, interval, interval);
+    report(&timer);
+    supervisor_tell(&daemon->supervisor, "READY=1");
 }
 
 static bool serve_privately(struct daemon *daemon, struct mp_error *error)
@@ -66,20 +107,27 @@ static bool serve_privately(struct daemon *daemon, struct mp_error *error)
 static bool serve(struct daemon *daemon, struct mp_error *error)
 {
     static struct listener listener;
+    if (!supervisor_init(&daemon->supervisor, daemon->loop))
+        return mp_fail(error, MP_UNAVAILABLE, "cannot take over the service manager's descriptors");
     if (!listener_open(&listener, daemon, error))
         return false;
+    restore_and_start_ledger(daemon);
     log_line(LOG_INFO, "listening on %s with a budget of %" PRIu64 " bytes",
-             daemon->settings.socket_path, daemon->settings.budget);
+             listener.address.sun_path, daemon->settings.budget);
+    if (daemon->supervisor.present)
+        start_reporting(daemon);
     uv_run(daemon->loop, UV_RUN_DEFAULT);
+    ledger_commit(&daemon->ledger);
     listener_unlink(&listener);
     return true;
 }
 
 static bool start(struct daemon *daemon, struct mp_error *error)
 {
-    raise_descriptor_limit();
+    daemon->descriptor_limit = raise_descriptor_limit();
+    daemon->ledger.archive.fd = -1;
     daemon->loop = uv_default_loop();
-    if (!daemon->loop || sodium_init() < 0 || !watch_signals(daemon->loop) ||
+    if (!daemon->loop || sodium_init() < 0 || !watch_signals(daemon) ||
         !workers_init(&daemon->planners, daemon->loop, PLANS_AT_ONCE, PLANS_AT_ONCE_PER_UID,
                       PLANNER_NICENESS) ||
         !pager_init(&daemon->pager, daemon->loop))
@@ -88,7 +136,7 @@ static bool start(struct daemon *daemon, struct mp_error *error)
     static uv_prepare_t before_sleep;
     before_sleep.data = daemon;
     uv_prepare_init(daemon->loop, &before_sleep);
-    uv_prepare_start(&before_sleep, wake_waiters);
+    uv_prepare_start(&before_sleep, settle);
     return true;
 }
 
@@ -96,10 +144,14 @@ int main(int argc, char **argv)
 {
     /* Never torn down: ending the regions would take the pages from under clients that live on. */
     static struct daemon daemon;
-    settings_from_arguments(&daemon.settings, argc, argv);
+    const struct arguments *arguments = &daemon.arguments;
+    arguments_parse(&daemon.arguments, argc, argv);
     struct mp_error error;
-    if (start(&daemon, &error) &&
-        (daemon.settings.is_private ? serve_privately : serve)(&daemon, &error))
+    if (settings_load(&daemon.settings, arguments, &error) &&
+        (arguments->only_checks_config
+             ? printf("%s is valid\n", arguments->config_path) > 0
+             : start(&daemon, &error) &&
+                   (arguments->is_private ? serve_privately : serve)(&daemon, &error)))
         return EXIT_SUCCESS;
     log_line(LOG_ERR, "%s", error.message);
     return EXIT_FAILURE;

@@ -44,12 +44,24 @@ static void put_status(struct mp_map *result, const struct connection *asker)
     mp_put_number(mp_key(result, "cached"), daemon->garbage.warmth.bytes);
     mp_put_number(mp_key(result, "cache_limit"), daemon->settings.cache);
     mp_put_number(mp_key(result, "kept"), daemon->kept);
-    mp_put_number(mp_key(result, "regions"), daemon->region_count);
-    uint64_t clients = 0;
-    for (const struct client *client = daemon->clients; client; client = client->hh.next)
-        clients += !client_is_shadow(client);
+    uint64_t quota = account_limit(asker->account, RESOURCE_MEMORY);
+    mp_put_number(mp_key(result, "quota"),
+                  quota < daemon->settings.budget ? quota : daemon->settings.budget);
+    mp_put_number(mp_key(result, "quota_used"), asker->account->usage[RESOURCE_MEMORY]);
+
+    uint64_t regions = 0, clients = 0, waiters = 0;
+    const struct arena *arena;
+    DL_FOREACH (daemon->arenas, arena)
+        regions += peer_may_use(&asker->peer, arena) ? arena->region_count : 0;
+    for (const struct client *client = daemon->clients; client; client = client->hh.next) {
+        if (peer_may_use(&asker->peer, client->arena)) {
+            clients += !client_is_shadow(client);
+            waiters += client->waiting;
+        }
+    }
+    mp_put_number(mp_key(result, "regions"), regions);
     mp_put_number(mp_key(result, "clients"), clients);
-    mp_put_number(mp_key(result, "waiters"), daemon->waiter_count);
+    mp_put_number(mp_key(result, "waiters"), waiters);
 }
 
 /* An array whose length is known only after its items. */
@@ -115,7 +127,7 @@ static void put_per_region(struct mp_writer *writer, const struct connection *as
     const struct arena *arena;
     const struct region *region;
     DL_FOREACH (asker->daemon->arenas, arena) {
-        if (!connection_may_use(asker, arena))
+        if (!peer_may_use(&asker->peer, arena))
             continue;
         DL_FOREACH (arena->regions, region)
             if (region_is_granted(region))
@@ -152,7 +164,7 @@ static void put_clients(struct mp_map *result, const struct connection *asker)
 {
     struct rows rows = {0};
     for (const struct client *client = asker->daemon->clients; client; client = client->hh.next)
-        if (connection_may_use(asker, client->arena) && !client_is_shadow(client))
+        if (peer_may_use(&asker->peer, client->arena) && !client_is_shadow(client))
             add_client(&rows, client);
     put_rows(mp_key(result, "clients"), &rows);
 }

@@ -44,7 +44,7 @@ static void sweep(struct return_watch *watch)
     const struct connection *asker = self->request->connection;
     struct arena *arena;
     DL_FOREACH (asker->daemon->arenas, arena)
-        if (connection_may_use(asker, arena))
+        if (peer_may_use(&asker->peer, arena))
             garbage_sweep(arena);
     after_returns(self, finish_trim);
 }
@@ -65,7 +65,7 @@ bool method_trim(struct request *request, const msgpack_object *params, struct m
     *self = (struct trimming){.request = request};
     const struct arena *arena;
     DL_FOREACH (daemon->arenas, arena)
-        if (connection_may_use(request->connection, arena))
+        if (peer_may_use(&request->connection->peer, arena))
             self->bytes += garbage_trim(daemon, arena);
     request->work = self;
     request->abandon = abandon_trim;
@@ -81,14 +81,14 @@ bool method_evict(struct request *request, const msgpack_object *params, struct 
         return false;
     const struct connection *asker = request->connection;
     for (struct client *client = asker->daemon->clients; client; client = client->hh.next) {
-        if ((uint64_t)client->pid != pid || !connection_may_use(asker, client->arena))
+        if ((uint64_t)client->pid != pid || !peer_may_use(&asker->peer, client->arena))
             continue;
         count += !client_is_shadow(client);
         client_evict(client);
     }
     if (count == 0)
         return mp_fail(error, MP_NOT_FOUND, "no client has pid %" PRIu64, pid);
-    log_line(LOG_NOTICE, "pid %" PRIu64 " was evicted by pid %d of uid %u", pid, asker->pid,
+    log_line(LOG_NOTICE, "pid %" PRIu64 " was evicted by pid %d of uid %u", pid, asker->peer.pid,
              asker->account->uid);
     reply_with_number(request, "clients", count);
     return true;

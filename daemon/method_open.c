@@ -1,14 +1,13 @@
 #include "daemon/methods.h"
 
 #include "daemon/arena.h"
-#include "daemon/client.h"
+#include "daemon/handover.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-static void welcome(struct request *request, struct client *client, const int *descriptors,
-                    size_t count)
+static struct reply welcome(const struct request *request, struct client *client)
 {
     client->connection = request->connection;
     request->connection->client = client;
@@ -18,9 +17,7 @@ static void welcome(struct request *request, struct client *client, const int *d
     mp_put_number(mp_key(&result, "version"), MP_PROTOCOL_VERSION);
     mp_put_text(mp_key(&result, "token"), client->token);
     mp_put_number(mp_key(&result, "size"), client->arena->size);
-    for (size_t i = 0; i < count; i++)
-        reply.descriptors[reply.descriptor_count++] = descriptors[i];
-    request_reply(request, &reply);
+    return reply;
 }
 
 static bool resume(struct request *request, msgpack_object_str token, struct mp_error *error)
@@ -32,15 +29,23 @@ static bool resume(struct request *request, msgpack_object_str token, struct mp_
             "the daemon does not know this client: it lost its state, or the lifeline hung up");
     if (client->connection)
         connection_close(client->connection);
-    welcome(request, client, NULL, 0);
+    struct reply reply = welcome(request, client);
+    request_reply(request, &reply);
     return true;
 }
 
-static bool start(struct request *request, struct mp_error *error)
+static bool start(struct request *request, msgpack_object_str wanted, struct mp_error *error)
 {
+    const struct connection *connection = request->connection;
+    char name[ARENA_NAME_SIZE];
+    if (!peer_choose_arena(&connection->peer, connection->daemon, wanted, name, error))
+        return false;
+    struct arena *opened = arena_open(connection->daemon, name, error);
+    if (!opened)
+        return false;
     int lifeline;
-    struct client *client =
-        client_new(request->connection->account, request->connection->pid, &lifeline, error);
+    struct client *client = client_new(connection, opened, &lifeline, error);
+    arena_unref(opened);
     if (!client)
         return false;
     int arena = fcntl(client->arena->fd, F_DUPFD_CLOEXEC, 0);
@@ -50,7 +55,10 @@ static bool start(struct request *request, struct mp_error *error)
         close(lifeline); /* which ends the client */
         return false;
     }
-    welcome(request, client, (int[]){arena, lifeline}, 2);
+    struct reply reply = welcome(request, client);
+    reply.descriptors[reply.descriptor_count++] = arena;
+    reply.descriptors[reply.descriptor_count++] = lifeline;
+    handover_start(request, client, &reply);
     return true;
 }
 
@@ -62,8 +70,5 @@ bool method_open(struct request *request, const msgpack_object *params, struct m
         return false;
     if (request->connection->client)
         return mp_fail(error, MP_INVALID, "this connection is open already");
-    if (arena.ptr)
-        return mp_fail(error, MP_NOT_FOUND, "there is no arena named %s",
-                       mp_quote_bytes(arena.ptr, arena.size).text);
-    return token.ptr ? resume(request, token, error) : start(request, error);
+    return token.ptr ? resume(request, token, error) : start(request, arena, error);
 }

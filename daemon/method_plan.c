@@ -17,6 +17,7 @@ struct plan_job {
     struct message message;
     unsigned char digest[DIGEST_BYTES];
     struct plan_task task;
+    bool is_archived;   /* the task has a result, and it would survive a restart */
     uv_timer_t *ticker; /* NULL unless the job went on to solving */
     uint64_t started_ms;
 };
@@ -44,7 +45,7 @@ static struct plan_job *plan_job_new(struct request *request, struct message *me
     *message = (struct message){0};
     self->task.params = self->message.bytes + params_at;
     self->task.params_size = self->message.size - params_at;
-    self->task.max_threads = self->account->daemon->settings.search_threads;
+    self->task.max_threads = (unsigned)self->account->daemon->settings.search_threads;
     self->task.stop = &self->job.stop;
     self->task.progress.peak = MP_NONE;
     /* The answer if the task never runs. */
@@ -64,7 +65,7 @@ static void plan_job_free(struct plan_job *self)
 {
     if (self->ticker)
         uv_close((uv_handle_t *)self->ticker, free_ticker);
-    stored_plan_free(self->task.result);
+    archive_discard(self->account->daemon, self->task.result);
     message_clear(&self->message, self->account);
     free(self);
 }
@@ -117,7 +118,7 @@ static void deliver(struct job *job)
 {
     struct plan_job *self = plan_job_of(job);
     struct plan_task *task = &self->task;
-    if (self->request && task->result) {
+    if (self->request && self->is_archived) {
         struct verdict verdict = task->result->verdict;
         bool cacheable = task->repeatable && !job->stop;
         struct stored_plan *plan = plan_cache_add(self->account, task->result,
@@ -133,16 +134,27 @@ static void deliver(struct job *job)
     plan_job_free(self);
 }
 
+static bool run_task(struct plan_job *self, void (*run)(struct plan_task *))
+{
+    struct plan_task *task = &self->task;
+    /* A uid's searches share the threads that one of them would get. */
+    task->max_threads = task->max_threads > self->job.running_in_lane
+                            ? task->max_threads / self->job.running_in_lane
+                            : 1;
+    run(task);
+    self->is_archived = task->result && archive_add(&self->account->daemon->ledger.archive,
+                                                    task->result, &task->error);
+    return true;
+}
+
 static bool solve(struct job *job)
 {
-    plan_task_solve(&plan_job_of(job)->task);
-    return true;
+    return run_task(plan_job_of(job), plan_task_solve);
 }
 
 static bool verify(struct job *job)
 {
-    plan_task_verify(&plan_job_of(job)->task);
-    return true;
+    return run_task(plan_job_of(job), plan_task_verify);
 }
 
 static bool take_digest(struct job *job)
@@ -166,6 +178,7 @@ static void consult_cache(struct job *job)
         plan_job_free(self);
     } else {
         start_ticker(self);
+        request_set_deadline(self->request, account_limit(self->account, RESOURCE_SEARCH_MS));
         submit(self, solve, deliver);
     }
 }

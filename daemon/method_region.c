@@ -2,7 +2,7 @@
 #include "daemon/methods.h"
 
 #include "daemon/answer.h"
-#include "daemon/client.h"
+#include "daemon/handover.h"
 #include "daemon/name_wait.h"
 #include "daemon/reservation.h"
 
@@ -134,7 +134,7 @@ bool method_tether(struct request *request, const msgpack_object *params, struct
     if (region->state != REGION_PUBLISHED)
         return mp_fail(error, MP_INVALID, "only a published region can be tethered");
     int lifeline;
-    struct client *tether = client_new_tether(request->connection->client, &lifeline, error);
+    struct client *tether = client_new(request->connection, region->arena, &lifeline, error);
     if (!tether)
         return false;
     struct hold *hold = hold_take(tether, region, error);
@@ -146,22 +146,52 @@ bool method_tether(struct request *request, const msgpack_object *params, struct
     struct reply reply;
     request_result(request, &reply);
     reply.descriptors[reply.descriptor_count++] = lifeline;
-    request_reply(request, &reply);
+    handover_start(request, tether, &reply);
     return true;
+}
+
+static struct region *find_to_remove(const struct connection *connection,
+                                     msgpack_object_str arena_name, msgpack_object_str name,
+                                     struct mp_error *error)
+{
+    const struct arena *arena =
+        connection->client && !arena_name.ptr ? connection->client->arena : NULL;
+    char chosen[ARENA_NAME_SIZE];
+    if (!arena &&
+        !peer_choose_arena(&connection->peer, connection->daemon, arena_name, chosen, error))
+        return NULL;
+    arena = arena ? arena : arena_find(connection->daemon, chosen);
+    struct region *region = arena ? region_find(arena, name) : NULL;
+    if (region && region_is_granted(region))
+        return region;
+    mp_error_set(error, MP_NOT_FOUND, MP_NO_INDEX, "no region is named %s",
+                 mp_quote_bytes(name.ptr, name.size).text);
+    return NULL;
 }
 
 bool method_remove(struct request *request, const msgpack_object *params, struct mp_error *error)
 {
-    msgpack_object_str name;
-    const struct mp_field fields[] = {{"name", MP_TEXT, &name, MP_REQUIRED}, {0}};
+    msgpack_object_str name, arena = {0};
+    const struct mp_field fields[] = {
+        {"name", MP_TEXT, &name, MP_REQUIRED},
+        {"arena", MP_TEXT, &arena},
+        {"seq", MP_NUMBER, &request->seq},
+        {0},
+    };
+    struct client *client = request->connection->client;
+    bool repeated;
     if (!mp_read_params(params, "remove", fields, error) || !check_name(name, "region", error))
         return false;
-    const struct connection *connection = request->connection;
-    const struct arena *arena = arena_find(connection->daemon, connection->account->uid);
-    struct region *region = arena ? region_find(arena, name) : NULL;
-    if (!region || !region_is_granted(region))
-        return mp_fail(error, MP_NOT_FOUND, "no region is named %s",
-                       mp_quote_bytes(name.ptr, name.size).text);
+    if (request->seq != MP_NONE && !client)
+        return mp_fail(error, MP_INVALID, "\"seq\" needs an \"open\" first");
+    if (!answer_if_repeated(request, EFFECT_REMOVE, &repeated, error))
+        return false;
+    struct region *region =
+        repeated ? NULL : find_to_remove(request->connection, arena, name, error);
+    if (!region)
+        return repeated;
+    if (client)
+        answer_remember(client, (struct answer){request->seq, .effect = EFFECT_REMOVE});
     region_remove_name(region);
     request_reply_empty(request);
     return true;

@@ -67,7 +67,6 @@ static void unlist(struct name_wait *self)
 {
     struct connection *connection = self->request->connection;
     DL_DELETE(connection->daemon->name_waits, self); // NOLINT(clang-analyzer-core.NullDereference)
-    connection->daemon->waiter_count--;
     self->client->waiting--;
 }
 
@@ -109,7 +108,6 @@ bool name_wait_start(struct request *request, struct stored_plan *plan, const st
     if (terms->group.ptr)
         self->terms.group.ptr = memcpy(self->group, terms->group.ptr, terms->group.size);
     DL_APPEND(connection->daemon->name_waits, self);
-    connection->daemon->waiter_count++;
     self->client->waiting++;
     request->work = self;
     request->abandon = abandon;

@@ -8,6 +8,10 @@
 #include <unistd.h>
 #include <utlist.h>
 
+enum {
+    SMALL_REPLY_BYTES = 4096
+};
+
 static size_t size_of(const struct reply *reply)
 {
     return reply->head.size + reply->excerpt_size;
@@ -25,7 +29,7 @@ static void close_descriptors(struct reply *reply)
         close(reply->descriptors[--reply->descriptor_count]);
 }
 
-static void clear_reply(struct reply *reply)
+void reply_clear(struct reply *reply)
 {
     close_descriptors(reply);
     mp_writer_clear(&reply->head);
@@ -67,13 +71,17 @@ bool outbox_send(struct outbox *outbox, int socket, struct account *account, str
 {
     bool alive = !reply->head.failed && (outbox->queue || send_some(socket, reply));
     if (!alive || reply->sent == size_of(reply)) {
-        clear_reply(reply);
+        reply_clear(reply);
         return alive;
     }
     struct mp_error error;
-    if (!account_charge(account, RESOURCE_UNSENT, footprint(reply), &error)) {
+    /* The first small one is always kept, so that connections that never read do not stop the
+     * others. */
+    if (!outbox->queue && footprint(reply) <= SMALL_REPLY_BYTES) {
+        account_take(account, RESOURCE_UNSENT, footprint(reply));
+    } else if (!account_charge(account, RESOURCE_UNSENT, footprint(reply), &error)) {
         log_line(LOG_WARNING, "closing a connection: %s", error.message);
-        clear_reply(reply);
+        reply_clear(reply);
         return false;
     }
     struct reply *queued = memcpy(must_allocate(sizeof *queued), reply, sizeof *queued);
@@ -88,7 +96,7 @@ static void drop_first(struct outbox *outbox, struct account *account)
     DL_DELETE(outbox->queue, reply);
     outbox->bytes -= size_of(reply);
     account_refund(account, RESOURCE_UNSENT, footprint(reply));
-    clear_reply(reply);
+    reply_clear(reply);
     free(reply);
 }
 

@@ -18,6 +18,8 @@ struct reply {
     struct reply *prev, *next;
 };
 
+void reply_clear(struct reply *reply);
+
 struct outbox {
     struct reply *queue;
     size_t bytes;

@@ -29,7 +29,7 @@ static void forget_oldest(struct account *account)
     stop_answering(cache, plan);
     HASH_DELETE(by_id, cache->by_id, plan);
     account_refund(account, RESOURCE_PLANS, footprint(plan));
-    stored_plan_free(plan);
+    archive_discard(account->daemon, plan);
 }
 
 struct stored_plan *plan_ref(struct stored_plan *plan)
@@ -77,7 +77,7 @@ static struct stored_plan *insert(struct account *account, struct stored_plan *p
     while (account->plans.idle && !account_has_room(account, RESOURCE_PLANS, footprint(plan)))
         forget_oldest(account);
     if (!account_charge(account, RESOURCE_PLANS, footprint(plan), error)) {
-        stored_plan_free(plan);
+        archive_discard(account->daemon, plan);
         return NULL;
     }
     plan->account = account;
@@ -92,7 +92,7 @@ struct stored_plan *plan_cache_add(struct account *account, struct stored_plan *
     struct verdict verdict = fresh->verdict;
     struct stored_plan *plan = plan_cache_find(account, fresh->id, strlen(fresh->id));
     if (plan)
-        stored_plan_free(fresh);
+        archive_discard(account->daemon, fresh);
     else
         plan = insert(account, fresh, error);
 

@@ -11,7 +11,6 @@ void queue_leave(struct reservation *reservation)
               reservation); // NOLINT(clang-analyzer-core.NullDereference)
     reservation->queued = false;
     reservation->hold->client->waiting--;
-    reservation->daemon->waiter_count--;
 }
 
 void queue_give_up(struct reservation *reservation, enum mp_code code)
@@ -91,7 +90,6 @@ bool queue_enter(struct reservation *reservation)
     DL_APPEND(reservation->daemon->queue, reservation);
     reservation->queued = reservation->is_new = true;
     reservation->hold->client->waiting++;
-    reservation->daemon->waiter_count++;
     return go_through(reservation->daemon);
 }
 

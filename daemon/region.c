@@ -33,6 +33,18 @@ static bool take_name(struct region *region, msgpack_object_str name, struct mp_
     return true;
 }
 
+static void count_as_kept(const struct region *region, int sign)
+{
+    if (!region_is_kept(region))
+        return;
+    struct daemon *daemon = region->arena->daemon;
+    daemon->kept += (uint64_t)sign * region->size;
+    region->account->kept += (uint64_t)sign * region->size;
+    if (region->group)
+        region->group->kept += (uint64_t)sign;
+    daemon->room_changed = true; /* some waiters may have lost all hope */
+}
+
 static void drop_name(struct region *region)
 {
     if (!region->name)
@@ -42,9 +54,7 @@ static void drop_name(struct region *region)
     account_refund(region->account, RESOURCE_NAMES, 1);
     free(region->name);
     region->name = NULL;
-    daemon->kept -= region_is_kept(region) ? region->size : 0;
-    if (region->group)
-        region->group->kept -= region_is_kept(region);
+    count_as_kept(region, -1);
     region->to_keep = false;
     daemon->names_changed = true;
 }
@@ -61,7 +71,9 @@ static void withdraw(struct region *region)
         region->group = NULL;
     }
     daemon->used -= placed ? region->size : 0;
+    account_refund(region->account, RESOURCE_MEMORY, placed ? region->size : 0);
     daemon->region_count -= region_is_granted(region);
+    region->arena->region_count -= region_is_granted(region);
     daemon->room_changed = true;
 }
 
@@ -74,11 +86,14 @@ void region_end_if_unwanted(struct region *region)
     if (region->state != REGION_HOLLOW)
         withdraw(region);
     if (region->holds) {
+        region->state = REGION_HOLLOW;
+        ledger_region(region);
         if (region->extent && has_all_pages)
             garbage_hollow(arena, region->extent);
-        region->state = REGION_HOLLOW;
         return;
     }
+    if (region_is_granted(region))
+        ledger_end(&arena->daemon->ledger, region->id);
     if (region->extent)
         (has_all_pages ? garbage_keep : garbage_return)(arena, region->extent);
     DL_DELETE(arena->regions, region);
@@ -87,21 +102,28 @@ void region_end_if_unwanted(struct region *region)
     arena_unref(arena);
 }
 
-struct hold *region_create(struct client *client, struct stored_plan *plan,
-                           const struct terms *terms, struct mp_error *error)
+static struct region *region_new(uint64_t id, struct arena *arena, struct stored_plan *plan,
+                                 const struct terms *terms)
 {
     struct region *region = must_allocate(sizeof *region);
-    region->id = ++client->arena->daemon->last_id;
-    region->arena = arena_ref(client->arena);
-    region->account = client->account;
+    region->id = id;
+    region->arena = arena_ref(arena);
+    region->account = plan->account;
     region->plan = plan_ref(plan);
     region->to_keep = terms->keep;
     region->size = region_counts_at(region);
     if (plan->is_graph)
         region->size +=
             round_up(mp_counts_size(plan->op_count, plan->buffer_count), machine_page_size());
-    DL_APPEND(region->arena->regions, region);
+    DL_APPEND(arena->regions, region);
+    return region;
+}
 
+struct hold *region_create(struct client *client, struct stored_plan *plan,
+                           const struct terms *terms, struct mp_error *error)
+{
+    struct region *region =
+        region_new(++client->arena->daemon->last_id, client->arena, plan, terms);
     if (terms->group.ptr)
         region->group = group_join(region->arena, terms->group, terms->slots, error);
     struct hold *hold = NULL;
@@ -119,6 +141,7 @@ void region_place(struct region *region, struct extent *extent)
     region->extent = extent;
     region->base = extent ? extent->base : 0;
     region->arena->daemon->used += region->size;
+    account_take(region->account, RESOURCE_MEMORY, region->size);
     if (region->group)
         region->group->out++;
 }
@@ -128,20 +151,37 @@ void region_advance(struct region *region, enum region_state state)
     struct daemon *daemon = region->arena->daemon;
     if (!region_is_granted(region)) {
         daemon->region_count++;
+        region->arena->region_count++;
         daemon->peak = daemon->used > daemon->peak ? daemon->used : daemon->peak;
     }
     region->state = state;
-    if (region_is_kept(region)) {
-        daemon->kept += region->size;
-        if (region->group)
-            region->group->kept++;
-        daemon->room_changed = true; /* some waiters may have lost all hope */
-    }
+    count_as_kept(region, 1);
+    ledger_region(region);
     daemon->names_changed |= region->name != NULL;
 }
 
 void region_remove_name(struct region *region)
 {
     drop_name(region);
+    ledger_region(region);
     region_end_if_unwanted(region);
+}
+
+struct region *region_adopt(uint64_t id, struct arena *arena, struct stored_plan *plan,
+                            const struct terms *terms, struct extent *extent,
+                            enum region_state state)
+{
+    struct region *region = region_new(id, arena, plan, terms);
+    region->size = extent ? extent->size : 0;
+    struct mp_error conflict;
+    if (terms->group.ptr)
+        region->group = group_join(arena, terms->group, terms->slots, &conflict);
+    if (terms->name.ptr && !take_name(region, terms->name, &conflict))
+        region->to_keep = false;
+    region_place(region, extent);
+    region_advance(region, state == REGION_HOLLOW ? REGION_DRAFT : state);
+    if (state == REGION_HOLLOW)
+        withdraw(region);
+    region->state = state;
+    return region;
 }

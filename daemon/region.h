@@ -43,6 +43,10 @@ struct region {
 /* Makes a waiting region, takes its name, and holds it. */
 struct hold *region_create(struct client *client, struct stored_plan *plan,
                            const struct terms *terms, struct mp_error *error);
+/* Brings one back from the ledger, without its holds. */
+struct region *region_adopt(uint64_t id, struct arena *arena, struct stored_plan *plan,
+                            const struct terms *terms, struct extent *extent,
+                            enum region_state state);
 /* Counts it against the budget and its group. An empty region has no extent. */
 void region_place(struct region *region, struct extent *extent);
 /* Moves it on from REGION_COMMITTING or REGION_DRAFT. */

@@ -6,7 +6,11 @@
 
 struct request *request_new(struct connection *connection, uint64_t id, struct mp_error *error)
 {
-    if (!account_charge(connection->account, RESOURCE_REQUESTS, 1, error))
+    /* Each connection may always have one, so that a uid's busy connections do not stop its others.
+     */
+    if (!connection->requests)
+        account_take(connection->account, RESOURCE_REQUESTS, 1);
+    else if (!account_charge(connection->account, RESOURCE_REQUESTS, 1, error))
         return NULL;
     struct request *request = must_allocate(sizeof *request);
     *request = (struct request){.connection = connection, .id = id, .seq = MP_NONE};

@@ -36,6 +36,7 @@ static void submit(struct return_watch *watch)
 {
     struct commit *commit = CONTAINER_OF(watch, struct commit, watch);
     commit->watching = false;
+    ledger_commit(&commit->reservation->daemon->ledger);
     pager_commit(&commit->reservation->daemon->pager, &commit->work);
 }
 

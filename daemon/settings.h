@@ -6,33 +6,66 @@
 #include <limits.h>
 #include <sys/types.h>
 
-/* Everything that a uid can make the daemon hold: symbol, noun for messages, default limit. */
-#define RESOURCES(X)                               \
-    X(CONNECTIONS, "connections", 2048)            \
-    X(CLIENTS, "clients", 2048)                    \
-    X(HOLDS, "regions held", 65536)                \
-    X(NAMES, "names", 16384)                       \
-    X(REQUESTS, "unanswered requests", 4096)       \
-    X(INPUT, "bytes of buffered input", 512 << 20) \
-    X(UNSENT, "bytes of unread replies", 64 << 20) \
-    X(PLANS, "bytes of plans", 256 << 20)
+/* Everything that a uid can take from the daemon: symbol, key in the configuration, noun, default.
+ */
+#define RESOURCES(X)                                         \
+    X(MEMORY, "memory", "bytes of regions", INT64_MAX)       \
+    X(CONNECTIONS, "connections", "connections", 2048)       \
+    X(CLIENTS, "clients", "clients", 2048)                   \
+    X(HOLDS, "regions", "regions held", 65536)               \
+    X(NAMES, "names", "names", 16384)                        \
+    X(REQUESTS, "requests", "unanswered requests", 4096)     \
+    X(INPUT, "input", "bytes of buffered input", 512 << 20)  \
+    X(UNSENT, "unsent", "bytes of unread replies", 64 << 20) \
+    X(PLANS, "plans", "bytes of plans", 256 << 20)           \
+    X(SEARCH_MS, "search-time", "milliseconds for a plan", 600 * 1000)
 
 enum resource {
-#define RESOURCE_ENUMERATOR(symbol, noun, limit) RESOURCE_##symbol,
+#define RESOURCE_ENUMERATOR(symbol, key, noun, limit) RESOURCE_##symbol,
     RESOURCES(RESOURCE_ENUMERATOR)
 #undef RESOURCE_ENUMERATOR
     RESOURCE_COUNT
 };
 
-struct settings {
-    char socket_path[PATH_MAX];
-    mode_t socket_mode;
-    bool is_private;
-    uint64_t budget, cache; /* bytes */
-    uint64_t cache_idle_ms;
-    unsigned search_threads;
-    uint64_t limits[RESOURCE_COUNT];
+enum {
+    ARENA_NAME_SIZE = 64
 };
 
-/* Fills in the defaults, then the flags. Exits after --help, --version or a usage error. */
-void settings_from_arguments(struct settings *settings, int argc, char **argv);
+struct user_settings {
+    uid_t uid;
+    uint64_t limits[RESOURCE_COUNT]; /* MP_NONE where the general one holds */
+};
+
+struct arena_settings {
+    char name[ARENA_NAME_SIZE]; /* without a colon */
+    gid_t *groups;
+    size_t group_count;
+};
+
+/* The command line. A number that it does not give is MP_NONE. */
+struct arguments {
+    char socket_path[PATH_MAX];
+    mode_t socket_mode;
+    const char *config_path; /* or NULL */
+    bool config_is_optional, only_checks_config, is_private;
+    uint64_t budget, cache, cache_idle_ms;
+};
+
+struct settings {
+    uint64_t budget, cache; /* bytes */
+    uint64_t cache_idle_ms, search_threads;
+    uint64_t limits[RESOURCE_COUNT];
+    struct user_settings *users;
+    size_t user_count;
+    struct arena_settings *arenas;
+    size_t arena_count;
+};
+
+/* Exits after --help, --version or a usage error. */
+void arguments_parse(struct arguments *arguments, int argc, char **argv);
+
+/* The defaults, then the file, then the flags. May block. Clear it afterwards, even on failure. */
+bool settings_load(struct settings *settings, const struct arguments *arguments,
+                   struct mp_error *error);
+void settings_clear(struct settings *settings);
+uint64_t settings_limit(const struct settings *settings, uid_t uid, enum resource resource);

@@ -17,15 +17,19 @@ static uint64_t less(uint64_t from, uint64_t amount)
 
 uint64_t shortage_free_bytes(const struct account *account)
 {
-    return less(account->daemon->settings.budget, account->daemon->used);
+    uint64_t in_budget = less(account->daemon->settings.budget, account->daemon->used);
+    uint64_t in_quota =
+        less(account_limit(account, RESOURCE_MEMORY), account->usage[RESOURCE_MEMORY]);
+    return in_quota < in_budget ? in_quota : in_budget;
 }
 
 /* The regions that only this client's release would free, each once however often it holds it. */
-static uint64_t own_bytes(const struct client *client)
+static uint64_t own_bytes(const struct client *client, bool of_its_uid)
 {
     uint64_t bytes = 0;
     for (const struct hold *hold = client->holds; hold; hold = hold->hh.next)
-        hold->region->is_counted = !hold->confirmed || region_is_kept(hold->region);
+        hold->region->is_counted = !hold->confirmed || region_is_kept(hold->region) ||
+                                   (of_its_uid && hold->region->account != client->account);
     for (const struct hold *hold = client->holds; hold; hold = hold->hh.next) {
         bytes += hold->region->is_counted ? 0 : hold->region->size;
         hold->region->is_counted = true;
@@ -56,16 +60,25 @@ bool shortage_is_kept_out(const struct region *region)
 {
     const struct daemon *daemon = region->arena->daemon;
     return region->size > less(daemon->settings.budget, daemon->kept) ||
+           region->size >
+               less(account_limit(region->account, RESOURCE_MEMORY), region->account->kept) ||
            (region->group && region->group->kept >= region->group->slots);
+}
+
+static bool exceeds_beside_own(const struct hold *hold, uint64_t room, bool of_its_uid)
+{
+    /* `held_bytes` counts some regions twice, but settles most cases without a walk. */
+    return hold->region->size > less(room, hold->client->held_bytes) &&
+           hold->region->size > less(room, own_bytes(hold->client, of_its_uid));
 }
 
 static bool never_fits(const struct hold *hold)
 {
-    const struct daemon *daemon = hold->region->arena->daemon;
-    uint64_t beside_kept = less(daemon->settings.budget, daemon->kept), size = hold->region->size;
-    /* `held_bytes` counts some regions twice, but settles most cases without a walk. */
-    return size > less(beside_kept, hold->client->held_bytes) &&
-           size > less(beside_kept, own_bytes(hold->client));
+    const struct account *account = hold->client->account;
+    return exceeds_beside_own(hold, less(account->daemon->settings.budget, account->daemon->kept),
+                              false) ||
+           exceeds_beside_own(hold, less(account_limit(account, RESOURCE_MEMORY), account->kept),
+                              true);
 }
 
 bool shortage_is_hopeless(const struct hold *hold)
@@ -109,7 +122,7 @@ static void add_cause(const struct hold *hold, enum obstacle obstacle, struct mp
         mp_error_set(error, error->code, MP_NO_INDEX,
                      "%s; it can never fit beside the caller's own %" PRIu64
                      " bytes and the %" PRIu64 " that are kept",
-                     error->message, own_bytes(hold->client), daemon->kept);
+                     error->message, own_bytes(hold->client, false), daemon->kept);
     else if (obstacle == OBSTACLE_SLOTS)
         mp_error_set(error, error->code, MP_NO_INDEX,
                      "%s, but group %s has none of its %" PRIu64 " slots free%s", error->message,
@@ -125,11 +138,15 @@ void shortage_explain(const struct hold *hold, enum obstacle obstacle, enum mp_c
                       struct mp_error *error)
 {
     const struct region *region = hold->region;
-    mp_error_set(error, code, MP_NO_INDEX,
-                 "%s%" PRIu64 " bytes were asked for, and %" PRIu64 " of the budget of %" PRIu64
-                 " are free",
-                 code == MP_TIMEOUT ? "the wait has ended: " : "", region->size,
-                 shortage_free_bytes(region->account), region->arena->daemon->settings.budget);
+    const struct daemon *daemon = region->arena->daemon;
+    uint64_t free_bytes = shortage_free_bytes(region->account);
+    bool by_quota = free_bytes < less(daemon->settings.budget, daemon->used);
+    mp_error_set(
+        error, code, MP_NO_INDEX,
+        "%s%" PRIu64 " bytes were asked for, and %" PRIu64 " of %s of %" PRIu64 " are free",
+        code == MP_TIMEOUT ? "the wait has ended: " : "", region->size, free_bytes,
+        by_quota ? "this user's quota" : "the budget",
+        by_quota ? account_limit(region->account, RESOURCE_MEMORY) : daemon->settings.budget);
     add_cause(hold, obstacle, error);
     add_neighbours(hold->client, error);
 }

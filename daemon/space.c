@@ -146,7 +146,7 @@ static uint64_t room_around(const struct extent *extent, uint64_t size, uint64_t
     return bottom->base <= base ? base : NO_ROOM;
 }
 
-static struct extent *carve_near(struct extent *extent, uint64_t base, uint64_t size)
+struct extent *space_take_at(struct extent *extent, uint64_t base, uint64_t size)
 {
     while (extent->base > base)
         extent = extent->below;
@@ -167,7 +167,7 @@ static struct extent *take_around_warm(struct space *space, uint64_t size, uint6
             if (base == NO_ROOM)
                 continue;
             *warm = (struct range){extent->base, end_of(extent)};
-            return carve_near(extent, base, size);
+            return space_take_at(extent, base, size);
         }
     }
     return NULL;
@@ -180,7 +180,7 @@ static struct extent *take_anywhere(struct space *space, uint64_t size, uint64_t
     for (struct extent *extent = space->lowest; extent; extent = extent->above) {
         first = !is_free(extent) ? NULL : first ? first : extent;
         if (first && round_up(first->base, alignment) + size <= end_of(extent))
-            return carve_near(first, round_up(first->base, alignment), size);
+            return space_take_at(first, round_up(first->base, alignment), size);
     }
     return NULL;
 }

@@ -51,6 +51,8 @@ void space_clear(struct space *space);
  */
 struct extent *space_take(struct space *space, uint64_t size, uint64_t alignment,
                           struct range *warm);
+/* Takes a range that is free, looking for it from any extent. */
+struct extent *space_take_at(struct extent *extent, uint64_t base, uint64_t size);
 /* Takes the top of a free extent. */
 struct extent *space_take_top(struct extent *extent, uint64_t size);
 void space_give_back(struct extent *extent, enum extent_state state, uint64_t now);

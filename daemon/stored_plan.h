@@ -35,6 +35,13 @@ struct stored_plan {
         unsigned keys;
     } for_plan, for_attach;
 
+    /* The ledger's. */
+    struct archived {
+        bool present;
+        uint64_t at, check;
+    } archived;
+    uint64_t ledger_id, ledger_generation;
+
     /* The cache's. */
     struct account *account;
     size_t references;

@@ -29,7 +29,8 @@ static void mark_done(struct workers *workers, struct job *job)
 static struct job *next_job(const struct workers *workers)
 {
     struct job *job, *chosen = NULL;
-    unsigned fewest = workers->max_per_lane;
+    bool crowded = workers->threads - workers->idle >= workers->max_threads / 2;
+    unsigned fewest = crowded ? 1 : workers->max_per_lane;
     DL_FOREACH (workers->queue, job) {
         if (job->lane->running < fewest) {
             chosen = job;
@@ -44,7 +45,7 @@ static struct job *next_job(const struct workers *workers)
 static void run_step(struct workers *workers, struct job *job)
 {
     dequeue(workers, job);
-    job->lane->running++;
+    job->running_in_lane = ++job->lane->running;
     workers->idle--;
     uv_mutex_unlock(&workers->mutex);
     bool done = job->step(job);

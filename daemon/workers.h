@@ -6,7 +6,8 @@
 #include <stdbool.h>
 #include <uv.h>
 
-/* Jobs that share a limit on threads. The lane with the fewest running goes next. */
+/* Jobs that share a limit on threads. The lane with the fewest running goes next, and half of the
+ * threads are for lanes with none. */
 struct lane {
     unsigned running;
 };
@@ -17,7 +18,8 @@ struct job {
     /* On the loop, exactly once: after the last step, or with none after a cancellation. */
     void (*finish)(struct job *job);
     struct lane *lane;
-    atomic_bool stop; /* asks a running step to end early */
+    atomic_bool stop;         /* asks a running step to end early */
+    unsigned running_in_lane; /* for a step: itself and the others, when it began */
     bool queued;
     struct job *prev, *next;
 };

@@ -193,7 +193,7 @@ def test_another_user_has_another_arena(start_daemon, runtime_dir, join, spawn):
             other.call("reserve", plan=plan)
         with refused("state-lost"):
             Connection(daemon.socket).call("open", token=client.token)
-        with refused("not-found"):
+        with refused("denied"):
             Connection(daemon.socket).call("open", arena=arena_name)
         assert other.call("regions")["regions"] == []
         assert [listed["uid"] for listed in other.call("clients")["clients"]] == [OTHER_UID]

@@ -1,0 +1,55 @@
+#include "daemon/reload.h"
+
+#include "daemon/log.h"
+
+#include <stdlib.h>
+
+struct reload {
+    struct job job;
+    struct lane lane;
+    struct daemon *daemon;
+    struct settings settings;
+    bool loaded;
+    struct mp_error error;
+};
+
+static bool load(struct job *job)
+{
+    struct reload *self = CONTAINER_OF(job, struct reload, job);
+    self->loaded = settings_load(&self->settings, &self->daemon->arguments, &self->error);
+    return true;
+}
+
+static void apply(struct job *job)
+{
+    struct reload *self = CONTAINER_OF(job, struct reload, job);
+    struct daemon *daemon = self->daemon;
+    if (self->loaded) {
+        settings_clear(&daemon->settings);
+        daemon->settings = self->settings;
+        garbage_follow_settings(daemon);
+        daemon->room_changed = true;
+        log_line(LOG_INFO, "reloaded the settings");
+    } else {
+        settings_clear(&self->settings);
+        log_line(LOG_ERR, "%s; the old settings stay", self->error.message);
+    }
+    free(self);
+    /* The file may have changed again while it was being read. */
+    bool again = daemon->reloads_wanted > 1;
+    daemon->reloads_wanted = 0;
+    if (again)
+        reload_settings(daemon);
+}
+
+void reload_settings(struct daemon *daemon)
+{
+    if (daemon->reloads_wanted++ > 0)
+        return;
+    struct reload *self = must_allocate(sizeof *self);
+    self->job.step = load;
+    self->job.finish = apply;
+    self->job.lane = &self->lane;
+    self->daemon = daemon;
+    workers_submit(&daemon->planners, &self->job);
+}
