@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 import wire
+from supervisor import Supervisor
 
 SOURCE_DIR = Path(__file__).resolve().parents[2]
 BUILD_DIR = Path(os.environ.get("MEMPLAN_BUILD_DIR", SOURCE_DIR / "build")).resolve()
@@ -51,6 +52,10 @@ def run(program, *args, input=None, env=None, text=True):
         timeout=PATIENCE,
         check=False,
     )
+
+
+def socket_names():
+    return itertools.chain(["socket"], (f"socket{n}" for n in itertools.count(2)))
 
 
 class Daemon:
@@ -107,7 +112,7 @@ def ctl():
 def start_daemon(runtime_dir):
     """start_daemon(*flags, socket=None). A test's first daemon listens at $MEMPLAN_SOCKET."""
     daemons = []
-    names = itertools.chain(["socket"], (f"socket{n}" for n in itertools.count(2)))
+    names = socket_names()
 
     def start(*flags, socket=None):
         daemon = Daemon(socket or runtime_dir / next(names), flags)
@@ -123,6 +128,27 @@ def start_daemon(runtime_dir):
 @pytest.fixture
 def daemon(start_daemon):
     return start_daemon()
+
+
+@pytest.fixture
+def supervised(runtime_dir):
+    """supervised(*flags, store_limit=None, watchdog_ms=None) is a started Supervisor.
+
+    A test's first listens at $MEMPLAN_SOCKET.
+    """
+    if "#define HAVE_SYSTEMD 1" not in (BUILD_DIR / "config.h").read_text():
+        pytest.skip("mempland was built without libsystemd, so it cannot use an fd store")
+    names = socket_names()
+    with contextlib.ExitStack() as stack:
+
+        def start(*flags, **options):
+            path = runtime_dir / next(names)
+            supervisor = Supervisor(BUILD_DIR / "mempland", path, flags, **options)
+            stack.callback(supervisor.close)
+            supervisor.start()
+            return supervisor
+
+        yield start
 
 
 @pytest.fixture

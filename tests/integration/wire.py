@@ -26,14 +26,24 @@ class Refused(Exception):
 
 class Connection:
     def __init__(self, path):
-        self.socket = socket.socket(socket.AF_UNIX)
-        self.socket.connect(str(path))
-        self.socket.settimeout(TIMEOUT)
-        self.unpacker = msgpack.Unpacker(max_buffer_size=256 << 20)
+        self.path = str(path)
+        self.connect()
         self.ids = itertools.count(1)
         self.descriptors = []
         self.progress = []  # the notifications that came before replies
         self.token = self.arena = self.lifeline = self.memory = None
+
+    def connect(self):
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.connect(self.path)
+        self.socket.settimeout(TIMEOUT)
+        self.unpacker = msgpack.Unpacker(max_buffer_size=256 << 20)
+
+    def resume(self):
+        """Goes on as the same client over a new connection."""
+        self.socket.close()
+        self.connect()
+        return self.call("open", token=self.token)
 
     def send(self, method, **params):
         request_id = next(self.ids)
