@@ -81,9 +81,14 @@ static bool never_fits(const struct hold *hold)
                               true);
 }
 
+static bool exceeds_arena(const struct region *region)
+{
+    return region->size > region->arena->size;
+}
+
 bool shortage_is_hopeless(const struct hold *hold)
 {
-    return never_fits(hold) || never_gets_slot(hold);
+    return exceeds_arena(hold->region) || never_fits(hold) || never_gets_slot(hold);
 }
 
 static size_t find_largest(const struct client *asker,
@@ -123,6 +128,11 @@ static void add_cause(const struct hold *hold, enum obstacle obstacle, struct mp
                      "%s; it can never fit beside the caller's own %" PRIu64
                      " bytes and the %" PRIu64 " that are kept",
                      error->message, own_bytes(hold->client, false), daemon->kept);
+    else if (exceeds_arena(hold->region))
+        mp_error_set(error, error->code, MP_NO_INDEX,
+                     "%s, but the arena was made under a smaller budget, and keeps its %" PRIu64
+                     " bytes while it is in use",
+                     error->message, hold->region->arena->size);
     else if (obstacle == OBSTACLE_SLOTS)
         mp_error_set(error, error->code, MP_NO_INDEX,
                      "%s, but group %s has none of its %" PRIu64 " slots free%s", error->message,
