@@ -22,6 +22,7 @@ include daemon/build.am
 include client/lib/build.am
 include client/ctl/build.am
 include client/examples/build.am
+include systemd/build.am
 include tests/build.am
 
 # `make tidy` runs clang-tidy on every C file; `make tidy/proto/frame.c` on one.

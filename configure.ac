@@ -23,6 +23,16 @@ AS_IF([test "$with_systemd" != no],
     [have_systemd=yes; AC_DEFINE([HAVE_SYSTEMD], [1], [Define if libsystemd is used.])],
     [AS_IF([test "$with_systemd" = yes], [AC_MSG_ERROR([libsystemd is missing])])])])
 AM_CONDITIONAL([HAVE_SYSTEMD], [test "$have_systemd" = yes])
+# MEMPLAN_FOLDER(variable, what it holds, default below the prefix)
+AC_DEFUN([MEMPLAN_FOLDER],
+  [AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1=DIR], [where $2 go @<:@PREFIX/$3@:>@])],
+     [AS_CASE([$withval], [yes|no], [AC_MSG_ERROR([--with-$1 needs a folder; see also --without-systemd])])
+      $1=$withval],
+     [$1='${prefix}/$3'])
+   AC_SUBST([$1])])
+MEMPLAN_FOLDER([systemdsystemunitdir], [system units], [lib/systemd/system])
+MEMPLAN_FOLDER([systemduserunitdir], [user units], [lib/systemd/user])
+MEMPLAN_FOLDER([sysusersdir], [sysusers.d files], [lib/sysusers.d])
 PKG_CHECK_MODULES([YAJL], [yajl >= 2.1])
 PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is missing])])
