@@ -86,9 +86,10 @@ static bool is_small(const struct mp_problem *problem)
 
 static bool plan_first(struct planning *planning, struct mp_error *error)
 {
-    /* A skyline has no way to go round a pin. */
-    return planning->pin_count > 0 ? plan_first_fit(planning, COMPACT, error)
-                                   : plan_skylines(planning, error);
+    /* A skyline loses the space below a pin that is in a buffer's way. First-fit fills it. */
+    return plan_skylines(planning, error) &&
+           (planning->pin_count == 0 || planning_is_settled(planning) ||
+            plan_first_fit(planning, COMPACT, error));
 }
 
 static bool plan_best_if_small(struct planning *planning, struct mp_error *error)

@@ -263,17 +263,6 @@ static uint32_t pick_block(const struct branching *branching, struct partial *pa
     return chosen;
 }
 
-/* Finds out without a dead end, since with many pins most blocks are in some pin's way. */
-static struct choice avoid_pins(struct partial *partial, uint32_t block)
-{
-    uint64_t offset = partial->least[block];
-    if (!partial_pass_pins(partial, block) || !partial_settle(partial))
-        return (struct choice){CHOICE_DEAD_END};
-    if (partial->least[block] > offset)
-        return (struct choice){CHOICE_DEDUCED};
-    return (struct choice){offset == partial->highest[block] ? CHOICE_FORCED : CHOICE_TRY, block};
-}
-
 struct choice branching_choose(struct branching *branching, struct partial *partial,
                                struct piece part)
 {
@@ -288,5 +277,6 @@ struct choice branching_choose(struct branching *branching, struct partial *part
         return choice;
     branching->focus = pick.section;
     choice.block = pick_block(branching, partial, part, &pick);
-    return partial->blocks->planning->pin_count > 0 ? avoid_pins(partial, choice.block) : choice;
+    bool has_no_other_place = partial->least[choice.block] == partial->highest[choice.block];
+    return (struct choice){has_no_other_place ? CHOICE_FORCED : CHOICE_TRY, choice.block};
 }

@@ -78,9 +78,6 @@ static bool place_in_turn(struct planning *planning, struct occupancy *occupancy
                           const struct sort_item *items, struct mp_error *error)
 {
     const struct mp_buffer *buffers = planning->problem->buffers;
-    for (size_t k = 0; k < planning->pin_count; k++)
-        if (!occupancy_add(occupancy, planning->pins[k], buffers[planning->pins[k]].pin, error))
-            return false;
     for (size_t k = 0; k < planning->problem->count; k++) {
         size_t i = items[k].index;
         uint64_t *offset = &planning->trial[i];
@@ -96,7 +93,7 @@ bool plan_first_fit(struct planning *planning, enum classic_order order, struct 
 {
     MP_AUTO_FREE struct sort_item *items =
         mp_new_array(2 * planning->problem->count, sizeof *items);
-    struct occupancy *occupancy = items ? occupancy_new(planning) : NULL;
+    struct occupancy *occupancy = items ? occupancy_of_pins(planning) : NULL;
     if (!occupancy)
         return mp_fail_allocation(error);
     classic_sort(planning->problem, order, items);

@@ -246,3 +246,17 @@ bool occupancy_find(struct occupancy *occupancy, size_t buffer, uint64_t *offset
     } while (lowest != *offset);
     return true;
 }
+
+struct occupancy *occupancy_of_pins(const struct planning *planning)
+{
+    struct occupancy *occupancy = occupancy_new(planning);
+    struct mp_error error;
+    for (size_t k = 0; occupancy && k < planning->pin_count; k++) {
+        if (!occupancy_add(occupancy, planning->pins[k],
+                           planning->problem->buffers[planning->pins[k]].pin, &error)) {
+            occupancy_free(occupancy);
+            return NULL;
+        }
+    }
+    return occupancy;
+}

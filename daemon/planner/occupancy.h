@@ -7,6 +7,7 @@ struct occupancy;
 
 /* NULL when out of memory. */
 struct occupancy *occupancy_new(const struct planning *planning);
+struct occupancy *occupancy_of_pins(const struct planning *planning);
 void occupancy_free(struct occupancy *occupancy);
 
 bool occupancy_add(struct occupancy *occupancy, size_t buffer, uint64_t offset,

@@ -1,6 +1,7 @@
 #include "daemon/planner/partial.h"
 
 #include "daemon/planner/numbers.h"
+#include "daemon/planner/occupancy.h"
 #include "proto/array.h"
 
 #include <string.h>
@@ -8,6 +9,7 @@
 enum {
     /* Searches back up a few hundred steps at most, so a deep one loses little by forgetting. */
     MOST_CHANGES = 1 << 20,
+    WORK_PER_PIN_SEARCH = 50,
     CHANGES_PER_BLOCK_IN_A_STEP = 6,
 };
 
@@ -20,6 +22,7 @@ bool partial_init(struct partial *partial, const struct blocks *blocks)
     size_t change_limit = smaller(MOST_CHANGES, 4 * count * in_a_step);
     *partial = (struct partial){
         .blocks = blocks,
+        .pins = blocks->planning->pin_count > 0 ? occupancy_of_pins(blocks->planning) : NULL,
         .rest = mp_new_array(count, sizeof *partial->rest),
         .least = mp_new_array(count, sizeof *partial->least),
         .highest = mp_new_array(count, sizeof *partial->highest),
@@ -33,13 +36,15 @@ bool partial_init(struct partial *partial, const struct blocks *blocks)
         .placements = mp_new_array(count, sizeof *partial->placements),
         .change_limit = change_limit,
     };
-    return partial->rest && partial->least && partial->highest && partial->floor &&
-           partial->unplaced && partial->ceiling && partial->witness && partial->crossing &&
-           partial->offsets && partial->changes && partial->placements;
+    return (partial->pins || blocks->planning->pin_count == 0) && partial->rest && partial->least &&
+           partial->highest && partial->floor && partial->unplaced && partial->ceiling &&
+           partial->witness && partial->crossing && partial->offsets && partial->changes &&
+           partial->placements;
 }
 
 void partial_clear(struct partial *partial)
 {
+    occupancy_free(partial->pins);
     free(partial->rest);
     free(partial->least);
     free(partial->highest);
@@ -151,6 +156,19 @@ bool partial_settle(struct partial *partial)
     return update_floors(partial, (struct piece){0, 0}, 0);
 }
 
+/* If this is cut short, a pin in the way still shows later, as a dead end. */
+static uint64_t clear_of_pins(struct partial *partial, uint32_t block, uint64_t offset)
+{
+    struct mp_error error;
+    if (!partial->pins || buffer_of(partial->blocks, block)->pin != MP_NONE)
+        return offset;
+    uint64_t clear = offset;
+    partial->work += WORK_PER_PIN_SEARCH;
+    return occupancy_find(partial->pins, partial->blocks->all[block].buffer, &clear, &error)
+               ? clear
+               : offset;
+}
+
 bool partial_reset(struct partial *partial, uint64_t target)
 {
     const struct blocks *blocks = partial->blocks;
@@ -162,11 +180,14 @@ bool partial_reset(struct partial *partial, uint64_t target)
     partial->work += 4 * (blocks->count + blocks->section_count);
     for (size_t i = 0; i < problem->count; i++)
         partial->offsets[i] = resting_offset(&problem->buffers[i]);
+    bool fits = true;
     /* The target is at least the bound, which every buffer and section fits in on its own. */
     for (uint32_t b = 0; b < blocks->count; b++) {
         const struct mp_buffer *buffer = buffer_of(blocks, b);
-        partial->rest[b] = partial->least[b] = resting_offset(buffer);
+        partial->rest[b] = resting_offset(buffer);
+        partial->least[b] = clear_of_pins(partial, b, partial->rest[b]);
         partial->highest[b] = buffer->pin == MP_NONE ? target - buffer->size : buffer->pin;
+        fits &= partial->least[b] <= partial->highest[b];
     }
     for (size_t s = 0; s < blocks->section_count; s++) {
         partial->floor[s] = 0;
@@ -175,7 +196,7 @@ bool partial_reset(struct partial *partial, uint64_t target)
         partial->witness[s] = blocks->live[blocks->first_live[s]];
         partial->crossing[s] = blocks->crossing[s];
     }
-    return partial_settle(partial);
+    return partial_settle(partial) && fits;
 }
 
 static uint64_t aligned_for(const struct blocks *blocks, uint32_t block, uint64_t offset)
@@ -188,6 +209,7 @@ static bool raise_least(struct partial *partial, uint32_t block, uint64_t offset
 {
     if (offset <= partial->least[block])
         return true;
+    offset = clear_of_pins(partial, block, offset);
     if (offset > partial->highest[block])
         return fail_for(partial, block);
     FOR_SIBLINGS (each, partial->blocks, block) {
@@ -223,7 +245,6 @@ static bool stack_neighbours_on(struct partial *partial, uint32_t block, uint64_
 /* What a block's unplaced neighbours come to. */
 struct survey {
     uint64_t lowest_start, lowest_top;
-    uint64_t must_clear; /* the highest top among those that cannot lie above it, such as pins */
 };
 
 static inline void survey_one(const struct partial *partial, uint32_t block, uint32_t other,
@@ -235,13 +256,11 @@ static inline void survey_one(const struct partial *partial, uint32_t block, uin
     uint64_t top = least + partial->blocks->all[other].size;
     survey->lowest_start = smaller(survey->lowest_start, least);
     survey->lowest_top = smaller(survey->lowest_top, top);
-    if (partial->highest[other] < partial->least[block] + partial->blocks->all[block].size)
-        survey->must_clear = larger(survey->must_clear, top);
 }
 
 static struct survey survey_neighbours(struct partial *partial, uint32_t block)
 {
-    struct survey survey = {PLACED, PLACED, 0};
+    struct survey survey = {PLACED, PLACED};
     FOR_SIBLINGS (each, partial->blocks, block) {
         struct neighbours neighbours = neighbours_of(partial->blocks, each);
         partial->work += 2 * neighbours_count(neighbours);
@@ -260,12 +279,6 @@ bool partial_lift(struct partial *partial, uint32_t block)
     if (survey.lowest_start >= partial->rest[block] + partial->blocks->all[block].size)
         return fail_for(partial, block);
     return raise_least(partial, block, aligned_for(partial->blocks, block, survey.lowest_top));
-}
-
-bool partial_pass_pins(struct partial *partial, uint32_t block)
-{
-    uint64_t must_clear = survey_neighbours(partial, block).must_clear;
-    return raise_least(partial, block, aligned_for(partial->blocks, block, must_clear));
 }
 
 static bool is_movable(const struct blocks *blocks, uint32_t block)

@@ -22,6 +22,7 @@ struct mark {
 
 struct partial {
     const struct blocks *blocks;
+    struct occupancy *pins; /* NULL if there are none */
     uint64_t target;
     uint64_t work; /* blocks and sections looked at, ever */
 
@@ -60,8 +61,6 @@ bool partial_exclude(struct partial *partial, uint32_t block);
 /* Raises a block that cannot rest on what is placed. Call partial_settle after any number of these.
  */
 bool partial_lift(struct partial *partial, uint32_t block);
-/* Raises a block past the pins that are in its way, if any. The same holds. */
-bool partial_pass_pins(struct partial *partial, uint32_t block);
 bool partial_settle(struct partial *partial);
 
 void partial_undo(struct partial *partial, struct mark mark);

@@ -61,18 +61,16 @@ static bool line_up(struct race *race, struct mp_error *error)
 {
     const struct planning *planning = race->planning;
     struct lineup lineup = lineup_for(planning);
-    bool can_search = lineup.roles != huge_roles, can_reweight = planning->pin_count == 0;
+    bool can_search = lineup.roles != huge_roles;
     if (can_search && !blocks_build(&race->blocks, planning, error))
         return false;
-    size_t count = can_search || can_reweight ? lineup.count : 0;
+    size_t count = lineup.count;
     /* Only against the clock may the number of threads have a say. */
     if (can_search && planning->deadline_ms != MP_NONE)
         count = larger(count, smaller(planning->options->threads, MOST_LANES));
     while (race->lane_count < count) {
         size_t index = race->lane_count++;
         enum role role = lineup.roles[index % lineup.count];
-        if (role == ROLE_REWEIGHT && !can_reweight)
-            role = ROLE_DESCEND;
         if (!lane_init(&race->lanes[index], planning, &race->blocks, role, (uint64_t)index << 48))
             return mp_fail_allocation(error);
     }
@@ -146,7 +144,7 @@ bool plan_by_race(struct planning *planning, struct mp_error *error)
     if (REWEIGHT_WORK_PER_BUFFER * planning->problem->count > budget_of(planning) / 8)
         return true;
     struct race race = {.planning = planning, .first_to_settle = SIZE_MAX};
-    bool raced = line_up(&race, error) && (race.lane_count == 0 || run_rounds(&race, error));
+    bool raced = line_up(&race, error) && run_rounds(&race, error);
     for (size_t k = 0; k < race.lane_count; k++)
         lane_clear(&race.lanes[k]);
     blocks_clear(&race.blocks);

@@ -9,7 +9,7 @@ enum {
 
 struct reweight;
 
-/* For a problem whose pin_count is 0. NULL when out of memory. */
+/* NULL when out of memory. */
 struct reweight *reweight_new(const struct planning *planning, uint64_t seed);
 void reweight_free(struct reweight *self);
 

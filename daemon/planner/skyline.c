@@ -1,6 +1,7 @@
 #include "daemon/planner/skyline.h"
 
 #include "daemon/planner/numbers.h"
+#include "daemon/planner/occupancy.h"
 #include "daemon/planner/waiting.h"
 #include "proto/array.h"
 
@@ -14,7 +15,8 @@ struct run {
 struct skyline {
     const struct planning *planning;
     struct waiting *waiting;
-    struct run *runs; /* per section, and one more that is higher than any */
+    struct occupancy *pins; /* NULL if there are none */
+    struct run *runs;       /* per section, and one more that is higher than any */
 };
 
 struct skyline *skyline_new(const struct planning *planning)
@@ -25,7 +27,8 @@ struct skyline *skyline_new(const struct planning *planning)
     skyline->planning = planning;
     skyline->waiting = waiting_new(planning->problem, &planning->sections);
     skyline->runs = mp_new_array(planning->sections.count + 1, sizeof *skyline->runs);
-    if (skyline->waiting && skyline->runs)
+    skyline->pins = planning->pin_count > 0 ? occupancy_of_pins(planning) : NULL;
+    if (skyline->waiting && skyline->runs && (skyline->pins || planning->pin_count == 0))
         return skyline;
     skyline_free(skyline);
     return NULL;
@@ -35,6 +38,7 @@ void skyline_free(struct skyline *skyline)
 {
     if (!skyline)
         return;
+    occupancy_free(skyline->pins);
     waiting_free(skyline->waiting);
     free(skyline->runs);
     free(skyline);
@@ -129,6 +133,8 @@ bool skyline_pass(struct skyline *skyline, const double *priorities, uint64_t *o
             continue;
         }
         offsets[i] = align_up(skyline->runs[run.first].height, buffers[i].alignment);
+        if (skyline->pins && !occupancy_find(skyline->pins, i, &offsets[i], error))
+            return false;
         /* Nothing can start in the padding, and with it more runs come out level. */
         uint64_t top = align_up(offsets[i] + buffers[i].size, planning->sections.common_alignment);
         lift_part(skyline, run, whole_span(&planning->sections, i), top);

@@ -9,7 +9,7 @@
 
 struct skyline;
 
-/* For a problem whose pin_count is 0. NULL when out of memory. */
+/* NULL when out of memory. */
 struct skyline *skyline_new(const struct planning *planning);
 void skyline_free(struct skyline *skyline);
 

@@ -42,7 +42,7 @@ static void list_by_size(struct waiting *waiting, const struct mp_problem *probl
 {
     /* Backwards, so that of two equal buffers the earlier ranks higher. */
     for (uint32_t i = (uint32_t)problem->count; i-- > 0;)
-        if (has_pieces(sections, i))
+        if (has_pieces(sections, i) && problem->buffers[i].pin == MP_NONE)
             waiting->items[waiting->count++] = (struct sort_item){problem->buffers[i].size, i};
     sort_items(waiting->items, waiting->count);
     for (size_t k = 0; k < waiting->count; k++)

@@ -9,7 +9,7 @@ struct waiting;
 struct waiting *waiting_new(const struct mp_problem *problem, const struct sections *sections);
 void waiting_free(struct waiting *waiting);
 
-/* Makes every buffer that has pieces wait, and returns how many there are. */
+/* Makes every unpinned buffer that has pieces wait, and returns how many there are. */
 size_t waiting_fill(struct waiting *waiting, const double *priorities);
 
 /* Removes the buffer of highest priority that lies wholly within `run`; else MP_NO_INDEX. */
