@@ -57,6 +57,7 @@ static const struct option_spec {
     char letter;
 } specs[OPTION_COUNT] = {
     [OPTION_NAME] = {"name", "NAME", "the region's name"},
+    [OPTION_ARENA] = {"arena", "NAME", "use this shared arena in place of your own"},
     [OPTION_SIZE] = {"size", "BYTES", "the scratch's size; takes K, M and G", &bytes_type},
     [OPTION_STEPS] = {"steps", "A,B", "the two steps at which it is needed"},
     [OPTION_OUTPUT] = {"output", "OUT", "write the plan as CSV or *.json; - is stdout",

@@ -7,6 +7,7 @@
 
 enum option_id {
     OPTION_NAME,
+    OPTION_ARENA,
     OPTION_SIZE,
     OPTION_STEPS,
     OPTION_OUTPUT,

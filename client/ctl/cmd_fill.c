@@ -32,6 +32,6 @@ const struct command fill_command = {
     .summary = "Set every byte of a buffer",
     .details = "NAME is a region's name, and BUFFER the id of a buffer in it. BYTE is 0 to 255,\n"
                "or 0x00 to 0xff.",
-    .options = WITH(WAIT),
+    .options = WITH(ARENA) | WITH(WAIT),
     .run = run,
 };

@@ -20,6 +20,6 @@ const struct command read_command = {
     .operands = {"NAME", "BUFFER"},
     .summary = "Copy a buffer's bytes to stdout",
     .details = "NAME is a region's name, and BUFFER the id of a buffer in it.",
-    .options = WITH(WAIT),
+    .options = WITH(ARENA) | WITH(WAIT),
     .run = run,
 };

@@ -5,7 +5,7 @@
 static const struct field fields[] = {
     {"id", FIELD_NUMBER, .json_only = true},
     {"name", FIELD_TEXT},
-    {"arena", FIELD_TEXT},
+    {"arena", FIELD_TEXT, .matters = has_several_arenas},
     {"state", FIELD_TEXT},
     {"group", FIELD_TEXT},
     {"base", FIELD_NUMBER, .json_only = true},
@@ -27,7 +27,7 @@ static enum exit_status run(const struct arguments *arguments)
 const struct command regions_command = {
     .name = "regions",
     .summary = "List the regions",
-    .details = "Shows the regions in your arena; root sees all. A kept region lasts until\n"
+    .details = "Shows the regions in your arenas; root sees all. A kept region lasts until\n"
                "memplanctl remove, and any other ends with its last holder.",
     .options = WITH(JSON),
     .run = run,

@@ -17,5 +17,6 @@ const struct command remove_command = {
     .summary = "End a named region",
     .details = "The name is free at once. Processes that hold the region keep its bytes until\n"
                "they release it.",
+    .options = WITH(ARENA),
     .run = run,
 };

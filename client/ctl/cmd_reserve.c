@@ -74,7 +74,7 @@ const struct command reserve_command = {
     .details = "FILE is a CSV or a graph as for plan, or - for stdin. The region starts as zeros,\n"
                "and lasts until memplanctl remove. Without --align, a buffer that has neither an\n"
                "alignment nor an offset of its own is aligned to 64 bytes.",
-    .options = PLANNING_OPTIONS | WITH(NAME) | WITH(WAIT) | WITH(JSON),
+    .options = PLANNING_OPTIONS | WITH(NAME) | WITH(ARENA) | WITH(WAIT) | WITH(JSON),
     .required_options = WITH(NAME),
     .run = run,
 };

@@ -46,6 +46,6 @@ const struct command write_command = {
     .details = "NAME is a region's name, and BUFFER the id of a buffer in it. Shorter input\n"
                "fills the buffer's start and leaves the rest as it is. Longer input is an error,\n"
                "and nothing is written.",
-    .options = WITH(WAIT),
+    .options = WITH(ARENA) | WITH(WAIT),
     .run = run,
 };

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <libsmartcols.h>
 #include <locale.h>
+#include <string.h>
 
 /* A column is as wide as its widest cell, so only JSON names more. */
 enum {
@@ -20,7 +21,35 @@ struct rows {
     const struct listing *listing;
     const memplan_table *table;
     struct holders holders;
+    uint64_t shown; /* a bit for each field that people see */
 };
+
+bool has_several_arenas(const memplan_table *table)
+{
+    const char *first = memplan_table_text(table, 0, "arena");
+    for (size_t row = 1; first && row < memplan_table_rows(table); row++) {
+        const char *arena = memplan_table_text(table, row, "arena");
+        if (arena && strcmp(arena, first) != 0)
+            return true;
+    }
+    return false;
+}
+
+static uint64_t fields_to_show(const struct listing *listing, const memplan_table *table)
+{
+    uint64_t shown = 0;
+    for (size_t i = 0; i < listing->field_count; i++) {
+        const struct field *field = &listing->fields[i];
+        if (!field->json_only && (!field->matters || field->matters(table)))
+            shown |= (uint64_t)1 << i;
+    }
+    return shown;
+}
+
+static bool is_shown(const struct rows *rows, size_t field)
+{
+    return rows->shown >> field & 1;
+}
 
 static const struct holder *holders_in(const struct rows *rows, size_t row, size_t *count)
 {
@@ -95,7 +124,8 @@ static void print_lines(FILE *stream, const struct rows *rows)
     for (size_t i = 0; i < rows->listing->field_count; i++) {
         const struct field *field = &rows->listing->fields[i];
         uint64_t number = memplan_table_number(rows->table, 0, field->key);
-        fprintf(stream, "%-13s%s\n", field->key, format_field(field, number, true).text);
+        if (is_shown(rows, i))
+            fprintf(stream, "%-13s%s\n", field->key, format_field(field, number, true).text);
     }
 }
 
@@ -104,13 +134,13 @@ static void print_brief(FILE *stream, const struct rows *rows)
     enum {
         FIELDS_IN_FIRST_LINE = 4
     };
-    size_t count = rows->listing->field_count;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < rows->listing->field_count; i++) {
         const struct field *field = &rows->listing->fields[i];
         uint64_t number = memplan_table_number(rows->table, 0, field->key);
-        bool ends_line = i + 1 == count || i + 1 == FIELDS_IN_FIRST_LINE;
-        fprintf(stream, "%s %s%s", field->key, format_field(field, number, false).text,
-                ends_line ? "\n" : ", ");
+        bool ends_line = rows->shown >> (i + 1) == 0 || i + 1 == FIELDS_IN_FIRST_LINE;
+        if (is_shown(rows, i))
+            fprintf(stream, "%s %s%s", field->key, format_field(field, number, false).text,
+                    ends_line ? "\n" : ", ");
     }
 }
 
@@ -160,7 +190,7 @@ static bool add_line(struct libscols_table *view, const struct rows *rows, size_
     struct libscols_line *line = scols_table_new_line(view, NULL);
     for (size_t i = 0, column = 0; line && i < rows->listing->field_count; i++) {
         const struct field *field = &rows->listing->fields[i];
-        if (!field->json_only && !set_cell(line, column++, rows, row, field))
+        if (is_shown(rows, i) && !set_cell(line, column++, rows, row, field))
             return false;
     }
     return line != NULL;
@@ -178,7 +208,7 @@ static bool print_columns(FILE *stream, const struct rows *rows)
     scols_table_set_termforce(view, SCOLS_TERMFORCE_NEVER);
     bool built = true;
     for (size_t i = 0; built && i < rows->listing->field_count; i++)
-        built = rows->listing->fields[i].json_only || add_column(view, &rows->listing->fields[i]);
+        built = !is_shown(rows, i) || add_column(view, &rows->listing->fields[i]);
     for (size_t row = 0; built && row < memplan_table_rows(rows->table); row++)
         built = add_line(view, rows, row);
     built = built && scols_print_table(view) == 0;
@@ -206,7 +236,7 @@ bool print_listing(FILE *stream, const struct listing *listing, enum listing_sty
 {
     AUTO(memplan_table) *table = listing->fetch(connection, error);
     memplan_table *holds = table && listing->has_holders ? memplan_holds(connection, error) : NULL;
-    struct rows rows = {listing, table};
+    struct rows rows = {listing, table, .shown = fields_to_show(listing, table)};
     bool printed =
         holders_init(&rows.holders, holds) && !*error && print_rows(stream, &rows, style);
     holders_clear(&rows.holders);

@@ -18,6 +18,7 @@ struct field {
     const char *key;
     enum field_type type;
     bool json_only;
+    bool (*matters)(const memplan_table *table); /* to people; NULL is always */
 };
 
 struct listing {
@@ -28,6 +29,8 @@ struct listing {
     bool single; /* one row, shown as a line for each field, or as one object */
     bool has_holders;
 };
+
+bool has_several_arenas(const memplan_table *table);
 
 extern const struct listing status_listing, regions_listing, clients_listing;
 

@@ -7,7 +7,12 @@
 
 memplan_connection *connect_shared(const struct arguments *arguments, memplan_error **error)
 {
-    return memplan_connect(arguments->text[OPTION_SOCKET], error);
+    memplan_connection *connection = memplan_connect(arguments->text[OPTION_SOCKET], error);
+    const char *arena = arguments->text[OPTION_ARENA];
+    if (!arena || memplan_use_arena(connection, arena, error))
+        return connection;
+    memplan_disconnect(connection);
+    return NULL;
 }
 
 /* The mempland that was built or installed with this program, or NULL. */

@@ -9,19 +9,48 @@ void mp_arena_init(struct mp_arena *arena)
     *arena = (struct mp_arena){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
+bool mp_arena_choose(struct mp_arena *arena, const char *name, struct mp_error *error)
+{
+    size_t length = strlen(name);
+    if (length == 0 || length > MP_MAX_NAME_BYTES)
+        return mp_fail(error, MP_INVALID, "the arena's name has %zu bytes; it must have 1 to %d",
+                       length, MP_MAX_NAME_BYTES);
+    pthread_mutex_lock(&arena->lock);
+    bool in_time = !arena->opened;
+    if (in_time)
+        memcpy(arena->name, name, length + 1);
+    pthread_mutex_unlock(&arena->lock);
+    return in_time ||
+           mp_fail(error, MP_INVALID,
+                   "the arena must be chosen before the connection's first reserve or attach");
+}
+
+static void put_name(const struct mp_arena *arena, struct mp_call *call)
+{
+    if (arena->name[0] != '\0')
+        mp_put_text(mp_param(call, "arena"), arena->name);
+}
+
+void mp_arena_put_name(struct mp_arena *arena, struct mp_call *call)
+{
+    pthread_mutex_lock(&arena->lock);
+    put_name(arena, call);
+    pthread_mutex_unlock(&arena->lock);
+}
+
 static bool send_open(struct mp_arena *arena, struct mp_channel *channel, struct mp_error *error)
 {
-    MP_AUTO_CALL struct mp_call call = {0};
-    msgpack_object_str token;
+    MP_AUTO_CALL struct mp_call call = {.opens = true};
     const struct mp_field fields[] = {
-        {"token", MP_TEXT, &token, MP_REQUIRED},
         {"size", MP_NUMBER, &arena->size, MP_REQUIRED},
         {0},
     };
     mp_channel_begin(channel, &call, "open");
-    if (!mp_channel_call(channel, &call, error) || !mp_call_read(&call, fields, error) ||
-        !mp_read_key(token, arena->token, error))
+    put_name(arena, &call);
+    if (!mp_channel_call(channel, &call, error) || !mp_call_read(&call, fields, error))
         return false;
+    if (!channel->opened)
+        return mp_fail_reply(error, "it has no token of the usual length");
     arena->opened = true;
     return true;
 }

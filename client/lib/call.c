@@ -1,6 +1,9 @@
 #include "client/lib/call.h"
 
+#include <endian.h>
+#include <inttypes.h>
 #include <string.h>
+#include <time.h>
 
 /* The items of a reply. */
 enum {
@@ -74,6 +77,36 @@ void mp_call_clear(struct mp_call *call)
     mp_message_clear(&call->reply);
 }
 
+uint64_t mp_now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static void rewrite_wait(struct mp_call *call, uint64_t milliseconds)
+{
+    uint64_t encoded = htobe64(milliseconds);
+    if (call->wait_position && !call->request.failed)
+        memcpy(call->request.bytes + call->wait_position, &encoded, sizeof encoded);
+}
+
+/* The largest number takes the widest encoding, which has room for any other. */
+void mp_call_put_wait(struct mp_call *call, uint64_t milliseconds)
+{
+    mp_put_number(mp_param(call, "wait_ms"), MP_MAX_NUMBER);
+    call->wait_position = call->request.size - sizeof milliseconds;
+    call->wait_ends_at = mp_now_ms() + milliseconds;
+    rewrite_wait(call, milliseconds);
+}
+
+/* Never 0, which would change the answer from `timeout` to another. */
+void mp_call_shorten_wait(struct mp_call *call)
+{
+    uint64_t now = mp_now_ms();
+    rewrite_wait(call, call->wait_ends_at > now ? call->wait_ends_at - now : 1);
+}
+
 bool mp_call_check_request(const struct mp_call *call, struct mp_error *error)
 {
     if (call->request.size > MP_MAX_MESSAGE_BYTES)
@@ -116,6 +149,19 @@ const msgpack_object *mp_call_result(const struct mp_call *call)
 bool mp_call_read(const struct mp_call *call, const struct mp_field *fields, struct mp_error *error)
 {
     return read_map(mp_call_result(call), "result", fields, error);
+}
+
+bool mp_call_check_version(const struct mp_call *call, struct mp_error *error)
+{
+    uint64_t version;
+    const struct mp_field fields[] = {{"version", MP_NUMBER, &version, MP_REQUIRED}, {0}};
+    if (!mp_call_read(call, fields, error))
+        return false;
+    return version == MP_PROTOCOL_VERSION ||
+           mp_fail(error, MP_UNAVAILABLE,
+                   "the daemon speaks protocol %" PRIu64
+                   " and this library %d; install both from one release",
+                   version, MP_PROTOCOL_VERSION);
 }
 
 bool mp_read_key(msgpack_object_str text, char key[static MP_KEY_SIZE], struct mp_error *error)

@@ -17,8 +17,12 @@ struct mp_call {
     uint64_t earlier_cancellations;   /* the channel's count when the call began */
     memplan_progress_fn *on_progress; /* or NULL */
     void *progress_context;
-    int *tether;     /* or NULL: where the reply's descriptor goes, in an mp_descriptors */
-    const int *bell; /* or NULL: an eventfd to signal when the reply is there */
+    int *tether; /* or NULL: where the reply's descriptor goes, in an mp_descriptors */
+    const struct mp_descriptors *polled; /* or NULL: those of a pollable request */
+    bool opens;                          /* the reply has the token to resume with */
+    size_t wait_position;                /* of `wait_ms` in the request, or 0 */
+    uint64_t wait_ends_at;
+    unsigned cuts; /* how often the stream broke under it */
 };
 
 struct mp_progress {
@@ -34,6 +38,12 @@ static inline struct mp_writer *mp_param(struct mp_call *call, const char *key)
     return mp_key(&call->params, key);
 }
 
+/* The monotonic clock. */
+uint64_t mp_now_ms(void);
+void mp_call_put_wait(struct mp_call *call, uint64_t milliseconds);
+/* Rewrites any `wait_ms` as the time that is left. */
+void mp_call_shorten_wait(struct mp_call *call);
+
 /* Whether the request was written whole and is within the protocol's limit. */
 bool mp_call_check_request(const struct mp_call *call, struct mp_error *error);
 /* Fails with the daemon's error if the reply is one. */
@@ -42,6 +52,9 @@ const msgpack_object *mp_call_result(const struct mp_call *call);
 /* Reads keys of the result. Strings and arrays last as long as the call. */
 bool mp_call_read(const struct mp_call *call, const struct mp_field *fields,
                   struct mp_error *error);
+
+/* For the result of `hello` or `open`. */
+bool mp_call_check_version(const struct mp_call *call, struct mp_error *error);
 
 /* Copies a token or a plan's id out of a result. */
 bool mp_read_key(msgpack_object_str text, char key[static MP_KEY_SIZE], struct mp_error *error);

@@ -4,7 +4,6 @@
 #include "client/lib/errors.h"
 #include "client/lib/private_daemon.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 const char *memplan_version(void)
@@ -70,23 +69,18 @@ bool mp_perform(memplan_connection *connection, struct mp_call *call, struct mp_
 static bool greet(memplan_connection *connection, struct mp_error *error)
 {
     MP_AUTO_CALL struct mp_call call = {0};
-    uint64_t version;
-    const struct mp_field fields[] = {{"version", MP_NUMBER, &version, MP_REQUIRED}, {0}};
     mp_begin(connection, &call, "hello");
-    if (!mp_channel_call(&connection->channel, &call, error) || !mp_call_read(&call, fields, error))
-        return false;
-    return version == MP_PROTOCOL_VERSION ||
-           mp_fail(error, MP_UNAVAILABLE,
-                   "the daemon speaks protocol %" PRIu64
-                   " and this library %d; install both from one release",
-                   version, MP_PROTOCOL_VERSION);
+    return mp_channel_call(&connection->channel, &call, error) &&
+           mp_call_check_version(&call, error);
 }
 
 memplan_connection *memplan_connect(const char *socket_path, memplan_error **error)
 {
     struct mp_error failure;
     memplan_connection *connection = new_connection(&failure);
-    if (connection && mp_dial(socket_path, &connection->channel.descriptors, &failure) &&
+    if (connection &&
+        mp_dial(socket_path, &connection->channel.address, &connection->channel.descriptors,
+                &failure) &&
         greet(connection, &failure))
         return connection;
     mp_connection_unref(connection);
@@ -135,4 +129,16 @@ bool memplan_guard(memplan_connection *connection, memplan_error **error)
     if (!guarded)
         mp_report(error, &failure);
     return guarded;
+}
+
+bool memplan_use_arena(memplan_connection *connection, const char *name, memplan_error **error)
+{
+    struct mp_error failure;
+    bool chosen = mp_given(connection, "connection", &failure) &&
+                  mp_given(name, "arena's name", &failure) &&
+                  mp_channel_check_process(&connection->channel, &failure) &&
+                  mp_arena_choose(&connection->arena, name, &failure);
+    if (!chosen)
+        mp_report(error, &failure);
+    return chosen;
 }

@@ -45,6 +45,7 @@ static void close_and_forget(struct mp_descriptors *descriptors)
 {
     close_one(&descriptors->poller);
     close_one(&descriptors->bell);
+    close_one(&descriptors->timer);
     close_one(&descriptors->head_tether);
     close_one(&descriptors->tail_tether);
     close_one(&descriptors->lifeline);
@@ -83,7 +84,8 @@ bool mp_descriptors_init(struct mp_descriptors *descriptors, struct mp_error *er
                                            .head_tether = -1,
                                            .tail_tether = -1,
                                            .poller = -1,
-                                           .bell = -1};
+                                           .bell = -1,
+                                           .timer = -1};
     mp_hold_off_forks();
     LIST_INSERT_HEAD(&registry.all, descriptors, link);
     mp_allow_forks();

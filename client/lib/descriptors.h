@@ -10,7 +10,7 @@
 struct mp_descriptors {
     int socket, arena, lifeline;
     int head_tether, tail_tether; /* came with the inbox's first and last message */
-    int poller, bell;             /* a pollable request's epoll and eventfd */
+    int poller, bell, timer;      /* a pollable request's epoll, eventfd and timerfd */
     bool forked;                  /* this process is a child of the one that opened them */
     LIST_ENTRY(mp_descriptors) link;
 };

@@ -3,8 +3,14 @@
 
 #include "client/lib/descriptors.h"
 
-/* Sets descriptors->socket. A NULL path means the default that memplan_connect describes. */
-bool mp_dial(const char *path, struct mp_descriptors *descriptors, struct mp_error *error);
+#include <sys/un.h>
+
+/* Sets the address and descriptors->socket. A NULL path means the default that memplan_connect
+ * describes. */
+bool mp_dial(const char *path, struct sockaddr_un *address, struct mp_descriptors *descriptors,
+             struct mp_error *error);
+/* Never waits. Returns 0 or an errno. */
+int mp_redial(const struct sockaddr_un *address, struct mp_descriptors *descriptors);
 
 /* NULL if the variable is unset or empty, or the process is more privileged than its user. */
 const char *mp_environment(const char *name);

@@ -84,6 +84,9 @@ void memplan_error_free(memplan_error *error);
 
 /* ---- Connections ---- */
 
+/* How long a call waits for a daemon that restarts, before it is MEMPLAN_UNAVAILABLE. */
+#define MEMPLAN_RECONNECT_SECONDS 30
+
 /*
  * Blocks. A NULL path means $MEMPLAN_SOCKET, else $XDG_RUNTIME_DIR/memplan/socket if it exists,
  * else /run/memplan/socket.
@@ -111,6 +114,11 @@ void memplan_cancel(memplan_connection *connection);
  * after release faults. Call it before the connection's first reserve or attach.
  */
 bool memplan_guard(memplan_connection *connection, memplan_error **error);
+/*
+ * Uses an arena that the daemon's configuration names, in place of the user's own. Call it before
+ * the connection's first reserve or attach, which is where an unknown or forbidden name fails.
+ */
+bool memplan_use_arena(memplan_connection *connection, const char *name, memplan_error **error);
 
 /* ---- Problems ---- */
 
@@ -412,8 +420,8 @@ bool memplan_buffer_unlock(memplan_buffer *buffer, memplan_error **error);
  * Declares `void *const name`: the locked buffer's first byte, or NULL on failure. The lock ends
  * with the scope, which the handle must outlast. For C and C++.
  */
-#define MEMPLAN_SCOPED_LOCK(name, buffer, error)                                            \
-    __attribute__((cleanup(memplan_scope_end))) memplan_buffer *name##_locked_ = (buffer);  \
+#define MEMPLAN_SCOPED_LOCK(name, buffer, error)                                           \
+    __attribute__((cleanup(memplan_scope_end))) memplan_buffer *name##_locked_ = (buffer); \
     void *const name = memplan_scope_begin(&name##_locked_, (error))
 /* For that macro alone. */
 void *memplan_scope_begin(memplan_buffer **locked, memplan_error **error);

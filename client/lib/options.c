@@ -118,7 +118,7 @@ void mp_put_attach_options(struct mp_call *call, const memplan_options *options)
     if (!options || options->wait_ms == 0)
         return;
     call->cancellable = true;
-    mp_put_number(mp_param(call, "wait_ms"), options->wait_ms);
+    mp_call_put_wait(call, options->wait_ms);
 }
 
 void mp_put_reserve_options(struct mp_call *call, const memplan_options *options)

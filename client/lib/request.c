@@ -48,10 +48,11 @@ bool mp_request_open(struct mp_request *request, memplan_connection *connection,
     return request->has_descriptors;
 }
 
+/* Cuts add up over the steps, or a reserve that kills the daemon would be asked for ever. */
 static struct mp_call *fresh_call(struct mp_request *request)
 {
     mp_call_clear(&request->call);
-    request->call = (struct mp_call){0};
+    request->call = (struct mp_call){.cuts = request->call.cuts};
     return &request->call;
 }
 
@@ -61,7 +62,7 @@ static bool send_step(struct mp_request *request, enum mp_step step)
     /* A memplan_cancel during an earlier step still counts. */
     call->earlier_cancellations = request->earlier_cancellations;
     if (request->has_descriptors && request->descriptors.bell >= 0)
-        call->bell = &request->descriptors.bell;
+        call->polled = &request->descriptors;
     if (!mp_channel_send(channel_of(request), &request->caller, call, &request->failure))
         return false;
     request->step = step;
@@ -81,6 +82,11 @@ static bool ask_to_reserve(struct mp_request *request, const char *plan_id)
     if (wish->way == MP_BY_EITHER)
         mp_put_flag(mp_param(call, "or_attach"), true);
     mp_put_reserve_options(call, wish->options);
+    if (request->wait_ends_at) {
+        call->wait_ends_at = request->wait_ends_at;
+        mp_call_shorten_wait(call);
+    }
+    request->wait_ends_at = call->wait_ends_at;
     return send_step(request, MP_STEP_ASK);
 }
 
@@ -98,6 +104,9 @@ bool mp_request_start(struct mp_request *request)
 static void resend_if_forgotten(struct mp_request *request)
 {
     const memplan_region *region = request->region;
+    /* Every restart forgets the plans that no region has. */
+    if (request->caller.delayed)
+        request->resends = 0;
     if (request->failure.code == MP_NOT_FOUND && region->plan && request->resends++ < MAX_RESENDS &&
         mp_begin_resend(region->connection, fresh_call(request), region->plan, &request->failure))
         send_step(request, MP_STEP_RESEND);

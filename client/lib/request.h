@@ -33,6 +33,7 @@ struct mp_request {
     bool has_descriptors;
     struct mp_descriptors descriptors; /* the tether on its way, and what a poller needs */
     uint64_t earlier_cancellations;
+    uint64_t wait_ends_at; /* 0 before the first reserve that waits */
     unsigned resends;
 
     enum mp_step step;

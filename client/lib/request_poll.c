@@ -1,6 +1,7 @@
 /*
  * Requests for a caller's own event loop. With no thread of the library's to read the socket, the
- * descriptor is an epoll of two: the socket, and a bell that is rung by whoever reads the reply.
+ * descriptor is an epoll of the socket, a bell that is rung by whoever reads the reply, and a timer
+ * that stands in for the socket during an outage.
  */
 #include "client/lib/errors.h"
 #include "client/lib/request.h"
@@ -10,6 +11,8 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
 
 struct memplan_request {
     struct mp_request state;
@@ -30,8 +33,9 @@ static bool make_descriptor(struct mp_request *state)
     own->poller = epoll_create1(EPOLL_CLOEXEC);
     if (own->poller >= 0)
         own->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    bool made = own->bell >= 0 && watch(own->poller, own->bell) &&
-                watch(own->poller, state->region->connection->channel.descriptors.socket);
+    if (own->bell >= 0)
+        own->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    bool made = own->timer >= 0 && watch(own->poller, own->bell) && watch(own->poller, own->timer);
     int cause = errno;
     mp_allow_forks();
     return made ||
@@ -110,6 +114,8 @@ bool memplan_request_ready(memplan_request *request)
         return true;
     struct mp_request *state = &request->state;
     while (state->step != MP_STEP_NONE) {
+        uint64_t ticks;
+        (void)!read(state->descriptors.timer, &ticks, sizeof ticks);
         if (!mp_channel_poll(&state->region->connection->channel, &state->caller))
             return false;
         /* Silence the bell before a next call can ring it, and leave it ringing for the outcome. */

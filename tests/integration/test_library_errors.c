@@ -101,10 +101,10 @@ static void a_dead_daemon_fails_calls_and_leaves_the_bytes(void **state)
 
     memplan_error *error = NULL;
     assert_null(memplan_status(fixture->connection, &error));
-    expect_error(&error, MEMPLAN_UNAVAILABLE, "closed the connection");
+    expect_error(&error, MEMPLAN_STATE_LOST, "lost its state");
     assert_int_equal(data[MIB - 1], 42);
     assert_false(memplan_release(region, &error));
-    expect_error(&error, MEMPLAN_UNAVAILABLE, "closed the connection");
+    expect_error(&error, MEMPLAN_STATE_LOST, "lost its state");
 }
 
 static void no_region_is_granted_without_a_lifeline(void **state)

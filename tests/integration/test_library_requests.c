@@ -101,7 +101,7 @@ static void the_daemons_death_is_an_outcome(void **state)
     fixture->daemon = 0;
     memplan_error *error = NULL;
     assert_null(poll_to_the_end(request, &error));
-    expect_error(&error, MEMPLAN_UNAVAILABLE, "closed");
+    expect_error(&error, MEMPLAN_STATE_LOST, "lost its state");
 }
 
 static void a_child_has_none_of_a_request(void **state)
