@@ -39,13 +39,14 @@ static uint64_t descriptors_in(enum resource resource)
     return resource == RESOURCE_CLIENTS ? 2 : resource == RESOURCE_CONNECTIONS;
 }
 
-/* The last eighth of the descriptors is for uids that have few. */
+/* The last eighth of the descriptors is for uids that have few, or fewer than are left. */
 static bool hogs_descriptors(const struct account *account)
 {
     const struct daemon *daemon = account->daemon;
     uint64_t own = account->usage[RESOURCE_CONNECTIONS] + 2 * account->usage[RESOURCE_CLIENTS];
-    return daemon->descriptors + OWN_DESCRIPTORS > daemon->descriptor_limit / 8 * 7 &&
-           own > FEW_DESCRIPTORS;
+    uint64_t taken = daemon->descriptors + OWN_DESCRIPTORS;
+    return taken > daemon->descriptor_limit / 8 * 7 && own > FEW_DESCRIPTORS &&
+           taken + own > daemon->descriptor_limit;
 }
 
 bool account_charge(struct account *account, enum resource resource, uint64_t amount,

@@ -15,15 +15,27 @@ enum {
     MOST_LINES = 10000,
     LONGEST_LINE = 4096,
     LOOKUP_BYTES = 1 << 20, /* a group's entry lists all its members */
-    LONGEST_SECTION = 48,   /* inih cuts longer ones short without a word */
 };
+
+#define BLANKS " \t"
+#define QUOTES "\"'"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define SECTIONS "[daemon], [limits], [user NAME] or [arena NAME]"
+
+struct reading;
+typedef bool key_setter(struct reading *reading, const char *key, const char *text);
 
 struct reading {
     struct settings *settings;
     FILE *file;
     int line;
     struct mp_error *error;
-    int failed_at; /* a line, or 0 */
+    int failed_at;       /* a line, or 0 */
+    key_setter *set_key; /* that of the current section, or NULL */
+    int heading_at;
+    struct user_settings *user;   /* in its section, else NULL */
+    struct arena_settings *arena; /* likewise */
     size_t user_capacity, arena_capacity;
     bool daemon_keys_seen[4], limits_seen[RESOURCE_COUNT];
 };
@@ -87,10 +99,10 @@ static quantity_parser *parser_for(enum resource resource)
     return in_bytes ? parse_bytes : parse_count;
 }
 
-/* Without a user, sets the general limit. */
-static bool set_limit(struct reading *reading, struct user_settings *user, const char *key,
-                      const char *text)
+/* Outside a user's section, sets the general limit. */
+static bool set_limit(struct reading *reading, const char *key, const char *text)
 {
+    struct user_settings *user = reading->user;
 #define RESOURCE_KEY(symbol, key, noun, limit) key,
 #define RESOURCE_LISTED(symbol, key, noun, limit) " " key
     static const char *const keys[] = {RESOURCES(RESOURCE_KEY)};
@@ -126,8 +138,7 @@ static bool look_up(struct reading *reading, const char *name, bool is_group, ui
     return true;
 }
 
-static bool set_user_key(struct reading *reading, const char *name, const char *key,
-                         const char *text)
+static bool begin_user(struct reading *reading, const char *name)
 {
     struct settings *settings = reading->settings;
     uint64_t uid;
@@ -143,17 +154,21 @@ static bool set_user_key(struct reading *reading, const char *name, const char *
         for (size_t resource = 0; resource < RESOURCE_COUNT; resource++)
             settings->users[k].limits[resource] = MP_NONE;
     }
-    return set_limit(reading, &settings->users[k], key, text);
+    reading->user = &settings->users[k];
+    return true;
 }
 
-static bool add_groups(struct reading *reading, struct arena_settings *arena, const char *text)
+static bool add_groups(struct reading *reading, const char *key, const char *text)
 {
+    if (!is_key(key, "groups") && !is_key(key, "group"))
+        return refuse(reading, "unknown key %s; an arena takes only groups", mp_quote(key).text);
+    struct arena_settings *arena = reading->arena;
     char names[LONGEST_LINE], *rest;
     snprintf(names, sizeof names, "%s", text);
-    const char *name = strtok_r(names, ", \t", &rest);
+    const char *name = strtok_r(names, "," BLANKS QUOTES, &rest);
     if (!name)
         return refuse(reading, "name at least one group");
-    for (; name; name = strtok_r(NULL, ", \t", &rest)) {
+    for (; name; name = strtok_r(NULL, "," BLANKS QUOTES, &rest)) {
         uint64_t gid;
         size_t capacity = arena->group_count;
         if (!look_up(reading, name, true, &gid))
@@ -165,15 +180,14 @@ static bool add_groups(struct reading *reading, struct arena_settings *arena, co
     return true;
 }
 
-static bool set_arena_key(struct reading *reading, const char *name, const char *key,
-                          const char *text)
+static bool begin_arena(struct reading *reading, const char *name)
 {
     struct settings *settings = reading->settings;
     if (strchr(name, ':'))
         return refuse(reading, "arena %s: a name with a colon is for users' own arenas",
                       mp_quote(name).text);
-    if (!is_key(key, "groups") && !is_key(key, "group"))
-        return refuse(reading, "unknown key %s; an arena takes only groups", mp_quote(key).text);
+    if (strlen(name) >= ARENA_NAME_SIZE)
+        return refuse(reading, "an arena's name may have at most %d bytes", ARENA_NAME_SIZE - 1);
     size_t k = 0;
     while (k < settings->arena_count && strcmp(settings->arenas[k].name, name) != 0)
         k++;
@@ -183,63 +197,118 @@ static bool set_arena_key(struct reading *reading, const char *name, const char 
         settings->arenas[settings->arena_count++] = (struct arena_settings){0};
         snprintf(settings->arenas[k].name, ARENA_NAME_SIZE, "%s", name);
     }
-    return add_groups(reading, &settings->arenas[k], text);
+    reading->arena = &settings->arenas[k];
+    return true;
 }
 
-static bool set_key(struct reading *reading, const char *section, const char *key, const char *text)
+static bool end_section(struct reading *reading)
 {
-    char kind[LONGEST_SECTION + 1] = "", name[LONGEST_SECTION + 1] = "", more;
-    if (strlen(section) > LONGEST_SECTION)
-        return refuse(reading, "the section's heading is longer than %d bytes", LONGEST_SECTION);
-    int words = sscanf(section, "%48s %48s %c", kind, name, &more);
-    if (words == 1 && is_key(kind, "daemon"))
-        return set_daemon_key(reading, key, text);
-    if (words == 1 && is_key(kind, "limits"))
-        return set_limit(reading, NULL, key, text);
-    if (words == 2 && is_key(kind, "user"))
-        return set_user_key(reading, name, key, text);
-    if (words == 2 && is_key(kind, "arena"))
-        return set_arena_key(reading, name, key, text);
-    return refuse(
-        reading,
-        "%s must be in a section [daemon], [limits], [user NAME] or [arena NAME], not in %s",
-        mp_quote(key).text, *section ? mp_quote(section).text : "none");
+    if (reading->arena && reading->arena->group_count == 0) {
+        reading->line = reading->heading_at;
+        return refuse(reading, "arena %s is open to nobody; add \"groups = GROUP\"",
+                      mp_quote(reading->arena->name).text);
+    }
+    reading->user = NULL;
+    reading->arena = NULL;
+    return true;
+}
+
+/* inih would pass over a section without keys and any text after a heading, and cut a long one. */
+static bool begin_section(struct reading *reading, char *heading)
+{
+    if (!end_section(reading))
+        return false;
+    reading->heading_at = reading->line;
+    struct mp_quoted quoted = mp_quote(heading);
+    char *end = strchr(heading, ']'), *rest;
+    if (!end || end[1 + strspn(end + 1, BLANKS)])
+        return refuse(reading, "%s: a heading ends with ] and has a line to itself", quoted.text);
+    *end = '\0';
+    const char *words[4] = {strtok_r(heading + 1, BLANKS QUOTES, &rest)};
+    size_t count = 0;
+    while (words[count] && ++count < MP_COUNT_OF(words) - 1)
+        words[count] = strtok_r(NULL, BLANKS QUOTES, &rest);
+
+    static const struct {
+        const char *kind;
+        key_setter *set_key;
+        bool (*begin)(struct reading *reading, const char *name); /* if it has a name */
+    } sections[] = {
+        {"daemon", set_daemon_key},
+        {"limits", set_limit},
+        {"user", set_limit, begin_user},
+        {"arena", add_groups, begin_arena},
+    };
+    for (size_t k = 0; k < MP_COUNT_OF(sections); k++) {
+        if (count == (sections[k].begin ? 2 : 1) && is_key(words[0], sections[k].kind)) {
+            reading->set_key = sections[k].set_key;
+            return !sections[k].begin || sections[k].begin(reading, words[1]);
+        }
+    }
+    return refuse(reading, "unknown section %s; use " SECTIONS, quoted.text);
+}
+
+static bool set_key(struct reading *reading, const char *key, const char *text)
+{
+    if (!reading->set_key)
+        return refuse(reading, "%s must be in a section: " SECTIONS, mp_quote(key).text);
+    int length = (int)strlen(text);
+    int quoted = length >= 2 && strchr(QUOTES, *text) && text[length - 1] == *text;
+    char bare[LONGEST_LINE];
+    snprintf(bare, sizeof bare, "%.*s", length - 2 * quoted, text + quoted);
+    return reading->set_key(reading, key, bare);
 }
 
 static int on_key(void *context, const char *section, const char *key, const char *text)
 {
+    (void)section;
     struct reading *reading = context;
-    if (!set_key(reading, section, key, text))
+    if (!set_key(reading, key, text))
         reading->failed_at = reading->line;
     return !reading->failed_at;
 }
 
-/* Hands inih a line without its indentation, which it would take for a continuation, or its
- * comment. */
-static bool read_line(struct reading *reading, char *line, size_t room)
+/* Up to LF, CRLF or CR. */
+static bool read_text(struct reading *reading, char text[static LONGEST_LINE + 1])
 {
-    char text[LONGEST_LINE + 1];
     size_t length = 0;
-    for (int byte; length < LONGEST_LINE && (byte = getc(reading->file)) != EOF && byte != '\n';)
+    int byte = EOF;
+    while (length < LONGEST_LINE && (byte = getc(reading->file)) != EOF && byte != '\n' &&
+           byte != '\r')
         text[length++] = (char)byte;
     text[length] = '\0';
+    if (byte == '\r' && (byte = getc(reading->file)) != '\n')
+        ungetc(byte, reading->file);
     if (ferror(reading->file))
         return refuse(reading, "%s", strerror(errno));
     if (reading->line > MOST_LINES || length == LONGEST_LINE)
         return refuse(reading, "the limit is %d lines of %d bytes", MOST_LINES, LONGEST_LINE);
-    if (strlen(text) < length)
-        return refuse(reading, "this is not text in UTF-8; if it is UTF-16, save it again");
-    const char *start = text + strspn(text, " \t");
-    length = strcspn(start, "#;\r");
-    if (strchr(start, '\r') && strchr(start, '\r')[1])
-        return refuse(reading, "lines must end with a line feed");
-    if (u8_check((const uint8_t *)start, length))
-        return refuse(reading, "this is not text in UTF-8");
-    if (length + 2 > room)
+    /* A comment may be in any encoding. */
+    if (strlen(text) < length || u8_check((const uint8_t *)text, strcspn(text, "#;")))
+        return refuse(reading, "this is not text in UTF-8; if it is UTF-16, save it as UTF-8");
+    return true;
+}
+
+/* Hands inih a setting without its comment, or its indentation, which would continue the last. */
+static bool read_line(struct reading *reading, char *line, size_t room)
+{
+    char text[LONGEST_LINE + 1], *start = text;
+    if (!read_text(reading, text))
+        return false;
+    if (strncmp(start, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        start += strlen(BYTE_ORDER_MARK);
+    for (char *space = start; (space = strstr(space, NO_BREAK_SPACE));)
+        memset(space, ' ', strlen(NO_BREAK_SPACE));
+    start += strspn(start, BLANKS "\f\v");
+    start[strcspn(start, "#;")] = '\0';
+    *line = '\0';
+    if (*start == '[')
+        return begin_section(reading, start);
+    if (strlen(start) + 2 > room)
         return refuse(reading,
                       "a setting may have at most %zu bytes; give \"groups\" on several lines",
                       room - 2);
-    snprintf(line, room, "%.*s", (int)length, start);
+    snprintf(line, room, "%s", start);
     return true;
 }
 
@@ -262,6 +331,8 @@ bool config_file_read(struct settings *settings, FILE *file, const char *path,
     if (first_fault > 0 && first_fault != reading.failed_at)
         return mp_fail(error, MP_INVALID, "%s:%d: expected \"key = value\" or \"[section]\"", path,
                        first_fault);
+    if (!reading.failed_at && !end_section(&reading))
+        reading.failed_at = reading.line;
     if (reading.failed_at)
         return mp_fail(error, error->code, "%s:%d: %s", path, reading.failed_at, error->message);
     return first_fault == 0 || mp_fail_allocation(error);

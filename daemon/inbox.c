@@ -27,14 +27,16 @@ static bool append(struct inbox *inbox, const char *bytes, size_t size)
 enum receipt inbox_receive(struct inbox *inbox, int socket, struct account *account,
                            struct mp_error *error)
 {
-    /* A plain read, so that the kernel drops any descriptors that a peer sends unasked. */
-    char bytes[READ_BYTES];
-    ssize_t size = read(socket, bytes, sizeof bytes);
-    if (size <= 0)
-        return size < 0 && (errno == EAGAIN || errno == EINTR) ? RECEIVED : RECEIVED_END;
     /* Small messages always get through, so that a uid's stalled connections do not stop its
      * others. */
-    if (inbox->end - inbox->start + (size_t)size <= SMALL_MESSAGE_BYTES)
+    size_t buffered = inbox->end - inbox->start;
+    bool is_small = buffered < SMALL_MESSAGE_BYTES;
+    /* A plain read, so that the kernel drops any descriptors that a peer sends unasked. */
+    char bytes[READ_BYTES];
+    ssize_t size = read(socket, bytes, is_small ? SMALL_MESSAGE_BYTES - buffered : sizeof bytes);
+    if (size <= 0)
+        return size < 0 && (errno == EAGAIN || errno == EINTR) ? RECEIVED : RECEIVED_END;
+    if (is_small)
         account_take(account, RESOURCE_INPUT, (size_t)size);
     else if (!account_charge(account, RESOURCE_INPUT, (size_t)size, error))
         return RECEIVED_TOO_MUCH;

@@ -87,6 +87,8 @@ bool outbox_send(struct outbox *outbox, int socket, struct account *account, str
     struct reply *queued = memcpy(must_allocate(sizeof *queued), reply, sizeof *queued);
     DL_APPEND(outbox->queue, queued);
     outbox->bytes += size_of(queued);
+    queued->counted_descriptors = queued->descriptor_count;
+    account->daemon->descriptors += queued->counted_descriptors;
     return true;
 }
 
@@ -95,6 +97,7 @@ static void drop_first(struct outbox *outbox, struct account *account)
     struct reply *reply = outbox->queue;
     DL_DELETE(outbox->queue, reply);
     outbox->bytes -= size_of(reply);
+    account->daemon->descriptors -= reply->counted_descriptors;
     account_refund(account, RESOURCE_UNSENT, footprint(reply));
     reply_clear(reply);
     free(reply);

@@ -14,6 +14,7 @@ struct reply {
     size_t excerpt_size;
     int descriptors[MAX_REPLY_DESCRIPTORS];
     size_t descriptor_count;
+    size_t counted_descriptors; /* among the daemon's, while it is queued */
     size_t sent;
     struct reply *prev, *next;
 };

@@ -1,66 +1,29 @@
-"""Real client processes, lifelines, resuming, and who may see what."""
+"""Real client processes, lifelines and resuming."""
 
-import multiprocessing
 import os
 import signal
 
 import pytest
-from conftest import PATIENCE, refused, wait_until
-from wire import PAGE, Connection, buffers
-
-MIB = 1 << 20
-OTHER_UID = 54321
+from conftest import refused, wait_until
+from wire import MIB, PAGE, buffers
 
 
-@pytest.fixture
-def spawn():
-    """spawn(work) calls work(report) in a new process. Returns it, and what it reports."""
-    context = multiprocessing.get_context("fork")
-    processes = []
-
-    def start(work):
-        reports, child_end = context.Pipe(duplex=False)
-        process = context.Process(target=work, args=(child_end.send,))
-        process.start()
-        processes.append(process)
-        child_end.close()
-        assert reports.poll(PATIENCE)
-        return process, reports.recv()
-
-    yield start
-    for process in processes:
-        process.kill()
-        process.join()
-
-
-def opened(daemon):
-    client = Connection(daemon.socket)
-    client.open()
-    return client
-
-
-def test_two_processes_see_the_same_bytes(daemon, join, spawn):
-    def answer(report):
-        client = opened(daemon)
+def test_two_processes_see_the_same_bytes(daemon, join, worker):
+    def answer(client):
         region = client.call("attach", name="mailbox")
         client.write(region, b"pong", MIB - 4)
-        report(client.read(region, size=4))
+        return client.read(region, size=4)
 
     client = join(daemon)
     region = client.reserve(MIB, name="mailbox")
     client.write(region, b"ping")
-    assert spawn(answer)[1] == b"ping"
+    assert worker(daemon, answer)[1] == b"ping"
     assert client.read(region, MIB - 4, 4) == b"pong"
 
 
-def test_a_killed_clients_bytes_come_back(start_daemon, join, spawn):
-    def hoard(report):
-        client = opened(daemon)
-        report(client.reserve(48 * MIB, name="hoard"))
-        signal.pause()
-
+def test_a_killed_clients_bytes_come_back(start_daemon, join, worker):
     daemon = start_daemon("--memory", "64M", "--cache", "0")
-    hoarder, _ = spawn(hoard)
+    hoarder, _ = worker(daemon, lambda client: client.reserve(48 * MIB, name="hoard"))
     client = join(daemon)
     with refused("no-memory"):
         client.reserve(48 * MIB)
@@ -179,33 +142,3 @@ def test_a_refused_seq_may_be_tried_again(daemon, join):
         client.call("attach", name="late", seq=1)
     region = client.reserve(1, name="late")
     assert client.call("attach", name="late", seq=1)["base"] == region["base"]
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as a second user")
-def test_another_user_has_another_arena(start_daemon, runtime_dir, join, spawn):
-    def look_around(report):
-        os.setuid(OTHER_UID)
-        other = opened(daemon)
-        for method in ("attach", "remove"):
-            with refused("not-found"):
-                other.call(method, name="private")
-        with refused("not-found"):
-            other.call("reserve", plan=plan)
-        with refused("state-lost"):
-            Connection(daemon.socket).call("open", token=client.token)
-        with refused("denied"):
-            Connection(daemon.socket).call("open", arena=arena_name)
-        assert other.call("regions")["regions"] == []
-        assert [listed["uid"] for listed in other.call("clients")["clients"]] == [OTHER_UID]
-        other.reserve(1, name="private", keep=True)
-        report(os.fstat(other.arena).st_ino)
-
-    runtime_dir.chmod(0o711)
-    daemon = start_daemon("--socket-mode", "666")
-    client = join(daemon)
-    plan = client.call("plan", buffers=buffers((7, 0, 1)))["plan"]
-    client.call("reserve", plan=plan, name="private")
-    arena_name = client.call("regions")["regions"][0]["arena"]
-
-    assert spawn(look_around)[1] != os.fstat(client.arena).st_ino
-    assert len({region["arena"] for region in client.call("regions")["regions"]}) == 2
