@@ -84,6 +84,14 @@ int supervisor_take(struct supervisor *supervisor, const char *kind, uint64_t id
     return found ? take(found) : -1;
 }
 
+bool supervisor_passed(const struct supervisor *supervisor, const char *kind)
+{
+    for (size_t k = 0; k < supervisor->inherited_count; k++)
+        if (strncmp(supervisor->inherited[k].name, kind, strlen(kind)) == 0)
+            return true;
+    return false;
+}
+
 void supervisor_discard_rest(struct supervisor *supervisor)
 {
     for (size_t k = 0; k < supervisor->inherited_count; k++) {

@@ -22,6 +22,8 @@ bool supervisor_init(struct supervisor *supervisor, uv_loop_t *loop);
 /* These return a descriptor that the daemon started with, or -1. */
 int supervisor_take_listener(struct supervisor *supervisor);
 int supervisor_take(struct supervisor *supervisor, const char *kind, uint64_t id);
+/* Whether the daemon started with any of this kind. */
+bool supervisor_passed(const struct supervisor *supervisor, const char *kind);
 /* Closes those that nobody took, and removes them from the store. */
 void supervisor_discard_rest(struct supervisor *supervisor);
 

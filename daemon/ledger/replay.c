@@ -122,6 +122,9 @@ static bool list_regions(struct replay *replay, struct mp_error *error)
             (entry->holds > 0 || (region->to_keep && region->state != RECORDED_DRAFT))) {
             replay->regions[replay->region_count++] = entry;
             replay_find(replay, RECORD_PLAN, region->plan)->holds++;
+            replay_find(replay, RECORD_ARENA, region->arena)->holds++;
+        } else if (entry->record.kind == RECORD_CLIENT) {
+            replay_find(replay, RECORD_ARENA, entry->record.client.arena)->holds++;
         }
     }
     qsort(replay->regions, replay->region_count, sizeof(void *), compare_places);

@@ -8,7 +8,7 @@
 
 struct entry {
     struct record record;
-    size_t holds, live_holds; /* of a region; for a plan, `holds` counts its regions */
+    size_t holds, live_holds; /* of a region; for a plan or an arena, `holds` counts its users */
     void *restored;           /* for the caller */
     UT_hash_handle hh;
 };

@@ -101,16 +101,19 @@ static void *restored(const struct replay *replay, enum record_kind kind, uint64
     return entry ? entry->restored : NULL;
 }
 
-static struct arena *restore_arena(struct daemon *daemon, const struct record *record)
+static struct arena *restore_arena(struct daemon *daemon, const struct entry *entry)
 {
+    const struct record *record = &entry->record;
     char name[ARENA_NAME_SIZE];
     copy_text(name, record->arena.name);
     int fd = supervisor_take(&daemon->supervisor, "arena", record->id);
     if (fd >= 0 && size_of_file(fd) == record->arena.size && !arena_find(daemon, name))
         return arena_adopt(daemon, record->id, name, fd, record->arena.size);
-    log_line(LOG_WARNING,
-             "arena %s did not survive the restart; is FileDescriptorStoreMax high enough?",
-             mp_quote(name).text);
+    /* An arena is recorded before it is stored, and until then has no users. */
+    if (entry->holds > 0)
+        log_line(LOG_WARNING,
+                 "arena %s did not survive the restart; is FileDescriptorStoreMax high enough?",
+                 mp_quote(name).text);
     if (fd >= 0) {
         close(fd);
         supervisor_unstore(&daemon->supervisor, "arena", record->id);
@@ -171,7 +174,7 @@ static void restore_owners(struct daemon *daemon, const struct replay *replay)
     for (struct entry *entry = replay->entries; entry; entry = entry->hh.next) {
         const struct record *record = &entry->record;
         if (record->kind == RECORD_ARENA)
-            entry->restored = restore_arena(daemon, record);
+            entry->restored = restore_arena(daemon, entry);
         else if (record->kind == RECORD_CLIENT)
             entry->restored = restore_client(daemon, replay, record);
         else if (is_needed_plan(entry))
@@ -263,7 +266,7 @@ void restore_and_start_ledger(struct daemon *daemon)
     struct mp_writer content = {0};
     struct replay replay = {0};
     struct mp_error error;
-    bool usable = journal.fd >= 0 &&
+    bool usable = (journal.fd >= 0 || mp_fail(&error, MP_INVALID, "it is missing")) &&
                   (archive->fd >= 0 || mp_fail(&error, MP_INVALID, "its plans are missing")) &&
                   journal_read(&journal, &content, &error) &&
                   replay_read(&replay, content.bytes, content.size, &error) &&
@@ -271,11 +274,10 @@ void restore_and_start_ledger(struct daemon *daemon)
     if (usable) {
         restore_all(daemon, &replay);
     } else {
-        if (journal.fd >= 0)
+        if (journal.fd >= 0 || supervisor_passed(supervisor, "arena"))
             log_line(LOG_ERR,
                      "cannot use the ledger: %s. The old arenas are left to their clients, and "
-                     "none of their "
-                     "bytes will be handed out",
+                     "none of their bytes will be handed out",
                      error.message);
         drop(daemon, &journal.fd, "ledger");
         drop(daemon, &archive->fd, "plans");

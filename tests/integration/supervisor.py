@@ -65,9 +65,7 @@ class Supervisor:
     def drain(self):
         with self.lock, contextlib.suppress(BlockingIOError):
             while True:
-                text, descriptors, _, _ = socket.recv_fds(self.inbox, 4096, 16)
-                for descriptor in descriptors:
-                    os.set_inheritable(descriptor, False)
+                text, descriptors = wire.receive_with_descriptors(self.inbox)
                 self.obey(
                     dict(line.split("=", 1) for line in text.decode().splitlines()), descriptors
                 )

@@ -1,5 +1,6 @@
 """A client made from docs/protocol.md. It shares no code with libmemplan."""
 
+import array
 import contextlib
 import itertools
 import mmap
@@ -22,6 +23,12 @@ class Refused(Exception):
         self.code = error["code"]
         self.message = error["message"]
         self.buffer = error.get("buffer")
+
+
+def receive_with_descriptors(source):
+    """Unlike socket.recv_fds, keeps the descriptors from the programs that the test starts."""
+    data, extras, _, _ = source.recvmsg(1 << 16, socket.CMSG_SPACE(64), socket.MSG_CMSG_CLOEXEC)
+    return data, [number for _, _, numbers in extras for number in array.array("i", numbers)]
 
 
 class Connection:
@@ -53,7 +60,7 @@ class Connection:
     def next_message(self):
         while (message := next(self.unpacker, None)) is None:
             try:
-                data, descriptors, _, _ = socket.recv_fds(self.socket, 1 << 16, 8)
+                data, descriptors = receive_with_descriptors(self.socket)
             except ConnectionResetError:
                 return None
             if not data:
