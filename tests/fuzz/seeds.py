@@ -1,0 +1,62 @@
+"""usage: seeds.py DIR. Adds each target's first inputs to DIR/TARGET.corpus."""
+
+import json
+import mmap
+import struct
+import sys
+from pathlib import Path
+
+import msgpack
+
+CASES = Path(__file__).resolve().parents[1] / "data" / "cases"
+PAGE = mmap.PAGESIZE
+
+
+def files(suffix):
+    return [path.read_bytes() for path in sorted(CASES.glob(f"*/*.{suffix}"))]
+
+
+def messages():
+    buffers = {"size": [8, 4], "lower": [0, 1], "upper": [5, 3], "id": ["a", "b"]}
+    buffers |= {"alignment": [4, 1], "offset": [None, 16], "gaps": [[[1, 3]], []]}
+    problems = [{"buffers": buffers, "strategy": "auto", "capacity": 99, "progress": True}]
+    problems += [{"graph": json.loads(text)} for text in files("json")]
+    return [msgpack.packb([0, 1, "plan", [problem]]) for problem in problems]
+
+
+def ledgers():
+    """Records of every kind, bare and in a journal whose checksum is left to the fuzzer."""
+    key = "0123456789abcdef" * 2
+    records = [
+        [1, 1, 1 << 30, "uid:0"],
+        [2, 2, 1, 0, 99, 0, key, "", "python"],
+        [3, 3, 0, 100, 100, 1, 1, PAGE, 0, 0, 10, 1, 20, 5, 0, 7, key, "auto"],
+        [4, 4, 1, 3, 1, 0, PAGE, 0, 2, "", "group"],
+        [5, 5, 2, 4],
+        [6, 2, 1, 0, 5, 0, PAGE, 0],
+        [4, 6, 1, 3, 2, PAGE, PAGE, 1, 0, "kept", ""],
+        [5, 7, 2, 6],
+        [0, 7],
+    ]
+    batch = b"".join(map(msgpack.packb, records))
+    header = struct.pack("<8s4QI", b"mpledger", 1, 40, 4 + len(batch), 0, len(batch))
+    return [batch, header + batch]
+
+
+def main(folder):
+    spreadsheet = b'\xef\xbb\xbf# note\r\nid;size;first_step;last_step\r\n"\'=a\r\nb";1,024;0;2\r\n'
+    corpora = {
+        "message": messages(),
+        "ledger": ledgers(),
+        "csv": [*files("csv"), spreadsheet],
+        "graph": files("json"),
+    }
+    for target, seeds in corpora.items():
+        corpus = Path(folder, f"{target}.corpus")
+        corpus.mkdir(exist_ok=True)
+        for number, seed in enumerate(seeds):
+            (corpus / f"seed{number}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
