@@ -10,18 +10,19 @@ static const struct entry {
     method *handle;
     bulk_method *handle_bulk;
     bool needs_client;
+    bool can_last; /* the others are answered at once, or pause their connection */
 } entries[] = {
-    {"reserve", method_reserve, .needs_client = true},
+    {"reserve", method_reserve, .needs_client = true, .can_last = true},
     {"release", method_release, .needs_client = true},
-    {"attach", method_attach, .needs_client = true},
+    {"attach", method_attach, .needs_client = true, .can_last = true},
     {"publish", method_publish, .needs_client = true},
     {"tether", method_tether, .needs_client = true},
     {"open", method_open},
-    {"plan", .handle_bulk = method_plan},
-    {"verify", .handle_bulk = method_verify},
+    {"plan", .handle_bulk = method_plan, .can_last = true},
+    {"verify", .handle_bulk = method_verify, .can_last = true},
     {"cancel", method_cancel},
     {"remove", method_remove},
-    {"trim", method_trim},
+    {"trim", method_trim, .can_last = true},
     {"evict", method_evict},
     {"hello", method_hello},
     {"status", method_status},
@@ -88,7 +89,8 @@ static void route(struct connection *connection, const struct envelope *envelope
 {
     struct mp_error error;
     const struct entry *entry = find_entry(envelope, &error);
-    struct request *request = entry ? request_new(connection, envelope->id, &error) : NULL;
+    struct request *request =
+        entry ? request_new(connection, envelope->id, entry->can_last, &error) : NULL;
     if (!request)
         send_error(connection, envelope->id, &error);
     else if (entry->handle_bulk)

@@ -4,11 +4,12 @@
 
 #include <utlist.h>
 
-struct request *request_new(struct connection *connection, uint64_t id, struct mp_error *error)
+struct request *request_new(struct connection *connection, uint64_t id, bool can_last,
+                            struct mp_error *error)
 {
     /* Each connection may always have one, so that a uid's busy connections do not stop its others.
      */
-    if (!connection->requests)
+    if (!can_last || !connection->requests)
         account_take(connection->account, RESOURCE_REQUESTS, 1);
     else if (!account_charge(connection->account, RESOURCE_REQUESTS, 1, error))
         return NULL;

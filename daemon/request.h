@@ -19,7 +19,9 @@ struct request {
     struct request *prev, *next;
 };
 
-struct request *request_new(struct connection *connection, uint64_t id, struct mp_error *error);
+/* Only one that can last is subject to the limit, so that waits can always be ended. */
+struct request *request_new(struct connection *connection, uint64_t id, bool can_last,
+                            struct mp_error *error);
 
 /* Does nothing if it has a deadline already. */
 void request_set_deadline(struct request *request, uint64_t milliseconds);
