@@ -18,6 +18,11 @@ enum {
     HARMLESS_WAIT_MS = 1000
 };
 
+static const struct mp_error turned_away = {
+    MP_UNAVAILABLE, MP_NO_INDEX,
+    "the daemon closed the connection each time before answering, as it does when a user has too "
+    "many; see its log"};
+
 static void fail_all(struct mp_channel *channel, const struct mp_error *failure)
 {
     for (struct mp_caller *caller = TAILQ_FIRST(&channel->callers); caller;
@@ -100,7 +105,7 @@ void mp_channel_break(struct mp_channel *channel, const struct mp_error *cause)
     } else if (channel->state == MP_STREAM_GREETING) {
         channel->state = MP_STREAM_DOWN;
         if (!channel->opened && ++channel->outage.cut_greetings == MAX_CUTS)
-            give_up(channel, cause);
+            give_up(channel, &turned_away);
     }
 }
 

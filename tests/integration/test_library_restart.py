@@ -1,4 +1,4 @@
-"""libmemplan's clients while the daemon dies and comes back. The C programs make their own checks."""
+"""libmemplan's clients while the daemon dies and comes back. The C programs check themselves."""
 
 import contextlib
 import os
@@ -142,6 +142,13 @@ def test_a_request_that_is_always_cut_off_is_given_up(daemon, client):
     with contextlib.closing(Relay(daemon, lambda method, _: method == "trim")) as relay:
         client("cut_off", env=relay.environment).finish()
     assert [method for method, _ in relay.requests].count("trim") == 10
+
+
+def test_a_daemon_that_turns_everyone_away_is_given_up(daemon, ctl):
+    with contextlib.closing(Relay(daemon, lambda *_: True)) as relay:
+        done = ctl("status", env=relay.environment)
+    assert done.returncode != 0
+    assert "each time before answering" in done.stderr
 
 
 def test_a_repeated_wait_asks_for_the_time_that_is_left(daemon, client, ctl):
