@@ -193,8 +193,8 @@ static void restore_holds(const struct replay *replay)
         if (client)
             hold_adopt(entry->record.id, client, restored(replay, RECORD_REGION, hold->region));
     }
-    for (const struct record *record = replay->answers;
-         record != replay->answers + replay->answer_count; record++) {
+    for (size_t k = 0; k < replay->answer_count; k++) {
+        const struct record *record = &replay->answers[k];
         const struct answer_record *answer = &record->answer;
         struct client *client = restored(replay, RECORD_CLIENT, record->id);
         if (client)
