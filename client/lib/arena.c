@@ -21,21 +21,9 @@ bool mp_arena_choose(struct mp_arena *arena, const char *name, struct mp_error *
         memcpy(arena->name, name, length + 1);
     pthread_mutex_unlock(&arena->lock);
     return in_time ||
-           mp_fail(error, MP_INVALID,
-                   "the arena must be chosen before the connection's first reserve or attach");
-}
-
-static void put_name(const struct mp_arena *arena, struct mp_call *call)
-{
-    if (arena->name[0] != '\0')
-        mp_put_text(mp_param(call, "arena"), arena->name);
-}
-
-void mp_arena_put_name(struct mp_arena *arena, struct mp_call *call)
-{
-    pthread_mutex_lock(&arena->lock);
-    put_name(arena, call);
-    pthread_mutex_unlock(&arena->lock);
+           mp_fail(
+               error, MP_INVALID,
+               "the arena must be chosen before the connection's first reserve, attach or remove");
 }
 
 static bool send_open(struct mp_arena *arena, struct mp_channel *channel, struct mp_error *error)
@@ -46,7 +34,8 @@ static bool send_open(struct mp_arena *arena, struct mp_channel *channel, struct
         {0},
     };
     mp_channel_begin(channel, &call, "open");
-    put_name(arena, &call);
+    if (arena->name[0] != '\0')
+        mp_put_text(mp_param(&call, "arena"), arena->name);
     if (!mp_channel_call(channel, &call, error) || !mp_call_read(&call, fields, error))
         return false;
     if (!channel->opened)
@@ -64,8 +53,9 @@ bool mp_arena_guard(struct mp_arena *arena, struct mp_error *error)
     bool guarded = arena->guard != NULL;
     pthread_mutex_unlock(&arena->lock);
     if (too_late)
-        return mp_fail(error, MP_INVALID,
-                       "guard mode must be set before the connection's first reserve or attach");
+        return mp_fail(
+            error, MP_INVALID,
+            "guard mode must be set before the connection's first reserve, attach or remove");
     return guarded || mp_fail_allocation(error);
 }
 

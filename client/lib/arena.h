@@ -19,8 +19,6 @@ void mp_arena_init(struct mp_arena *arena);
 bool mp_arena_guard(struct mp_arena *arena, struct mp_error *error);
 /* Fails once the arena is opened. */
 bool mp_arena_choose(struct mp_arena *arena, const char *name, struct mp_error *error);
-/* Adds the parameter `arena`, if one was chosen. Not for a forked child. */
-void mp_arena_put_name(struct mp_arena *arena, struct mp_call *call);
 /* The first call sends `open` and maps the whole arena; later ones cost nothing. */
 bool mp_arena_open(struct mp_arena *arena, struct mp_channel *channel, struct mp_error *error);
 /* Not for a forked child, which has no mapping and may have something else at its address. */

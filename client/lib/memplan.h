@@ -111,12 +111,13 @@ void memplan_disconnect(memplan_connection *connection);
 void memplan_cancel(memplan_connection *connection);
 /*
  * Guard mode: bytes that the connection does not hold are inaccessible, so a stray pointer or a use
- * after release faults. Call it before the connection's first reserve or attach.
+ * after release faults. Call it before the connection's first reserve, attach or remove.
  */
 bool memplan_guard(memplan_connection *connection, memplan_error **error);
 /*
  * Uses an arena that the daemon's configuration names, in place of the user's own. Call it before
- * the connection's first reserve or attach, which is where an unknown or forbidden name fails.
+ * the connection's first reserve, attach or remove, which is where an unknown or forbidden name
+ * fails.
  */
 bool memplan_use_arena(memplan_connection *connection, const char *name, memplan_error **error);
 

@@ -189,10 +189,10 @@ bool mp_region_unref(memplan_region *region, memplan_error **error)
 static bool send_remove(memplan_connection *connection, const char *name, struct mp_error *error)
 {
     MP_AUTO_CALL struct mp_call call = {0};
-    if (!mp_channel_check_process(&connection->channel, error))
+    /* Only an opened connection can have a repeat recognised. */
+    if (!mp_arena_open(&connection->arena, &connection->channel, error))
         return false;
-    (connection->channel.opened ? mp_begin_sequenced : mp_begin)(connection, &call, "remove");
-    mp_arena_put_name(&connection->arena, &call);
+    mp_begin_sequenced(connection, &call, "remove");
     mp_put_text(mp_param(&call, "name"), name);
     return mp_perform(connection, &call, error);
 }

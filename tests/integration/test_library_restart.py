@@ -138,6 +138,17 @@ def test_every_reply_may_be_cut_short(daemon, client):
     assert {methods.count(m) for m in ("plan", "attach", "remove", "publish", "tether")} == {2}
 
 
+def test_a_remove_that_comes_first_takes_effect_once(daemon, ctl):
+    def first_remove(method, _):
+        return method == "remove" and [m for m, _ in relay.requests].count("remove") == 1
+
+    assert ctl("reserve", "-", "--name", "old", input="size,lower,upper\n8,0,1\n").returncode == 0
+    with contextlib.closing(Relay(daemon, first_remove)) as relay:
+        assert ctl("remove", "old", env=relay.environment).returncode == 0
+    assert [method for method, _ in relay.requests].count("remove") == 2
+    assert daemon.status()["regions"] == 0
+
+
 def test_a_request_that_is_always_cut_off_is_given_up(daemon, client):
     with contextlib.closing(Relay(daemon, lambda method, _: method == "trim")) as relay:
         client("cut_off", env=relay.environment).finish()
