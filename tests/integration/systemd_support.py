@@ -19,7 +19,11 @@ FOLDERS = {
     "systemduserunitdir": "lib/systemd/user",
     "sysusersdir": "lib/sysusers.d",
 }
-NEW_NAMESPACES = ["unshare", "--mount", "--pid", "--net", "--fork", "--mount-proc", "--kill-child"]
+# Everything in them ends with the test, even if that is killed.
+NEW_NAMESPACES = [
+    *("setpriv", "--pdeathsig", "KILL"),
+    *("unshare", "--mount", "--pid", "--net", "--fork", "--mount-proc", "--kill-child"),
+]
 
 # The shell stays, because as PID 1 systemd would act as the system's manager.
 START_MANAGER = """
@@ -55,7 +59,7 @@ def need(*programs):
 
 
 def need_namespaces():
-    need("unshare", "mount")
+    need("setpriv", "unshare", "mount")
     probe = attempt(*NEW_NAMESPACES, "mount", "-t", "tmpfs", "tmpfs", "/run")
     if probe.returncode != 0:
         pytest.skip(f"cannot make namespaces, which takes root: {probe.stderr.strip()}")
@@ -101,7 +105,7 @@ class Manager:
     """`systemd --user` with a /run, cgroups, users and pids of its own."""
 
     def __init__(self, prefix):
-        need("systemctl", "nsenter", "setpriv")
+        need("systemctl", "nsenter")
         self.program = shutil.which("systemd", path="/usr/lib/systemd:/lib/systemd")
         if not self.program:
             pytest.skip("systemd is not installed")
