@@ -1,12 +1,15 @@
 #include "daemon/account.h"
 
+#include "daemon/client.h"
 #include "daemon/log.h"
 
 #include <inttypes.h>
+#include <utlist.h>
 
 enum {
     OWN_DESCRIPTORS = 24, /* about what the daemon needs for itself */
     FEW_DESCRIPTORS = 8,
+    LEDGER_FILES = 2,
 };
 
 struct account *account_of(struct daemon *daemon, uid_t uid)
@@ -49,6 +52,18 @@ static bool hogs_descriptors(const struct account *account)
            taken + own > daemon->descriptor_limit;
 }
 
+/* The store drops what it has no room for without a word. Its last eighth is shared out likewise.
+ */
+static bool would_crowd_store(const struct account *account)
+{
+    const struct daemon *daemon = account->daemon;
+    uint64_t size = daemon->arguments.store_size, arenas;
+    const struct arena *arena;
+    DL_COUNT(daemon->arenas, arena, arenas);
+    uint64_t taken = LEDGER_FILES + arenas + HASH_COUNT(daemon->clients);
+    return taken >= size / 8 * 7 && taken + account->usage[RESOURCE_CLIENTS] >= size;
+}
+
 bool account_charge(struct account *account, enum resource resource, uint64_t amount,
                     struct mp_error *error)
 {
@@ -61,6 +76,10 @@ bool account_charge(struct account *account, enum resource resource, uint64_t am
     if (descriptors_in(resource) > 0 && hogs_descriptors(account))
         return mp_fail(error, MP_UNAVAILABLE,
                        "the daemon is short of descriptors, and uid %u has many", account->uid);
+    if (resource == RESOURCE_CLIENTS && would_crowd_store(account))
+        return mp_fail(error, MP_UNAVAILABLE,
+                       "the service manager's descriptor store is nearly full, so a new client "
+                       "would not survive a restart");
     account_take(account, resource, amount);
     return true;
 }

@@ -29,6 +29,7 @@ static const char usage[] =
     "  --config FILE        settings, which the flags above override; SIGHUP reads it again\n"
     "  --config-if-exists FILE\n"
     "  --check-config [FILE]  only test the file (default: " SYSTEM_CONFIG ")\n"
+    "  --store-size N       the unit's FileDescriptorStoreMax; clients past it are refused\n"
     "  --private            serve the one connection on descriptor 3, and end with it\n"
     "  --help, --version\n";
 
@@ -62,6 +63,7 @@ static void set_defaults(struct arguments *arguments)
         .budget = MP_NONE,
         .cache = MP_NONE,
         .cache_idle_ms = MP_NONE,
+        .store_size = MP_NONE,
     };
     const char *chosen = getenv("MEMPLAN_SOCKET"), *runtime = getenv("XDG_RUNTIME_DIR");
     if (chosen && *chosen)
@@ -91,6 +93,9 @@ static void apply_flag(struct arguments *arguments, int flag, const char *value)
         break;
     case 'i':
         read_quantity("--cache-idle", value, parse_seconds, &arguments->cache_idle_ms);
+        break;
+    case 'n':
+        read_quantity("--store-size", value, parse_count, &arguments->store_size);
         break;
     case 'f':
     case 'F':
@@ -127,6 +132,7 @@ void arguments_parse(struct arguments *arguments, int argc, char **argv)
         {"config", required_argument, NULL, 'f'},
         {"config-if-exists", required_argument, NULL, 'F'},
         {"check-config", optional_argument, NULL, 'k'},
+        {"store-size", required_argument, NULL, 'n'},
         {"private", no_argument, NULL, 'p'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},

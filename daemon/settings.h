@@ -48,7 +48,7 @@ struct arguments {
     mode_t socket_mode;
     const char *config_path; /* or NULL */
     bool config_is_optional, only_checks_config, is_private;
-    uint64_t budget, cache, cache_idle_ms;
+    uint64_t budget, cache, cache_idle_ms, store_size;
 };
 
 struct settings {

@@ -177,3 +177,15 @@ def test_kills_at_any_instant_lose_and_double_nothing(daemon, join):
     call_once(daemon.socket, "trim")
     assert clients[0].client.resident() == daemon.status()["used"]
     assert "cannot use" not in daemon.log()
+
+
+def test_a_client_that_the_store_has_no_room_for_is_refused(supervised, join):
+    daemon = supervised("--memory", "16M", "--store-size", "16")
+    clients = []
+    with refused("unavailable", "store"):
+        while len(clients) < 16:
+            clients.append(join(daemon))
+    assert 8 <= len(daemon.store) <= 16
+    clients.pop().hang_up_lifeline()
+    wait_until(lambda: daemon.status()["clients"] == len(clients), "the client has ended")
+    join(daemon)
