@@ -96,7 +96,7 @@ void region_end_if_unwanted(struct region *region)
         ledger_end(&arena->daemon->ledger, region->id);
     if (region->extent)
         (has_all_pages ? garbage_keep : garbage_return)(arena, region->extent);
-    DL_DELETE(arena->regions, region);
+    DL_DELETE(arena->regions, region); // NOLINT(clang-analyzer-core.NullDereference)
     plan_unref(region->plan);
     free(region);
     arena_unref(arena);

@@ -23,6 +23,11 @@ static inline struct mp_list mp_list_at(const struct mp_lists *lists, size_t ind
     return (struct mp_list){count ? lists->items + first : NULL, count};
 }
 
+static inline uint32_t mp_list_item(const struct mp_lists *lists, size_t index, size_t position)
+{
+    return lists->items[(index ? lists->ends[index - 1] : 0) + position];
+}
+
 /* Visits the items of one of the lists. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared here
 #define MP_FOR_LIST(item, lists, index)                                                  \

@@ -94,8 +94,9 @@ uint64_t obstacles_find(struct obstacles *obstacles, uint32_t base, uint64_t off
             continue;
         work += WORK_PER_CLOSE_LOOK;
         bool follows = row_has(later, other->first);
-        bool apart =
-            follows | (row_has(earlier, other->last) & row_has(earlier, other->other_last));
+        bool last_precedes = row_has(earlier, other->last);
+        bool other_last_precedes = row_has(earlier, other->other_last);
+        bool apart = follows | (last_precedes & other_last_precedes);
         if (apart & other->has_more)
             apart = follows ? row_has_all(later, &timeline->firsts, other->base, &work)
                             : row_has_all(earlier, &timeline->lasts, other->base, &work);

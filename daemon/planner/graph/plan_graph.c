@@ -18,7 +18,7 @@ static bool plan_plain(const struct timeline *timeline, const struct groups *gro
     bool planned = groups_as_problem(timeline, groups, &problem, error) &&
                    planner_plan(&problem, options, plan, error);
     if (!planned && problem.count == groups->count && error->buffer < groups->count)
-        error->buffer = mp_list_at(&groups->members, error->buffer).items[0];
+        error->buffer = mp_list_item(&groups->members, error->buffer, 0);
     mp_problem_clear(&problem);
     if (!planned)
         return false;

@@ -14,7 +14,7 @@ enum {
 
 static uint32_t head_of(const struct groups *groups, size_t g)
 {
-    return groups->members.items[g ? groups->members.ends[g - 1] : 0];
+    return mp_list_item(&groups->members, g, 0);
 }
 
 bool groups_as_problem(const struct timeline *timeline, const struct groups *groups,

@@ -128,7 +128,7 @@ void timeline_clear(struct timeline *timeline)
 struct mp_span timeline_lifetime(const struct timeline *timeline, size_t buffer)
 {
     uint32_t base = timeline->graph->buffers[buffer].base;
-    uint32_t first = timeline->firsts.items[base ? timeline->firsts.ends[base - 1] : 0];
+    uint32_t first = mp_list_item(&timeline->firsts, base, 0);
     uint32_t last = timeline->lasts.items[timeline->lasts.ends[base] - 1];
     return (struct mp_span){first, last == timeline->end ? last : last + 1};
 }
@@ -143,9 +143,10 @@ bool timeline_handover(const struct timeline *timeline, size_t op, size_t pair,
                        struct handover *handover)
 {
     const struct graph *graph = timeline->graph;
-    const uint32_t *tensors = mp_list_at(&graph->in_place, op).items + 2 * pair;
-    const struct graph_buffer *output = &graph->buffers[tensors[0]],
-                              *input = &graph->buffers[tensors[1]];
+    const struct graph_buffer *output =
+        &graph->buffers[mp_list_item(&graph->in_place, op, 2 * pair)];
+    const struct graph_buffer *input =
+        &graph->buffers[mp_list_item(&graph->in_place, op, 2 * pair + 1)];
     *handover = (struct handover){input->base, output->base,
                                   (int64_t)input->base_offset - (int64_t)output->base_offset};
     return input->base != output->base && takes_bytes(graph, input->base) &&
