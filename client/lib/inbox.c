@@ -6,11 +6,14 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <time.h>
 
 enum {
     /* Holds a usual reply, and is small enough for malloc's fastest path. */
     LEAST_ROOM = 512,
-    OPEN_DESCRIPTORS = 2
+    OPEN_DESCRIPTORS = 2,
+    SPIN_NS = 40000,
+    READS_AFTER_A_MISS = 32,
 };
 
 /*
@@ -43,11 +46,37 @@ static ssize_t receive_now_with_descriptors(struct mp_descriptors *descriptors, 
     return size;
 }
 
-static ssize_t receive(struct mp_descriptors *descriptors, struct iovec *room,
-                       enum mp_receiving how)
+static uint64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/*
+ * A warm reply comes sooner than a thread can sleep and be woken, so this looks for it for a moment
+ * first. That is wasted when the daemon is busy or shares the core, so a miss suspends it.
+ */
+static ssize_t receive_plain(struct mp_inbox *inbox, int socket, const struct iovec *room)
+{
+    if (inbox->reads_before_spinning > 0) {
+        inbox->reads_before_spinning--;
+    } else {
+        for (uint64_t until = now_ns() + SPIN_NS; now_ns() < until;) {
+            ssize_t size = recv(socket, room->iov_base, room->iov_len, MSG_DONTWAIT);
+            if (size >= 0 || errno != EAGAIN)
+                return size;
+        }
+        inbox->reads_before_spinning = READS_AFTER_A_MISS;
+    }
+    return recv(socket, room->iov_base, room->iov_len, 0);
+}
+
+static ssize_t receive(struct mp_inbox *inbox, struct mp_descriptors *descriptors,
+                       struct iovec *room, enum mp_receiving how)
 {
     if (how == MP_RECEIVE_PLAIN && descriptors->arena >= 0 && descriptors->tail_tether < 0)
-        return recv(descriptors->socket, room->iov_base, room->iov_len, 0);
+        return receive_plain(inbox, descriptors->socket, room);
 
     /* Any read may bring a lifeline, so it holds off forks, and must do its waiting first. */
     if (how != MP_RECEIVE_NOW &&
@@ -67,7 +96,7 @@ bool mp_inbox_fill(struct mp_inbox *inbox, struct mp_descriptors *descriptors,
     if (!MP_GROW(inbox->bytes, inbox->capacity, inbox->size + LEAST_ROOM))
         return mp_fail_allocation(error);
     struct iovec room = {inbox->bytes + inbox->size, inbox->capacity - inbox->size};
-    ssize_t size = receive(descriptors, &room, how);
+    ssize_t size = receive(inbox, descriptors, &room, how);
     if (size > 0)
         inbox->size += (size_t)size;
     else if (size == 0 || errno == ECONNRESET)
@@ -81,7 +110,8 @@ bool mp_inbox_fill(struct mp_inbox *inbox, struct mp_descriptors *descriptors,
 static bool take_message(struct mp_inbox *inbox, struct mp_message *message, struct mp_error *error)
 {
     size_t size = (size_t)inbox->frame.size;
-    struct mp_inbox rest = {.size = inbox->size - size};
+    struct mp_inbox rest = {.size = inbox->size - size,
+                            .reads_before_spinning = inbox->reads_before_spinning};
     if (rest.size > 0) {
         if (!MP_GROW(rest.bytes, rest.capacity, rest.size))
             return mp_fail_allocation(error);

@@ -11,6 +11,7 @@ struct mp_inbox {
     char *bytes;
     size_t size, capacity;
     struct mp_frame frame;
+    unsigned reads_before_spinning;
 };
 
 /* All zero is empty. */
@@ -20,7 +21,7 @@ struct mp_message {
 };
 
 enum mp_receiving {
-    MP_RECEIVE_PLAIN,   /* blocks; one system call once the arena is there, but loses a tether */
+    MP_RECEIVE_PLAIN,   /* blocks; the quickest once the arena is there, but loses a tether */
     MP_RECEIVE_TETHERS, /* blocks */
     MP_RECEIVE_NOW,     /* takes what there is */
 };
