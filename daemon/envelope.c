@@ -43,7 +43,7 @@ static bool read_scalar(const char *bytes, size_t size, size_t *at, msgpack_obje
     return read && value->type == type;
 }
 
-static bool is_text(msgpack_object_str text)
+bool is_valid_text(msgpack_object_str text)
 {
     /* Most strings are a few ASCII bytes, for which the two calls cost more than the check. */
     size_t plain = 0;
@@ -66,7 +66,7 @@ bool envelope_read(struct envelope *envelope, const char *message, size_t size)
         return false;
     *envelope = (struct envelope){.id = id.via.u64};
     if (count == 4 && read_scalar(message, size, &at, MSGPACK_OBJECT_STR, &method) &&
-        is_text(method.via.str))
+        is_valid_text(method.via.str))
         *envelope = (struct envelope){id.via.u64, true, method.via.str, at};
     return true;
 }
@@ -74,7 +74,7 @@ bool envelope_read(struct envelope *envelope, const char *message, size_t size)
 /* The frame scanner has limited the depth. */
 static bool holds_only_text(const msgpack_object *object) // NOLINT(misc-no-recursion)
 {
-    bool valid = object->type != MSGPACK_OBJECT_STR || is_text(object->via.str);
+    bool valid = object->type != MSGPACK_OBJECT_STR || is_valid_text(object->via.str);
     if (object->type == MSGPACK_OBJECT_ARRAY)
         for (size_t i = 0; valid && i < object->via.array.size; i++)
             valid = holds_only_text(&object->via.array.ptr[i]);

@@ -14,6 +14,9 @@ struct envelope {
  */
 bool envelope_read(struct envelope *envelope, const char *message, size_t size);
 
+/* Whether it is UTF-8 without NUL. */
+bool is_valid_text(msgpack_object_str text);
+
 /*
  * Unpacks the `[params]` of a whole message, and checks its strings. The map lasts as long as
  * `unpacked` and the bytes. The caller destroys `unpacked`, after a failure too.

@@ -1,9 +1,9 @@
 #include "daemon/ledger/records.h"
 
+#include "daemon/envelope.h"
 #include "proto/frame.h"
 
 #include <string.h>
-#include <unistr.h>
 
 #define NUMBERS_BEFORE(type, first_text) (offsetof(struct type, first_text) / sizeof(uint64_t))
 #define ALL_NUMBERS(type) (sizeof(struct type) / sizeof(uint64_t))
@@ -49,8 +49,7 @@ void record_put(struct mp_writer *writer, const struct record *record)
 static bool read_text(const msgpack_object *object, msgpack_object_str *text)
 {
     return mp_read_value(object, MP_TEXT, text) && text->size <= MP_MAX_NAME_BYTES &&
-           (text->size == 0 || (!memchr(text->ptr, '\0', text->size) &&
-                                !u8_check((const uint8_t *)text->ptr, text->size)));
+           is_valid_text(*text);
 }
 
 static bool read_items(const msgpack_object *object, struct record *record)
