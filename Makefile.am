@@ -2,17 +2,19 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir) -I$(top_srcdir)/client/lib \
 	-DBINDIR='"$(bindir)"' $(UV_CFLAGS) $(MSGPACK_CFLAGS) $(SODIUM_CFLAGS) $(YAJL_CFLAGS) \
+	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' $(ZLIB_CFLAGS) \
 	-DSYSCONFDIR='"$(sysconfdir)"' $(INIH_CFLAGS) $(SYSTEMD_CFLAGS) $(SMARTCOLS_CFLAGS) $(CMOCKA_CFLAGS)
 # Fused arithmetic would make plans differ between machines.
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fvisibility=hidden $(WARNINGS) \
 	-Wstrict-prototypes -Wmissing-prototypes
-AM_CXXFLAGS = -pthread $(WARNINGS)
+AM_CXXFLAGS = -std=c++17 -pthread $(WARNINGS)
 
 bin_PROGRAMS =
 noinst_PROGRAMS =
 noinst_LTLIBRARIES =
 check_PROGRAMS =
 TESTS =
+BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = README.md docs quickstart
 
@@ -21,14 +23,20 @@ include daemon/planner/build.am
 include daemon/build.am
 include client/lib/build.am
 include client/ctl/build.am
+include client/ctl/report/build.am
+include client/import/build.am
 include client/examples/build.am
 include systemd/build.am
 include tests/build.am
 
-# `make tidy` runs clang-tidy on every C file; `make tidy/proto/frame.c` on one.
+# `make tidy` runs clang-tidy on every C and C++ file; `make tidy/proto/frame.c` on one.
 tidy:
-	@$(MAKE) $(AM_MAKEFLAGS) $$(cd $(srcdir) && find proto daemon client tests -name '*.c' -printf 'tidy/%p ')
+	@$(MAKE) $(AM_MAKEFLAGS) $$(cd $(srcdir) && find proto daemon client tests \
+		\( -name '*.c' -o -name '*.cc' \) -printf 'tidy/%p ')
 tidy/%.c: $(srcdir)/%.c
 	$(AM_V_at)clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS) \
 		$(AM_CFLAGS) -fno-caret-diagnostics
+tidy/%.cc: $(srcdir)/%.cc $(BUILT_SOURCES)
+	$(AM_V_at)clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS) \
+		$(ONNX_CPPFLAGS) $(AM_CXXFLAGS) -fno-caret-diagnostics
 .PHONY: tidy

@@ -41,6 +41,28 @@ AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
 AC_CHECK_LIB([unistring], [u8_check], [AC_SUBST([UNISTRING_LIBS], [-lunistring])],
              [AC_MSG_ERROR([libunistring is missing])])
 
+PKG_CHECK_MODULES([ZLIB], [zlib])
+
+# MEMPLAN_OPTIONAL(name, what is lost without it, a check that sets found=yes, the library)
+AC_DEFUN([MEMPLAN_OPTIONAL],
+  [AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [$2])])
+   found=no
+   AS_IF([test "$with_$1" != no], [$3])
+   AS_IF([test "$with_$1" = yes && test "$found" = no], [AC_MSG_ERROR([--with-$1 needs $4])])
+   have_$1=$found
+   AM_CONDITIONAL([HAVE_]m4_toupper([$1]), [test "$found" = yes])])
+
+AC_LANG_PUSH([C++])
+MEMPLAN_OPTIONAL([onnx], [no ONNX importer],
+  [AC_CHECK_HEADER([onnx/onnx_pb.h], [found=yes], [], [#define ONNX_ML 1
+#define ONNX_NAMESPACE onnx])],
+  [a C++ compiler, libonnx and libprotobuf])
+MEMPLAN_OPTIONAL([tflite], [no TFLite importer],
+  [AC_CHECK_HEADER([flatbuffers/flatbuffers.h], [found=yes], [], [#include <cstddef>])],
+  [a C++ compiler and flatbuffers])
+AC_LANG_POP([C++])
+AM_CONDITIONAL([HAVE_IMPORTERS], [test "$have_onnx" = yes || test "$have_tflite" = yes])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

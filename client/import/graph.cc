@@ -1,0 +1,122 @@
+#include "client/import/graph.h"
+
+#include <cstdio>
+#include <memory>
+#include <string_view>
+#include <yajl/yajl_gen.h>
+
+namespace importer {
+namespace {
+
+// One JSON object on stdout, from construction to destruction.
+class Object {
+  public:
+    Object() : generator(yajl_gen_alloc(nullptr))
+    {
+        if (!generator)
+            throw std::bad_alloc();
+        yajl_gen_config(generator, yajl_gen_print_callback, print, stdout);
+        yajl_gen_map_open(generator);
+    }
+    Object(const Object &) = delete;
+    Object &operator=(const Object &) = delete;
+    ~Object()
+    {
+        yajl_gen_map_close(generator);
+        yajl_gen_free(generator);
+    }
+
+    template <typename Value> void add(std::string_view key, const Value &value)
+    {
+        put(key);
+        put(value);
+    }
+
+    template <typename Item> void add_unless_empty(const char *key, const std::vector<Item> &items)
+    {
+        if (!items.empty())
+            add(key, items);
+    }
+
+  private:
+    static void print(void *stream, const char *text, size_t length)
+    {
+        fwrite(text, 1, length, static_cast<FILE *>(stream));
+    }
+
+    void put(std::string_view text)
+    {
+        yajl_gen_string(generator, reinterpret_cast<const unsigned char *>(text.data()),
+                        text.size());
+    }
+
+    void put(uint64_t number)
+    {
+        std::string digits = std::to_string(number);
+        yajl_gen_number(generator, digits.data(), digits.size());
+    }
+
+    void put(const std::pair<std::string, std::string> &pair)
+    {
+        put(std::vector{pair.first, pair.second});
+    }
+
+    template <typename Item> void put(const std::vector<Item> &items)
+    {
+        yajl_gen_array_open(generator);
+        for (const Item &item : items)
+            put(item);
+        yajl_gen_array_close(generator);
+    }
+
+    yajl_gen generator;
+};
+
+void print_record(const Tensor &tensor)
+{
+    static const char *const kinds[] = {"temporary", "input", "output", "persistent"};
+    Object object;
+    object.add("id", tensor.id);
+    object.add("size", tensor.size);
+    if (tensor.kind != Kind::temporary)
+        object.add("kind", kinds[static_cast<int>(tensor.kind)]);
+    if (tensor.view_of)
+        object.add("view_of", *tensor.view_of);
+}
+
+void print_record(const Op &op)
+{
+    Object object;
+    object.add("id", op.id);
+    object.add_unless_empty("inputs", op.inputs);
+    object.add_unless_empty("outputs", op.outputs);
+    object.add_unless_empty("shape_inputs", op.shape_inputs);
+    object.add_unless_empty("after", op.after);
+    object.add_unless_empty("workspaces", op.workspaces);
+    object.add_unless_empty("in_place", op.in_place);
+}
+
+template <typename Record> void print_records(const char *key, const std::vector<Record> &records)
+{
+    printf("  \"%s\": [", key);
+    for (const Record &record : records) {
+        fputs(&record == records.data() ? "\n    " : ",\n    ", stdout);
+        print_record(record);
+    }
+    fputs("\n  ]", stdout);
+}
+
+} // namespace
+
+void print_graph(const Graph &graph)
+{
+    puts("{");
+    if (graph.alignment > 1)
+        printf("  \"alignment\": %s,\n", std::to_string(graph.alignment).c_str());
+    print_records("tensors", graph.tensors);
+    puts(",");
+    print_records("ops", graph.ops);
+    puts("\n}");
+}
+
+} // namespace importer
