@@ -39,11 +39,20 @@ static bool parse_seconds(const char *text, uint64_t *milliseconds)
     return true;
 }
 
+static bool parse_dim(const char *text, uint64_t *extent)
+{
+    const char *at = strrchr(text, '=');
+    if (!at || at++ == text)
+        return false;
+    return scan_digits(&at, extent) && *at == '\0';
+}
+
 static const struct value_type bytes_type = {parse_bytes,
                                              "a byte count such as 4096, 64K, 512M or 2G"};
 static const struct value_type alignment_type = {parse_alignment,
                                                  "a byte count above 0, such as 64 or 4K"};
 static const struct value_type order_type = {parse_order, ORDER_CHOICES};
+static const struct value_type dim_type = {parse_dim, "a name and a whole number, such as batch=8"};
 static const struct value_type count_type = {parse_count, "a whole number such as 4"};
 static const struct value_type frames_type = {parse_frames, "a whole number above 0, such as 4"};
 static const struct value_type seconds_type = {parse_seconds,
@@ -60,8 +69,7 @@ static const struct option_spec {
     [OPTION_ARENA] = {"arena", "NAME", "use this shared arena in place of your own"},
     [OPTION_SIZE] = {"size", "BYTES", "the scratch's size; takes K, M and G", &bytes_type},
     [OPTION_STEPS] = {"steps", "A,B", "the two steps at which it is needed"},
-    [OPTION_OUTPUT] = {"output", "OUT", "write the plan as CSV or *.json; - is stdout",
-                       .letter = 'o'},
+    [OPTION_OUTPUT] = {"output", "OUT", "write this file; - is stdout", .letter = 'o'},
     [OPTION_STRATEGY] = {"strategy", "S", "auto (default), best, basic or a classic strategy"},
     [OPTION_CAPACITY] = {"capacity", "BYTES", "the most that the peak may be; takes K, M and G",
                          &bytes_type},
@@ -71,6 +79,9 @@ static const struct option_spec {
                         &count_type},
     [OPTION_ALIGN] = {"align", "N", "every offset is a multiple of N", &alignment_type},
     [OPTION_ORDER] = {"order", "O", "for a graph: " ORDER_CHOICES, &order_type},
+    [OPTION_IN_PLACE] = {"in-place", NULL, "for ONNX: reshape and work elementwise in place"},
+    [OPTION_DIM] = {"dim", "NAME=N", "for ONNX: a symbolic dimension; repeat for each", &dim_type},
+    [OPTION_DEVICE] = {"device", "DEVICE", "for a trace: cpu, cuda:0 and so on"},
     [OPTION_IGNORE_OFFSETS] = {"ignore-offsets", NULL,
                                "plan afresh: the file's offsets are not pins"},
     [OPTION_WAIT] = {"wait", "SECONDS", "wait this long for the memory or the name", &seconds_type},
@@ -118,6 +129,10 @@ static bool add_option(struct arguments *arguments, int id, const char *text)
         return fail("--%s needs a value: --%s %s", spec->name, spec->name, spec->value);
     if (spec->type && !spec->type->parse(text, &arguments->number[id]))
         return fail("--%s: %s is not %s", spec->name, quote(text).text, spec->type->expected);
+    if (id == OPTION_DIM && arguments->dim_count == MAX_DIMS)
+        return fail("--dim may be given %d times at most", MAX_DIMS);
+    if (id == OPTION_DIM)
+        arguments->dims[arguments->dim_count++] = text;
     arguments->given |= (uint64_t)1 << id;
     arguments->text[id] = text;
     return true;

@@ -17,6 +17,9 @@ enum option_id {
     OPTION_THREADS,
     OPTION_ALIGN,
     OPTION_ORDER,
+    OPTION_IN_PLACE,
+    OPTION_DIM,
+    OPTION_DEVICE,
     OPTION_IGNORE_OFFSETS,
     OPTION_WAIT,
     OPTION_INTERVAL,
@@ -31,12 +34,14 @@ enum option_id {
 /* Sets of options are bit masks. */
 #define WITH(option) ((uint64_t)1 << OPTION_##option)
 #define COMMON_OPTIONS (WITH(SOCKET) | WITH(HELP) | WITH(VERSION))
-#define PLANNING_OPTIONS                                                                \
-    (WITH(STRATEGY) | WITH(CAPACITY) | WITH(TIME_LIMIT) | WITH(THREADS) | WITH(ALIGN) | \
-     WITH(ORDER) | WITH(IGNORE_OFFSETS))
+#define IMPORT_OPTIONS (WITH(IN_PLACE) | WITH(DIM) | WITH(DEVICE))
+#define READING_OPTIONS (WITH(ALIGN) | WITH(ORDER) | WITH(IGNORE_OFFSETS) | IMPORT_OPTIONS)
+#define PLANNING_OPTIONS \
+    (WITH(STRATEGY) | WITH(CAPACITY) | WITH(TIME_LIMIT) | WITH(THREADS) | READING_OPTIONS)
 
 enum {
-    MAX_OPERANDS = 3
+    MAX_OPERANDS = 3,
+    MAX_DIMS = 1024
 };
 
 struct arguments {
@@ -46,6 +51,8 @@ struct arguments {
     uint64_t given;
     const char *text[OPTION_COUNT]; /* NULL unless given */
     uint64_t number[OPTION_COUNT];  /* 0 unless given; a time is in milliseconds */
+    const char *dims[MAX_DIMS];     /* every --dim */
+    size_t dim_count;
 };
 
 bool arguments_parse(struct arguments *arguments, int argc, char **argv);

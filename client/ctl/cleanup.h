@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memplan.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
@@ -19,7 +20,14 @@ static inline void release_quietly(memplan_region *region)
     memplan_release(region, NULL);
 }
 
+static inline void close_file(FILE *file)
+{
+    if (file)
+        fclose(file);
+}
+
 DEFINE_CLEANUP(char, free)
+DEFINE_CLEANUP(FILE, close_file)
 DEFINE_CLEANUP(memplan_buffer, memplan_buffer_free)
 DEFINE_CLEANUP(memplan_connection, memplan_disconnect)
 DEFINE_CLEANUP(memplan_error, memplan_error_free)

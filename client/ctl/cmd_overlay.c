@@ -1,9 +1,8 @@
 #include "client/ctl/cleanup.h"
 #include "client/ctl/command.h"
+#include "client/ctl/job.h"
 #include "client/ctl/number.h"
 #include "client/ctl/plan_report.h"
-#include "client/ctl/request.h"
-#include "client/ctl/search.h"
 
 #include <inttypes.h>
 
@@ -62,30 +61,24 @@ static enum exit_status run(const struct arguments *arguments)
         return EXIT_USAGE;
     struct input_settings settings = input_settings_of(arguments);
     settings.alignment = 0; /* --align is for the scratch alone */
-    AUTO_INPUT input = {0};
-    AUTO(memplan_options) *options = planning_options(arguments);
-    if (!options)
-        return EXIT_ERROR;
-    enum exit_status status = input_read(&input, arguments->operands[0], settings);
+    AUTO_JOB job;
+    enum exit_status status = job_read(&job, arguments, settings);
     if (status != EXIT_DONE)
         return status;
-    if (runs_at_once(&input)) {
-        say_at(input.name, 0,
+    if (runs_at_once(&job.input)) {
+        say_at(job.input.name, 0,
                "its ops may run at once, so steps do not tell what is live; give the op a "
                "workspace, or use --order listed");
         return EXIT_ERROR;
     }
 
     AUTO(memplan_error) *error = NULL;
-    AUTO(memplan_connection) *connection = connect_for_planning(arguments, &error);
-    if (!connection)
-        return report_error(error);
     AUTO(memplan_plan) *plan = NULL;
-    if (input.is_graph || input.pin_count < input.count) {
-        status = search(connection, &input, options, arguments, &plan);
-    } else {
-        plan = memplan_verify(connection, input.problem, options, &error);
-        status = plan ? EXIT_DONE : input_report_error(&input, error);
+    if (job.input.is_graph || job.input.pin_count < job.input.count) {
+        status = job_solve(&job, &plan);
+    } else if ((status = job_connect(&job)) == EXIT_DONE) {
+        plan = memplan_verify(job.connection, job.input.problem, job.options, &error);
+        status = plan ? EXIT_DONE : job_report_error(&job, error);
     }
     return plan ? present(plan, &scratch, arguments->given & WITH(JSON)) : status;
 }
@@ -98,7 +91,7 @@ const struct command overlay_command = {
                "of every buffer live at step A or B. If there is none, the exit status is 3.\n\n"
                "FILE is as for plan, or - for stdin. If every row has an offset, those are\n"
                "the plan; otherwise the file is planned first. --align is for the scratch alone.",
-    .options = WITH(SIZE) | WITH(STEPS) | WITH(ALIGN) | WITH(ORDER) | WITH(JSON),
+    .options = WITH(SIZE) | WITH(STEPS) | WITH(ALIGN) | WITH(ORDER) | IMPORT_OPTIONS | WITH(JSON),
     .required_options = WITH(SIZE) | WITH(STEPS),
     .run = run,
 };

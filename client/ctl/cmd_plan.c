@@ -1,22 +1,39 @@
 #include "client/ctl/cleanup.h"
 #include "client/ctl/command.h"
 #include "client/ctl/csv_format.h"
+#include "client/ctl/importer.h"
+#include "client/ctl/job.h"
 #include "client/ctl/output.h"
 #include "client/ctl/plan_report.h"
-#include "client/ctl/request.h"
-#include "client/ctl/search.h"
-
-#include <strings.h>
-
-static bool has_extension(const char *path, const char *extension)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot + 1, extension) == 0;
-}
 
 static bool wants_json(const struct output *output, bool json)
 {
     return has_extension(output->path, "json") || (json && output->kind == OUTPUT_STDOUT);
+}
+
+/* A name that promises another format must not get a CSV, least of all if it is a model's. */
+static bool check_name(const char *path)
+{
+    if (has_extension(path, "html") || has_extension(path, "svg"))
+        return fail_at(path, 0, "plan draws nothing; use memplanctl report");
+    if (has_extension(path, "onnx") || has_extension(path, "gz"))
+        return fail_at(path, 0, "a plan is written as *.csv, *.json or *.tflite");
+    return true;
+}
+
+static bool check_format(const struct input *input, const struct output *output, bool json)
+{
+    if (has_extension(output->path, "tflite")) {
+        if (input->format != FORMAT_TFLITE)
+            return fail_at(input->name, 0, "this is %s, and only a TFLite model can take a plan in",
+                           describe_format(input->format));
+        return input->order != MEMPLAN_BEST ||
+               fail("TFLite Micro runs ops as they are listed, so a model cannot take the plan "
+                    "for --order best; leave that out");
+    }
+    return wants_json(output, json) || !runs_at_once(input) ||
+           fail("lifetimes cannot express the orders streams and any, so this plan is not written "
+                "as CSV; name the output *.json");
 }
 
 static bool save(struct output *output, bool as_json, const struct input *input,
@@ -26,7 +43,9 @@ static bool save(struct output *output, bool as_json, const struct input *input,
         return false;
     if (as_json)
         return output_close(output, write_plan_json(output->stream, plan));
-    write_csv(output->stream, input, plan);
+    if (has_extension(output->path, "tflite"))
+        return output_close(output, write_planned_model(output->stream, input, plan));
+    write_plan_csv(output->stream, input, plan);
     return output_close(output, true);
 }
 
@@ -48,29 +67,21 @@ static enum exit_status run(const struct arguments *arguments)
     const char *path = arguments->text[OPTION_OUTPUT];
     struct output output;
     bool json = arguments->given & WITH(JSON);
-    AUTO_INPUT input = {0};
-    AUTO(memplan_options) *options = planning_options(arguments);
-    if (!options || (path && !output_prepare(&output, path)))
+    if (path && !check_name(path))
+        return EXIT_USAGE;
+    if (path && !output_prepare(&output, path))
         return EXIT_ERROR;
-    enum exit_status status =
-        input_read(&input, arguments->operands[0], input_settings_of(arguments));
+    AUTO_JOB job;
+    enum exit_status status = job_read(&job, arguments, input_settings_of(arguments));
     if (status != EXIT_DONE)
         return status;
-    if (path && !wants_json(&output, json) && runs_at_once(&input)) {
-        say("lifetimes cannot express the orders streams and any, so this plan is not written as "
-            "CSV; name the output *.json");
+    if (path && !check_format(&job.input, &output, json))
         return EXIT_ERROR;
-    }
-
-    AUTO(memplan_error) *error = NULL;
-    AUTO(memplan_connection) *connection = connect_for_planning(arguments, &error);
-    if (!connection)
-        return report_error(error);
     AUTO(memplan_plan) *plan = NULL;
-    status = search(connection, &input, options, arguments, &plan);
+    status = job_solve(&job, &plan);
     if (!plan)
         return status;
-    return present(&input, plan, path ? &output : NULL, json) ? EXIT_DONE : EXIT_ERROR;
+    return present(&job.input, plan, path ? &output : NULL, json) ? EXIT_DONE : EXIT_ERROR;
 }
 
 const struct command plan_command = {
@@ -80,7 +91,9 @@ const struct command plan_command = {
     .details = "FILE is a CSV, or - for stdin, with the columns id, lower, upper and size. A\n"
                "buffer is live in steps [lower, upper); for inclusive ends, name the column\n"
                "last_step. Optional columns: alignment, offset (a pin) and gaps. Or it is a\n"
-               "graph in JSON, with \"tensors\" and \"ops\", from which the lifetimes follow.\n\n"
+               "graph in JSON, with \"tensors\" and \"ops\", from which the lifetimes follow;\n"
+               "an ONNX or TFLite model; or a PyTorch profiler trace. Any may be gzipped.\n\n"
+               "OUT is *.json, *.tflite for the model with an offline plan, or else CSV.\n\n"
                "The classic strategies are chronological, compact, chronological-largest-first,\n"
                "earliest-end-first, latest-end-first, longest-lifetime-first and\n"
                "shortest-lifetime-first; best tries them all, and basic reuses nothing.\n\n"

@@ -1,10 +1,9 @@
 #include "client/ctl/cleanup.h"
 #include "client/ctl/command.h"
-#include "client/ctl/input.h"
+#include "client/ctl/job.h"
 #include "client/ctl/number.h"
 #include "client/ctl/plan_report.h"
 #include "client/ctl/request.h"
-#include "client/ctl/search.h"
 
 /* A cache line, since these bytes get used. */
 enum {
@@ -40,27 +39,24 @@ static enum exit_status run(const struct arguments *arguments)
     const char *name = arguments->text[OPTION_NAME];
     struct input_settings settings = input_settings_of(arguments);
     settings.default_alignment = DEFAULT_ALIGNMENT;
-    AUTO_INPUT input = {0};
-    AUTO(memplan_options) *options = planning_options(arguments);
-    if (!options)
-        return EXIT_ERROR;
-    enum exit_status status = input_read(&input, arguments->operands[0], settings);
+    AUTO_JOB job;
+    enum exit_status status = job_read(&job, arguments, settings);
     if (status != EXIT_DONE)
         return status;
-    memplan_options_set_keep(options, true);
-    memplan_options_set_zero(options, true);
+    memplan_options_set_keep(job.options, true);
+    memplan_options_set_zero(job.options, true);
 
     AUTO(memplan_error) *error = NULL;
-    AUTO(memplan_connection) *connection = connect_shared(arguments, &error);
-    if (!connection)
+    job.connection = connect_shared(arguments, &error);
+    if (!job.connection)
         return report_error(error);
     AUTO(memplan_plan) *plan = NULL;
-    status = search(connection, &input, options, arguments, &plan);
+    status = job_solve(&job, &plan);
     if (!plan)
         return status;
-    AUTO(memplan_region) *region = memplan_reserve(connection, plan, name, options, &error);
+    AUTO(memplan_region) *region = memplan_reserve(job.connection, plan, name, job.options, &error);
     if (!region)
-        return input_report_error(&input, error);
+        return job_report_error(&job, error);
     if (arguments->given & WITH(JSON))
         return print_region_json(name, region) ? EXIT_DONE : EXIT_ERROR;
     print_region(name, region);
@@ -71,7 +67,7 @@ const struct command reserve_command = {
     .name = "reserve",
     .operands = {"FILE"},
     .summary = "Plan a file and keep its bytes in shared memory, under a name",
-    .details = "FILE is a CSV or a graph as for plan, or - for stdin. The region starts as zeros,\n"
+    .details = "FILE is any file that plan takes, or - for stdin. The region starts as zeros,\n"
                "and lasts until memplanctl remove. Without --align, a buffer that has neither an\n"
                "alignment nor an offset of its own is aligned to 64 bytes.",
     .options = PLANNING_OPTIONS | WITH(NAME) | WITH(ARENA) | WITH(WAIT) | WITH(JSON),

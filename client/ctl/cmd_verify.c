@@ -1,8 +1,7 @@
 #include "client/ctl/cleanup.h"
 #include "client/ctl/command.h"
-#include "client/ctl/input.h"
+#include "client/ctl/job.h"
 #include "client/ctl/plan_report.h"
-#include "client/ctl/request.h"
 
 /* `plan` is NULL for an invalid placement. */
 static bool print_verdict_json(const memplan_plan *plan, const memplan_error *error)
@@ -25,18 +24,17 @@ static enum exit_status run(const struct arguments *arguments)
 {
     struct input_settings settings = {.alignment = arguments->number[OPTION_ALIGN],
                                       .needs_offsets = true};
-    AUTO_INPUT input = {0};
-    AUTO(memplan_options) *options = planning_options(arguments);
-    if (!options)
-        return EXIT_ERROR;
-    enum exit_status status = input_read(&input, arguments->operands[0], settings);
+    AUTO_JOB job;
+    enum exit_status status = job_read(&job, arguments, settings);
+    if (status == EXIT_DONE)
+        status = job_connect(&job);
     if (status != EXIT_DONE)
         return status;
 
     AUTO(memplan_error) *error = NULL;
-    AUTO(memplan_connection) *connection = connect_for_planning(arguments, &error);
-    AUTO(memplan_plan) *plan = memplan_verify(connection, input.problem, options, &error);
-    status = plan ? EXIT_DONE : input_report_error(&input, error);
+    AUTO(memplan_plan) *plan =
+        memplan_verify(job.connection, job.input.problem, job.options, &error);
+    status = plan ? EXIT_DONE : job_report_error(&job, error);
     if (status != EXIT_ERROR && (arguments->given & WITH(JSON)))
         return print_verdict_json(plan, error) ? status : EXIT_ERROR;
     if (plan) {
@@ -53,7 +51,8 @@ const struct command verify_command = {
     .summary = "Check a placement made by anyone",
     .details = "FILE is a CSV as for plan, or - for stdin, with an offset in every row. If two\n"
                "buffers share bytes at some step, an offset is not aligned or the peak is above\n"
-               "the capacity, this says where, and the exit status is 3.\n\n"
+               "the capacity, this says where, and the exit status is 3. FILE may also be a\n"
+               "TFLite model with an offline plan.\n\n"
                "Without --socket, a private daemon does the work.",
     .options = WITH(CAPACITY) | WITH(ALIGN) | WITH(JSON),
     .run = run,

@@ -341,6 +341,7 @@ static bool apply_settings(struct input *input, const struct graph_record *own)
             given->alignment == 0 && given->default_alignment ? given->default_alignment : 1;
     if (!input_align(input, 0, &alignment))
         return false;
+    input->graph_alignment = alignment;
     memplan_problem_set_default_alignment(input->problem, alignment);
     return true;
 }
@@ -348,8 +349,8 @@ static bool apply_settings(struct input *input, const struct graph_record *own)
 bool read_graph(struct input *input, struct lines *lines)
 {
     struct reader reader = {.input = input, .top = reader.frames};
-    bool read =
-        read_json_events(lines, on_event, &reader) && apply_settings(input, &reader.settings);
+    bool read = read_json_events(lines, ONLY_UTF8, on_event, &reader) &&
+                apply_settings(input, &reader.settings);
     record_clear(&reader.record);
     record_clear(&reader.settings);
     return read;

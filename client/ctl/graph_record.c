@@ -1,6 +1,7 @@
 #include "client/ctl/graph_record.h"
 
 #include "client/ctl/number.h"
+#include "client/ctl/room.h"
 
 #include <stdlib.h>
 
@@ -18,14 +19,11 @@ void record_clear(struct graph_record *record)
 
 bool record_add(struct graph_record *record, enum graph_key key, uint64_t number)
 {
-    if (record->count == record->capacity) {
-        size_t capacity = record->capacity > 0 ? 2 * record->capacity : 16;
-        struct graph_value *grown = reallocarray(record->values, capacity, sizeof *grown);
-        if (!grown)
-            return fail_allocation();
-        record->values = grown;
-        record->capacity = capacity;
-    }
+    struct graph_value *values =
+        make_room(record->values, record->count, &record->capacity, sizeof *values);
+    if (!values)
+        return false;
+    record->values = values;
     record->values[record->count++] = (struct graph_value){key, number};
     return true;
 }
@@ -88,6 +86,7 @@ bool add_tensor(struct input *input, const struct graph_record *record)
     size_t index = memplan_problem_add_tensor(input->problem, id, size, kind);
     if (alignment != MEMPLAN_NONE)
         memplan_problem_set_alignment(input->problem, index, alignment);
+    input->ties_offsets |= base && alignment != MEMPLAN_NONE && alignment > 1;
     if (base)
         memplan_problem_set_view(input->problem, index, base, view_offset);
     return true;
@@ -135,6 +134,7 @@ bool add_chain(struct input *input, const struct graph_record *record)
         return fail_allocation();
     for (size_t i = 0; i < record->count; i++)
         ids[i] = id_at(record, i);
+    input->ties_offsets |= record->count > 1;
     memplan_problem_add_chain(input->problem, ids, record->count);
     free(ids);
     return true;

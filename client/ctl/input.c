@@ -1,77 +1,17 @@
 #include "client/ctl/input.h"
 
-#include "client/ctl/csv_format.h"
-#include "client/ctl/graph_format.h"
-#include "client/ctl/json_events.h"
+#include "client/ctl/cleanup.h"
 #include "client/ctl/number.h"
-#include "client/ctl/request.h"
+#include "client/ctl/room.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-
-struct input_settings input_settings_of(const struct arguments *arguments)
-{
-    return (struct input_settings){.alignment = arguments->number[OPTION_ALIGN],
-                                   .order = (memplan_order)arguments->number[OPTION_ORDER],
-                                   .overrides_order = arguments->given & WITH(ORDER),
-                                   .ignores_offsets = arguments->given & WITH(IGNORE_OFFSETS)};
-}
-
-/* The content tells the format, since stdin has no name. */
-static enum exit_status read_records(struct input *input, struct records *records)
-{
-    input->is_graph = looks_like_json(&records->lines);
-    if (!input->is_graph && input->settings.overrides_order) {
-        say_at(input->name, 0, "--order is for graphs, and this is not JSON; leave it out");
-        return EXIT_USAGE;
-    }
-    if (input->is_graph && input->settings.needs_offsets) {
-        say_at(input->name, 0,
-               "this is JSON, and a placement is a CSV with offsets; memplanctl plan -o OUT.csv "
-               "writes one");
-        return EXIT_ERROR;
-    }
-    bool read = input->is_graph ? read_graph(input, &records->lines) : read_csv(input, records);
-    return read ? EXIT_DONE : EXIT_ERROR;
-}
-
-static enum exit_status read_stream(struct input *input, FILE *stream)
-{
-    struct records *records = records_open(input->name, stream);
-    if (!records)
-        return EXIT_ERROR;
-    enum exit_status status = read_records(input, records);
-    records_close(records);
-    return status;
-}
-
-enum exit_status input_read(struct input *input, const char *path, struct input_settings settings)
-{
-    bool is_stdin = strcmp(path, "-") == 0;
-    *input = (struct input){.name = is_stdin ? "<stdin>" : path,
-                            .settings = settings,
-                            .problem = memplan_problem_new()};
-    if (!input->problem) {
-        say("out of memory");
-        return EXIT_ERROR;
-    }
-    if (is_stdin)
-        return read_stream(input, stdin);
-    FILE *stream = fopen(path, "re");
-    if (!stream) {
-        say_at(path, 0, "cannot open it: %s", strerror(errno));
-        return EXIT_ERROR;
-    }
-    enum exit_status status = read_stream(input, stream);
-    fclose(stream);
-    return status;
-}
 
 void input_clear(struct input *input)
 {
     memplan_problem_free(input->problem);
+    close_file(input->model);
+    close_file(input->imported);
     free(input->rows);
     free(input->ids.text);
     free(input->gaps.text);
@@ -103,23 +43,12 @@ bool input_keep(const struct input *input, struct strings *strings, const char *
     return strings_append(strings, text, size);
 }
 
-static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
-{
-    while (b > 0) {
-        uint64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 bool input_align(const struct input *input, size_t line, uint64_t *alignment)
 {
     uint64_t own = *alignment, common = input->settings.alignment;
     if (common == 0)
         return true;
-    if (__builtin_mul_overflow(own / greatest_common_divisor(own, common), common, alignment) ||
-        *alignment > INT64_MAX)
+    if (!common_multiple(own, common, alignment))
         return fail_at(input->name, line,
                        "the common multiple of alignment %" PRIu64 " and --align %" PRIu64
                        " overflows; the limit is 2^63 - 1",
@@ -143,16 +72,14 @@ static bool choose_alignment(const struct input *input, const struct input_buffe
 bool input_add_row(struct input *input, const char *id, struct input_row row)
 {
     if (input->count == MEMPLAN_MAX_BUFFERS)
-        return fail_at(input->name, row.line, "too many rows; the limit is %s buffers a problem",
+        return fail_at(input->name, input_line(input, row.line),
+                       "too many rows; the limit is %s buffers a problem",
                        format_count(MEMPLAN_MAX_BUFFERS).text);
-    if (input->count == input->capacity) {
-        size_t capacity = input->capacity > 0 ? 2 * input->capacity : 1024;
-        struct input_row *grown = reallocarray(input->rows, capacity, sizeof *grown);
-        if (!grown)
-            return fail_allocation();
-        input->rows = grown;
-        input->capacity = capacity;
-    }
+    struct input_row *rows = make_room(input->rows, input->count, &input->capacity, sizeof row);
+    if (!rows)
+        return false;
+    row.line = input_line(input, row.line);
+    input->rows = rows;
     input->rows[input->count++] = row;
     return input_keep(input, &input->ids, id, strlen(id) + 1);
 }
@@ -168,7 +95,9 @@ bool input_add(struct input *input, const struct input_buffer *buffer)
     }
     uint64_t alignment;
     if (!choose_alignment(input, buffer, &alignment) ||
-        !input_add_row(input, id, (struct input_row){buffer->line, alignment}))
+        !input_add_row(input, id,
+                       (struct input_row){buffer->line, alignment, buffer->size, buffer->lower,
+                                          buffer->upper, buffer->offset}))
         return false;
 
     memplan_problem_add(input->problem, id, buffer->size, buffer->lower, buffer->upper);
@@ -195,7 +124,7 @@ static size_t first_with_id(const struct input *input, const char *wanted)
     return index;
 }
 
-enum exit_status input_report_error(const struct input *input, const memplan_error *error)
+void input_blame(const struct input *input, const memplan_error *error)
 {
     size_t index = memplan_error_buffer(error);
     memplan_code code = memplan_error_code(error);
@@ -203,7 +132,7 @@ enum exit_status input_report_error(const struct input *input, const memplan_err
         bool blames_file =
             input->is_graph && (code == MEMPLAN_INVALID || code == MEMPLAN_TOO_LARGE);
         say_at(blames_file ? input->name : NULL, 0, "%s", memplan_error_message(error));
-        return exit_status_of(error);
+        return;
     }
 
     const char *id = id_at(input, index);
@@ -213,5 +142,4 @@ enum exit_status input_report_error(const struct input *input, const memplan_err
                input->is_graph ? "tensor" : "buffer", quote(id).text, input->rows[first].line);
     else
         say_at(input->name, line, "%s", memplan_error_message(error));
-    return exit_status_of(error);
 }

@@ -1,7 +1,7 @@
 /* A problem read from a file, with what is needed to blame a line and to write the file again. */
 #pragma once
 
-#include "client/ctl/arguments.h"
+#include "client/ctl/format.h"
 #include "client/ctl/message.h"
 
 #include <memplan.h>
@@ -14,10 +14,14 @@ struct input_settings {
     uint64_t default_alignment; /* otherwise, for buffers with no alignment or pin; 0 for none */
     memplan_order order;
     bool overrides_order, needs_offsets, ignores_offsets;
-};
+    bool prefers_offsets; /* of a model that has them, to its graph */
 
-/* From --align, --order and --ignore-offsets. */
-struct input_settings input_settings_of(const struct arguments *arguments);
+    /* For models and traces. */
+    bool in_place;
+    const char *const *dims;
+    size_t dim_count;
+    const char *device; /* or NULL */
+};
 
 /* A buffer as a file gives it. */
 struct input_buffer {
@@ -30,6 +34,7 @@ struct input_buffer {
 struct input_row {
     size_t line;
     uint64_t alignment;
+    uint64_t size, lower, upper, offset; /* not for a graph */
 };
 
 /* Strings end to end, each with its NUL. */
@@ -40,6 +45,8 @@ struct strings {
 
 struct input {
     const char *name; /* for messages */
+    enum format format;
+    FILE *model, *imported; /* for a model: the file, and what its importer made of it */
     struct input_settings settings;
     memplan_problem *problem;
     struct input_row *rows;
@@ -51,13 +58,12 @@ struct input {
 
     bool is_graph; /* then the rows are its tensors */
     memplan_order order;
+    uint64_t graph_alignment; /* of buffers that have none of their own */
+    bool ties_offsets;        /* by a chain or an aligned view */
     size_t op_count, workspace_count;
 };
 
-/* Reads the file, or stdin for "-". The input needs input_clear even after a failure. */
-enum exit_status input_read(struct input *input, const char *path, struct input_settings settings);
 void input_clear(struct input *input);
-#define AUTO_INPUT __attribute__((cleanup(input_clear))) struct input
 
 /* Under such an order, lifetimes do not tell which buffers may share bytes. */
 static inline bool runs_at_once(const struct input *input)
@@ -65,8 +71,14 @@ static inline bool runs_at_once(const struct input *input)
     return input->order == MEMPLAN_STREAMS || input->order == MEMPLAN_ANY;
 }
 
-/* Says an error about the input's problem, at the line to blame, and returns its exit status. */
-enum exit_status input_report_error(const struct input *input, const memplan_error *error);
+/* Says an error about the input's problem, at the line to blame. */
+void input_blame(const struct input *input, const memplan_error *error);
+
+/* 0 for a model, since the lines would be those of its importer's text. */
+static inline size_t input_line(const struct input *input, size_t line)
+{
+    return input->model ? 0 : line;
+}
 
 /* For the readers of formats. */
 bool input_add(struct input *input, const struct input_buffer *buffer);

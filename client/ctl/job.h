@@ -20,12 +20,9 @@ enum exit_status job_read(struct job *job, const struct arguments *arguments,
 void job_clear(struct job *job);
 #define AUTO_JOB __attribute__((cleanup(job_clear))) struct job
 
-/*
- * The calls below use the job's connection. If it has none, they make one: to --socket, or else to
- * a private daemon. Each sets `plan`, or leaves it NULL and says why.
- */
+/* Unless the job has a connection: to --socket, or else to a private daemon. */
 enum exit_status job_connect(struct job *job);
-/* Shows progress, and takes Ctrl-C for the best plan so far. */
+/* Connects, and plans while a person waits. Sets `plan`, or leaves it NULL and says why. */
 enum exit_status job_solve(struct job *job, memplan_plan **plan);
 
 /* Says an error about the job's problem, at the line to blame, and returns its exit status. */

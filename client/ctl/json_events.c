@@ -114,7 +114,7 @@ static const char *explain(const char *cause, char last)
     if (strstr(cause, "UTF8"))
         return "a string is not valid UTF-8; save the file in UTF-8";
     if (strstr(cause, "trailing garbage"))
-        return "there is more after the closing brace; a file holds one graph";
+        return "there is more after the closing brace; a file holds one graph or trace";
     if ((last == ']' && strstr(cause, "unallowed token")) ||
         (last == '}' && strstr(cause, "invalid object key")))
         return "a comma or a value is out of place before the closing bracket";
@@ -167,7 +167,8 @@ static bool parse(struct source *source)
     return status == yajl_status_ok;
 }
 
-bool read_json_events(struct lines *lines, json_event_fn *handle, void *context)
+bool read_json_events(struct lines *lines, enum json_strings strings, json_event_fn *handle,
+                      void *context)
 {
     static const yajl_callbacks callbacks = {
         .yajl_null = on_null,
@@ -185,6 +186,7 @@ bool read_json_events(struct lines *lines, json_event_fn *handle, void *context)
     if (!source.parser)
         return fail_allocation();
     yajl_config(source.parser, yajl_allow_comments, 1);
+    yajl_config(source.parser, yajl_dont_validate_strings, strings == ANY_BYTES);
     bool read = parse(&source);
     yajl_free(source.parser);
     return read;

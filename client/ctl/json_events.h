@@ -23,6 +23,12 @@ struct json_event {
 /* False, with a message, stops the reading. */
 typedef bool json_event_fn(void *context, const struct json_event *event);
 
+enum json_strings {
+    ONLY_UTF8,
+    ANY_BYTES
+};
+
 /* Both take a file of which no line has been read. */
 bool looks_like_json(const struct lines *lines);
-bool read_json_events(struct lines *lines, json_event_fn *handle, void *context);
+bool read_json_events(struct lines *lines, enum json_strings strings, json_event_fn *handle,
+                      void *context);

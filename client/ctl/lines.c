@@ -1,8 +1,8 @@
 #include "client/ctl/lines.h"
 
 #include "client/ctl/message.h"
+#include "client/ctl/unzip.h"
 
-#include <errno.h>
 #include <string.h>
 
 static bool refill(struct lines *lines)
@@ -13,9 +13,7 @@ static bool refill(struct lines *lines)
     lines->filled =
         kept + fread(lines->buffer + kept, 1, sizeof lines->buffer - 1 - kept, lines->stream);
     lines->buffer[lines->filled] = '\0';
-    if (ferror(lines->stream))
-        return fail_at(lines->name, 0, "cannot read it: %s", strerror(errno));
-    return true;
+    return !ferror(lines->stream) || fail_reading(lines->name);
 }
 
 static bool starts_with(const struct lines *lines, const char *mark)
@@ -39,14 +37,20 @@ bool lines_start(struct lines *lines, const char *name, FILE *stream)
     lines->stream = stream;
     if (!refill(lines))
         return false;
+    if (starts_with(lines, byte_order_mark))
+        lines->next = strlen(byte_order_mark);
+    return true;
+}
+
+bool lines_check_text(const struct lines *lines)
+{
+    const char *name = lines->name;
     if (is_utf16(lines))
         return fail_at(name, 1, "the file is UTF-16; save it as CSV or JSON in UTF-8");
     if (starts_with(lines, "PK\3\4"))
         return fail_at(name, 1, "the file is a workbook or a zip archive; save it as CSV in UTF-8");
     if (starts_with(lines, "\x1f\x8b"))
-        return fail_at(name, 1, "the file is compressed; unpack it with gunzip");
-    if (starts_with(lines, byte_order_mark))
-        lines->next = strlen(byte_order_mark);
+        return fail_at(name, 1, "the file is gzipped twice; unpack it once with gunzip");
     return true;
 }
 

@@ -23,8 +23,10 @@ struct lines {
     char buffer[MAX_LINE_BYTES + sizeof "\r\n"];
 };
 
-/* `lines` starts zeroed. Skips a byte-order mark, and refuses what is not 8-bit text. */
+/* `lines` starts zeroed. Fills the buffer, and steps over a byte-order mark. */
 bool lines_start(struct lines *lines, const char *name, FILE *stream);
+/* Refuses a file that does not start like 8-bit text. */
+bool lines_check_text(const struct lines *lines);
 /* False at the end, and on failure. */
 bool lines_next(struct lines *lines);
 /* In place of lines: makes the next MiB or so the current text, wherever its lines end. */

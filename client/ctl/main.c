@@ -8,9 +8,10 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &plan_command,    &verify_command, &overlay_command, &reserve_command, &remove_command,
-    &write_command,   &read_command,   &fill_command,    &status_command,  &regions_command,
-    &clients_command, &top_command,    &trim_command,    &evict_command,   NULL,
+    &plan_command,    &verify_command, &convert_command, &overlay_command,
+    &reserve_command, &remove_command, &write_command,   &read_command,
+    &fill_command,    &status_command, &regions_command, &clients_command,
+    &top_command,     &trim_command,   &evict_command,   NULL,
 };
 
 static const struct command *find_command(const char *name)
@@ -121,6 +122,8 @@ int main(int argc, char **argv)
     setvbuf(stderr, NULL, _IOLBF, 0);
     /* Passing a file size limit is then an error like any other, and is cleaned up after. */
     signal(SIGXFSZ, SIG_IGN);
+    /* Inherited as ignored, it would hide how an importer ended. */
+    signal(SIGCHLD, SIG_DFL);
 
     struct arguments arguments;
     if (!arguments_parse(&arguments, argc, argv))

@@ -187,3 +187,19 @@ struct formatted format_bytes(uint64_t bytes)
                  format_count(bytes).text, format_size(bytes).text);
     return formatted;
 }
+
+static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
+{
+    while (b > 0) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+bool common_multiple(uint64_t a, uint64_t b, uint64_t *multiple)
+{
+    return !__builtin_mul_overflow(a / greatest_common_divisor(a, b), b, multiple) &&
+           *multiple <= INT64_MAX;
+}

@@ -31,3 +31,6 @@ bool output_prepare(struct output *output, const char *path);
 bool output_open(struct output *output);
 /* Keeps what was written if it is `complete` and all of it could be stored. */
 bool output_close(struct output *output, bool complete);
+
+/* In any case, and given without its dot. */
+bool has_extension(const char *path, const char *extension);

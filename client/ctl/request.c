@@ -1,9 +1,7 @@
 #include "client/ctl/request.h"
 
 #include "client/ctl/cleanup.h"
-
-#include <libgen.h>
-#include <unistd.h>
+#include "client/ctl/programs.h"
 
 memplan_connection *connect_shared(const struct arguments *arguments, memplan_error **error)
 {
@@ -15,25 +13,12 @@ memplan_connection *connect_shared(const struct arguments *arguments, memplan_er
     return NULL;
 }
 
-/* The mempland that was built or installed with this program, or NULL. */
-static char *find_sibling_daemon(void)
-{
-    AUTO(char) *self = realpath("/proc/self/exe", NULL);
-    char *path;
-    if (!self || asprintf(&path, "%s/mempland", dirname(self)) < 0)
-        return NULL;
-    if (access(path, X_OK) == 0)
-        return path;
-    free(path);
-    return NULL;
-}
-
 memplan_connection *connect_for_planning(const struct arguments *arguments, memplan_error **error)
 {
     if (arguments->given & WITH(SOCKET))
         return connect_shared(arguments, error);
     const char *chosen = getenv("MEMPLAND");
-    AUTO(char) *sibling = chosen && *chosen ? NULL : find_sibling_daemon();
+    AUTO(char) *sibling = chosen && *chosen ? NULL : find_sibling("mempland");
     return memplan_connect_private(sibling, error);
 }
 

@@ -43,6 +43,15 @@ def ledgers():
     return [batch, header + batch]
 
 
+def traces():
+    device = {"Device Type": 1, "Device Id": 0}
+    events = [
+        {"name": "[memory]", "ts": time / 2, "args": {"Bytes": size, "Addr": 4096, **device}}
+        for time, size in enumerate([64, -64, 32])
+    ]
+    return [json.dumps(trace).encode() for trace in (events, {"traceEvents": events})]
+
+
 def main(folder):
     spreadsheet = b'\xef\xbb\xbf# note\r\nid;size;first_step;last_step\r\n"\'=a\r\nb";1,024;0;2\r\n'
     corpora = {
@@ -50,6 +59,7 @@ def main(folder):
         "ledger": ledgers(),
         "csv": [*files("csv"), spreadsheet],
         "graph": files("json"),
+        "trace": traces(),
     }
     for target, seeds in corpora.items():
         corpus = Path(folder, f"{target}.corpus")

@@ -1,10 +1,9 @@
-#include "client/ctl/search.h"
+#include "client/ctl/progress.h"
 
-#include "client/ctl/cleanup.h"
 #include "client/ctl/interrupt.h"
 #include "client/ctl/number.h"
 
-#include <signal.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -49,8 +48,8 @@ static void on_progress(void *context, uint64_t peak, uint64_t bound, uint64_t e
     }
 }
 
-static memplan_plan *solve_watched(memplan_connection *connection, const memplan_problem *problem,
-                                   memplan_options *options, memplan_error **error)
+memplan_plan *solve_watched(memplan_connection *connection, const memplan_problem *problem,
+                            memplan_options *options, memplan_error **error)
 {
     struct watcher watcher = {connection, .on_terminal = isatty(STDERR_FILENO)};
     memplan_options_set_progress(options, on_progress, &watcher);
@@ -63,34 +62,4 @@ static memplan_plan *solve_watched(memplan_connection *connection, const memplan
         fflush(stderr);
     }
     return plan;
-}
-
-/* Only the daemon knows its strategies. What it refuses with no buffers is not the file's fault. */
-static bool refuses_options(memplan_connection *connection, const memplan_options *options)
-{
-    AUTO(memplan_error) *error = NULL;
-    memplan_problem *empty = memplan_problem_new();
-    memplan_plan_free(memplan_solve(connection, empty, options, &error));
-    bool refused = empty && memplan_error_code(error) == MEMPLAN_INVALID;
-    memplan_problem_free(empty);
-    if (refused)
-        say("%s", memplan_error_message(error));
-    return refused;
-}
-
-enum exit_status search(memplan_connection *connection, const struct input *input,
-                        memplan_options *options, const struct arguments *arguments,
-                        memplan_plan **plan)
-{
-    AUTO(memplan_error) *error = NULL;
-    *plan = solve_watched(connection, input->problem, options, &error);
-    memplan_code code = memplan_error_code(error);
-    if (was_interrupted() && *plan && !memplan_plan_optimal(*plan))
-        say("note: interrupted; this is the best plan so far");
-    /* There was no plan yet, so Ctrl-C means what it usually does. */
-    if (was_interrupted() && code == MEMPLAN_UNDECIDED && !(arguments->given & WITH(CAPACITY)))
-        raise(SIGINT);
-    if (code == MEMPLAN_INVALID && refuses_options(connection, options))
-        return EXIT_USAGE;
-    return *plan ? EXIT_DONE : input_report_error(input, error);
 }

@@ -1,0 +1,76 @@
+#include "client/ctl/format.h"
+
+#include "client/ctl/json_events.h"
+#include "client/ctl/message.h"
+#include "client/ctl/output.h"
+
+#include <string.h>
+
+const char *describe_format(enum format format)
+{
+    static const char *const descriptions[] = {
+        [FORMAT_CSV] = "a CSV",
+        [FORMAT_GRAPH] = "a graph in JSON",
+        [FORMAT_TRACE] = "a profiler trace",
+        [FORMAT_ONNX] = "an ONNX model",
+        [FORMAT_TFLITE] = "a TFLite model",
+    };
+    return descriptions[format];
+}
+
+static bool has_at(const struct lines *lines, size_t position, const char *mark)
+{
+    size_t length = strlen(mark);
+    return lines->filled >= position + length &&
+           memcmp(lines->buffer + position, mark, length) == 0;
+}
+
+static bool has_key(const struct lines *lines, const char *quoted)
+{
+    for (const char *at = lines->buffer; (at = strstr(at, quoted));) {
+        at += strlen(quoted);
+        if (at[strspn(at, " \t\r\n")] == ':')
+            return true;
+    }
+    return false;
+}
+
+static enum format format_of_content(const struct lines *lines)
+{
+    if (has_at(lines, 4, "TFL3") && memchr(lines->buffer, '\0', 4))
+        return FORMAT_TFLITE;
+    /* Protobuf has no magic number. This is the tag of ir_version, and starts no text. */
+    if (has_at(lines, 0, "\x08"))
+        return FORMAT_ONNX;
+    if (!looks_like_json(lines))
+        return FORMAT_CSV;
+    /* A trace's events can start beyond what has been read, or be the whole file. */
+    bool is_trace = has_key(lines, "\"traceEvents\"") || has_key(lines, "\"schemaVersion\"") ||
+                    has_key(lines, "\"ph\"");
+    return is_trace ? FORMAT_TRACE : FORMAT_GRAPH;
+}
+
+bool detect_format(const struct lines *lines, enum format *format)
+{
+    const char *name = lines->name;
+    *format = format_of_content(lines);
+    if (has_at(lines, 0, "version https://git-lfs"))
+        return fail_at(name, 0, "this is only a Git LFS pointer; get the file with git lfs pull");
+    if (has_at(lines, 0, "PK\3\4") && (has_extension(name, "pt") || has_extension(name, "pth")))
+        return fail_at(name, 0,
+                       "a PyTorch checkpoint has no lifetimes; export the model to ONNX, or record "
+                       "a profiler trace");
+    if (is_model(*format) && (has_extension(name, "csv") || has_extension(name, "json")))
+        return fail_at(name, 0, "the name says text, but this starts like %s; rename it",
+                       describe_format(*format));
+    enum format promised = has_extension(name, "onnx")     ? FORMAT_ONNX
+                           : has_extension(name, "tflite") ? FORMAT_TFLITE
+                                                           : *format;
+    if (promised == *format)
+        return true;
+    if (*format != FORMAT_CSV)
+        return fail_at(name, 0, "the name says %s, but this is %s; rename it",
+                       describe_format(promised), describe_format(*format));
+    return fail_at(name, 0, "the name says %s, but %s", describe_format(promised),
+                   lines->filled > 0 ? "it does not start like one" : "the file is empty");
+}

@@ -1,0 +1,15 @@
+/* Runs the programs that read models. client/import/program.h is the other end. */
+#pragma once
+
+#include "client/ctl/input.h"
+#include "client/ctl/lines.h"
+
+/*
+ * Sets input->model, and input->imported to the graph or the placement that it makes. `lines` has
+ * the start of the file, whose descriptor is `fd`.
+ */
+bool import_model(struct input *input, struct lines *lines, int fd);
+/* Writes the input's TFLite model with the plan in it. */
+bool write_planned_model(FILE *stream, const struct input *input, const memplan_plan *plan);
+/* Copies a file from where it stands to its end. The stream keeps any write error. */
+void copy_rest(FILE *stream, FILE *file);

@@ -1,0 +1,121 @@
+#include "client/ctl/input_read.h"
+
+#include "client/ctl/cleanup.h"
+#include "client/ctl/csv_format.h"
+#include "client/ctl/graph_format.h"
+#include "client/ctl/importer.h"
+#include "client/ctl/json_events.h"
+#include "client/ctl/trace_format.h"
+#include "client/ctl/unzip.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool check_option(const struct input *input, bool given, bool applies, const char *purpose)
+{
+    return !given || applies ||
+           fail_at(input->name, 0, "%s, and this is %s; leave it out", purpose,
+                   describe_format(input->format));
+}
+
+static bool check_options(const struct input *input)
+{
+    const struct input_settings *settings = &input->settings;
+    enum format format = input->format;
+    return check_option(input, settings->overrides_order,
+                        format == FORMAT_GRAPH || is_model(format), "--order is for graphs") &&
+           check_option(input, settings->in_place, format == FORMAT_ONNX,
+                        "--in-place is for ONNX models") &&
+           check_option(input, settings->dim_count > 0, format == FORMAT_ONNX,
+                        "--dim is for ONNX models") &&
+           check_option(input, settings->device != NULL, format == FORMAT_TRACE,
+                        "--device is for profiler traces");
+}
+
+static bool refuse_as_placement(const struct input *input)
+{
+    if (input->format == FORMAT_TFLITE)
+        return fail_at(input->name, 0,
+                       "the model has no offline plan; memplanctl plan -o OUT.tflite writes one");
+    return fail_at(input->name, 0,
+                   "this is %s, and a placement is a CSV with offsets; memplanctl plan -o OUT.csv "
+                   "writes one",
+                   is_model(input->format) ? describe_format(input->format) : "JSON");
+}
+
+static bool read_text(struct input *input, struct records *records)
+{
+    struct lines *lines = &records->lines;
+    if (!lines_check_text(lines))
+        return false;
+    if (!looks_like_json(lines))
+        return read_csv(input, records);
+    if (input->settings.needs_offsets)
+        return refuse_as_placement(input);
+    if (input->format == FORMAT_TRACE)
+        return read_trace(input, lines);
+    input->is_graph = true;
+    return read_graph(input, lines);
+}
+
+static bool read_model(struct input *input, struct lines *lines, int fd)
+{
+    if (input->format == FORMAT_ONNX && input->settings.needs_offsets)
+        return refuse_as_placement(input);
+    if (!import_model(input, lines, fd))
+        return false;
+    struct records *records = records_open(input->name, input->imported);
+    if (!records)
+        return false;
+    bool read = read_text(input, records);
+    records_close(records);
+    return read;
+}
+
+static enum exit_status read_records(struct input *input, struct records *records, int fd)
+{
+    if (!detect_format(&records->lines, &input->format))
+        return EXIT_ERROR;
+    if (!check_options(input))
+        return EXIT_USAGE;
+    bool read = is_model(input->format) ? read_model(input, &records->lines, fd)
+                                        : read_text(input, records);
+    return read ? EXIT_DONE : EXIT_ERROR;
+}
+
+static enum exit_status read_descriptor(struct input *input, int fd)
+{
+    AUTO(FILE) *stream = open_unzipped(fd);
+    if (!stream && !fail_reading(input->name))
+        return EXIT_ERROR;
+    struct records *records = records_open(input->name, stream);
+    if (!records)
+        return EXIT_ERROR;
+    enum exit_status status = read_records(input, records, fd);
+    records_close(records);
+    return status;
+}
+
+enum exit_status input_read(struct input *input, const char *path, struct input_settings settings)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    *input = (struct input){.name = is_stdin ? "<stdin>" : path,
+                            .settings = settings,
+                            .problem = memplan_problem_new()};
+    if (!input->problem) {
+        say("out of memory");
+        return EXIT_ERROR;
+    }
+    if (is_stdin)
+        return read_descriptor(input, STDIN_FILENO);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        say_at(path, 0, "cannot open it: %s", strerror(errno));
+        return EXIT_ERROR;
+    }
+    enum exit_status status = read_descriptor(input, fd);
+    close(fd);
+    return status;
+}

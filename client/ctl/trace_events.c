@@ -1,0 +1,209 @@
+#include "client/ctl/trace_events.h"
+
+#include "client/ctl/json_events.h"
+#include "client/ctl/message.h"
+#include "client/ctl/number.h"
+#include "client/ctl/room.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_EVENTS = 16000000,
+    MAX_NESTING = 200,
+    MAX_NUMBER_LENGTH = 63
+};
+
+enum field {
+    TIME,
+    BYTES,
+    ADDRESS,
+    DEVICE_TYPE,
+    DEVICE_ID,
+    NUMBER_COUNT,
+    NAME = NUMBER_COUNT,
+    ARGUMENTS,
+    EVENTS,
+    OTHER
+};
+
+static const char *const field_names[OTHER] = {
+    [TIME] = "ts",
+    [BYTES] = "Bytes",
+    [ADDRESS] = "Addr",
+    [DEVICE_TYPE] = "Device Type",
+    [DEVICE_ID] = "Device Id",
+    [NAME] = "name",
+    [ARGUMENTS] = "args",
+    [EVENTS] = "traceEvents",
+};
+
+struct reader {
+    struct trace *trace;
+    const char *name;
+    size_t depth, list_depth; /* the latter is 0 outside the list of events */
+    enum field field;         /* of the value that comes next */
+
+    /* The open event. Its name can come last, so its numbers wait as text. */
+    size_t line;
+    bool is_memory, in_arguments;
+    char numbers[NUMBER_COUNT][MAX_NUMBER_LENGTH + 1]; /* empty if absent */
+};
+
+static bool equals(const struct json_event *event, const char *text)
+{
+    return event->length == strlen(text) && memcmp(event->text, text, event->length) == 0;
+}
+
+static enum field field_among(const struct json_event *key, enum field first, enum field last)
+{
+    for (enum field field = first; field <= last; field++)
+        if (equals(key, field_names[field]))
+            return field;
+    return OTHER;
+}
+
+static enum field field_of(const struct reader *reader, const struct json_event *key)
+{
+    if (reader->list_depth == 0)
+        return reader->depth == 1 ? field_among(key, EVENTS, EVENTS) : OTHER;
+    if (reader->depth == reader->list_depth + 1)
+        return equals(key, field_names[TIME]) ? TIME : field_among(key, NAME, ARGUMENTS);
+    bool is_argument = reader->in_arguments && reader->depth == reader->list_depth + 2;
+    return is_argument ? field_among(key, BYTES, DEVICE_ID) : OTHER;
+}
+
+static bool refuse_field(const struct reader *reader, enum field field)
+{
+    const char *text = reader->numbers[field];
+    if (*text == '\0')
+        return fail_at(reader->name, reader->line, "a [memory] event has no \"%s\"",
+                       field_names[field]);
+    return fail_at(reader->name, reader->line, "a [memory] event's \"%s\" is %s, not a %s",
+                   field_names[field], quote(text).text,
+                   field == TIME ? "number" : "whole number of 64 bits");
+}
+
+static bool read_time(const struct reader *reader, long double *time)
+{
+    char *end;
+    *time = strtold(reader->numbers[TIME], &end);
+    return (end != reader->numbers[TIME] && *end == '\0' && isfinite(*time)) ||
+           refuse_field(reader, TIME);
+}
+
+/* Leaves `value` alone if the field is absent. */
+static bool read_integer(const struct reader *reader, enum field field, int64_t *value)
+{
+    const char *text = reader->numbers[field];
+    if (*text == '\0')
+        return field != BYTES || refuse_field(reader, field);
+    char *end;
+    errno = 0;
+    /* An address can be written signed or not. */
+    *value = field == ADDRESS ? (int64_t)strtoull(text, &end, 0) : strtoll(text, &end, 10);
+    return (*end == '\0' && errno == 0 && (field == ADDRESS || *value > INT64_MIN)) ||
+           refuse_field(reader, field);
+}
+
+static bool find_device(const struct reader *reader, struct trace_device device, uint16_t *index)
+{
+    struct trace *trace = reader->trace;
+    for (*index = 0; *index < trace->device_count; ++*index)
+        if (trace->devices[*index].type == device.type && trace->devices[*index].id == device.id)
+            return true;
+    if (trace->device_count == MAX_DEVICES)
+        return fail_at(reader->name, reader->line, "too many devices; the limit is %d",
+                       MAX_DEVICES);
+    trace->devices[trace->device_count++] = device;
+    return true;
+}
+
+static bool keep_event(struct reader *reader)
+{
+    struct trace *trace = reader->trace;
+    struct memory_event event = {.line = reader->line,
+                                 .step = (uint32_t)trace->count,
+                                 .has_address = reader->numbers[ADDRESS][0] != '\0'};
+    struct trace_device device = {.id = -1};
+    int64_t address = 0;
+    if (!read_time(reader, &event.time) || !read_integer(reader, BYTES, &event.bytes) ||
+        !read_integer(reader, ADDRESS, &address) ||
+        !read_integer(reader, DEVICE_TYPE, &device.type) ||
+        !read_integer(reader, DEVICE_ID, &device.id) || !find_device(reader, device, &event.device))
+        return false;
+    if (trace->count == MAX_EVENTS)
+        return fail_at(reader->name, reader->line,
+                       "too many [memory] events; the limit is %s, so record fewer steps",
+                       format_count(MAX_EVENTS).text);
+    struct memory_event *events =
+        make_room(trace->events, trace->count, &trace->capacity, sizeof event);
+    if (!events)
+        return false;
+    event.address = (uint64_t)address;
+    trace->events = events;
+    events[trace->count++] = event;
+    trace->devices[event.device].allocations += event.bytes > 0;
+    return true;
+}
+
+static bool enter(struct reader *reader, const struct json_event *event)
+{
+    if (++reader->depth > MAX_NESTING)
+        return fail_at(reader->name, event->line, "nested deeper than the limit, %d", MAX_NESTING);
+    if (reader->list_depth == 0) {
+        if (event->type == JSON_ARRAY && (reader->depth == 1 || reader->field == EVENTS))
+            reader->list_depth = reader->depth;
+    } else if (reader->depth == reader->list_depth + 1) {
+        reader->line = event->line;
+        reader->is_memory = false;
+        for (int field = 0; field < NUMBER_COUNT; field++)
+            reader->numbers[field][0] = '\0';
+    } else if (reader->depth == reader->list_depth + 2) {
+        reader->in_arguments = reader->field == ARGUMENTS;
+    }
+    return true;
+}
+
+static bool leave(struct reader *reader)
+{
+    if (reader->depth-- == reader->list_depth)
+        reader->list_depth = 0;
+    bool ends_event = reader->list_depth > 0 && reader->depth == reader->list_depth;
+    return !ends_event || !reader->is_memory || keep_event(reader);
+}
+
+static void keep_text(char *number, const struct json_event *event)
+{
+    bool fits = event->length <= MAX_NUMBER_LENGTH;
+    size_t length = fits ? event->length : MAX_NUMBER_LENGTH;
+    memcpy(number, event->text, length);
+    number[length] = '\0';
+    if (!fits)
+        number[length - 1] = '?';
+}
+
+static bool on_event(void *context, const struct json_event *event)
+{
+    struct reader *reader = context;
+    bool read = true;
+    if (event->type == JSON_OBJECT || event->type == JSON_ARRAY)
+        read = enter(reader, event);
+    else if (event->type == JSON_END)
+        read = leave(reader);
+    else if (event->type == JSON_STRING && reader->field == NAME)
+        reader->is_memory = equals(event, "[memory]");
+    else if (event->type != JSON_KEY && event->text && reader->field < NUMBER_COUNT)
+        keep_text(reader->numbers[reader->field], event);
+    reader->field = event->type == JSON_KEY ? field_of(reader, event) : OTHER;
+    return read;
+}
+
+bool read_memory_events(struct trace *trace, struct lines *lines)
+{
+    struct reader reader = {.trace = trace, .name = lines->name, .field = OTHER};
+    /* The profiler writes the names of kernels and threads as it finds them. */
+    return read_json_events(lines, ANY_BYTES, on_event, &reader);
+}

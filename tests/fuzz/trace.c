@@ -1,0 +1,13 @@
+#include "tests/fuzz/file.h"
+
+#include "client/ctl/trace_format.h"
+
+static bool read_lines_as_trace(struct input *input, struct records *records)
+{
+    return read_trace(input, &records->lines);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    return fuzz_file(data, size, read_lines_as_trace);
+}
