@@ -14,6 +14,7 @@ struct command {
     enum exit_status (*run)(const struct arguments *arguments);
 };
 
-extern const struct command plan_command, verify_command, convert_command, overlay_command,
-    reserve_command, remove_command, write_command, read_command, status_command, regions_command,
-    clients_command, fill_command, top_command, trim_command, evict_command;
+extern const struct command plan_command, verify_command, convert_command, report_command,
+    compare_command, overlay_command, reserve_command, remove_command, write_command, read_command,
+    status_command, regions_command, clients_command, fill_command, top_command, trim_command,
+    evict_command;

@@ -8,10 +8,12 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &plan_command,    &verify_command, &convert_command, &overlay_command,
-    &reserve_command, &remove_command, &write_command,   &read_command,
-    &fill_command,    &status_command, &regions_command, &clients_command,
-    &top_command,     &trim_command,   &evict_command,   NULL,
+    &plan_command,    &verify_command,  &convert_command,
+    &report_command,  &compare_command, &overlay_command,
+    &reserve_command, &remove_command,  &write_command,
+    &read_command,    &fill_command,    &status_command,
+    &regions_command, &clients_command, &top_command,
+    &trim_command,    &evict_command,   NULL,
 };
 
 static const struct command *find_command(const char *name)

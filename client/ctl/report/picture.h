@@ -1,0 +1,57 @@
+/* A plan or a placement as rectangles, for the page and for the SVG. */
+#pragma once
+
+#include "client/ctl/input.h"
+
+#define NO_BUFFER UINT32_MAX
+
+struct picture_buffer {
+    const char *id;
+    uint64_t size, lower, upper;
+    uint64_t offset;           /* MEMPLAN_NONE for an external tensor */
+    uint64_t missed_alignment; /* 0 if its offset is aligned */
+    /* Each may be NO_BUFFER: what it is a view of, is overwritten by, and collides with. */
+    uint32_t base, heir, rival;
+    uint32_t collision_column;
+};
+
+/* A rectangle. Gaps and hand-overs in place split a buffer into several. */
+struct piece {
+    uint64_t lower, upper, bottom, top;
+    uint32_t first, end; /* the columns of lower and upper */
+    uint32_t buffer;
+};
+
+struct picture {
+    const char *name;     /* the file's, without its folder */
+    const char *strategy; /* NULL for a file that is drawn as it is */
+    const memplan_plan *plan;
+    uint64_t peak, bound, no_reuse;
+    bool is_one_of_many_orders;
+
+    struct picture_buffer *buffers;
+    size_t count, colliding_count, misaligned_count;
+    struct piece *pieces; /* in the order of their buffers */
+    size_t piece_count, piece_capacity;
+
+    /* Column i is the steps from steps[i] up to steps[i + 1], in which live[i] bytes are live. */
+    uint64_t *steps, *live;
+    size_t column_count, fullest_column;
+};
+
+/*
+ * Without a plan, it shows the input's own offsets and finds their faults. The picture points into
+ * both, and needs picture_clear even after a failure.
+ */
+bool picture_build(struct picture *picture, const struct input *input, const memplan_plan *plan);
+void picture_clear(struct picture *picture);
+#define AUTO_PICTURE __attribute__((cleanup(picture_clear))) struct picture
+
+/* For a buffer's lower or upper. */
+uint32_t picture_column(const struct picture *picture, uint64_t step);
+
+/* Whether each column is one step. Steps that are far apart are drawn side by side. */
+static inline bool picture_is_to_scale(const struct picture *picture)
+{
+    return picture->steps[picture->column_count] - picture->steps[0] == picture->column_count;
+}

@@ -1,0 +1,127 @@
+#include "client/ctl/report/svg.h"
+
+#include "client/ctl/number.h"
+#include "client/ctl/report/escape.h"
+#include "client/ctl/report/svg_plot.h"
+
+#include <string.h>
+
+enum {
+    LEFT = 84,
+    TOP = 84,
+    RIGHT = 36,
+    BOTTOM = 56,
+    WIDTH = LEFT + PLOT_WIDTH + RIGHT,
+    HEIGHT = TOP + PLOT_HEIGHT + BOTTOM,
+    MARGIN = 24,
+    MAX_NAME_CHARACTERS = 48,
+    MAX_OFFSET_TICKS = 8,
+    DIGIT_WIDTH = 7,
+    TICK_SPACING = 44, /* between two labels */
+};
+
+static void write_heading(FILE *stream, const struct picture *picture)
+{
+    fprintf(stream, "<text class=\"name\" x=\"%d\" y=\"34\">", MARGIN);
+    write_markup(stream, picture->name, MAX_NAME_CHARACTERS);
+    fprintf(stream, "</text>\n<text id=\"summary\" x=\"%d\" y=\"56\">%s buffer%s in %s", MARGIN,
+            format_count(picture->count).text, picture->count == 1 ? "" : "s",
+            format_size(picture->peak).text);
+    fprintf(stream, ", against %s with no reuse", format_size(picture->no_reuse).text);
+    if (picture->colliding_count > 0)
+        fprintf(stream, "<tspan class=\"collision-count\"> · %s collide</tspan>",
+                format_count(picture->colliding_count).text);
+    if (picture->misaligned_count > 0)
+        fprintf(stream, "<tspan class=\"misaligned-count\"> · %s misaligned</tspan>",
+                format_count(picture->misaligned_count).text);
+    fputs("</text>\n", stream);
+}
+
+/* Entries go from right to left. Returns where the next one ends. */
+static int write_legend_entry(FILE *stream, int end, const char *line, const char *value)
+{
+    int start = end - DIGIT_WIDTH * (int)(strlen(line) + 1 + strlen(value));
+    fprintf(stream, "<path class=\"%s\" d=\"M%d 30h20\"/><text x=\"%d\" y=\"34\">%s %s</text>\n",
+            line, start - 26, start, line, value);
+    return start - 38;
+}
+
+static void write_legend(FILE *stream, const struct picture *picture)
+{
+    int end = write_legend_entry(stream, WIDTH - RIGHT, "bound", format_size(picture->bound).text);
+    end = write_legend_entry(stream, end, "peak", format_size(picture->peak).text);
+    write_legend_entry(stream, end, "live", "bytes");
+}
+
+static void write_offset_axis(FILE *stream, const struct picture *picture)
+{
+    uint64_t ceiling = plot_ceiling(picture), interval = 1;
+    while (ceiling / interval >= MAX_OFFSET_TICKS)
+        interval *= 2;
+    for (uint64_t i = 0; i <= ceiling / interval; i++) {
+        double y = plot_y(picture, i * interval);
+        fprintf(stream,
+                "<path class=\"grid\" d=\"M-4 %.1fH%d\"/>"
+                "<text class=\"offset\" x=\"-8\" y=\"%.1f\">%s</text>\n",
+                y, PLOT_WIDTH, y + 4, format_size(i * interval).text);
+    }
+}
+
+/* The least of 1, 2, 5, 10, 20 and so on that leaves room for the labels. */
+static size_t step_interval(const struct picture *picture)
+{
+    size_t digits = strlen(format_count(picture->steps[picture->column_count]).text);
+    size_t most_ticks = PLOT_WIDTH / (DIGIT_WIDTH * digits + TICK_SPACING), interval = 1;
+    for (int i = 0; picture->column_count / interval > most_ticks; i++)
+        interval = i % 3 == 1 ? interval / 2 * 5 : interval * 2;
+    return interval;
+}
+
+static void write_step_axis(FILE *stream, const struct picture *picture)
+{
+    bool to_scale = picture_is_to_scale(picture);
+    size_t interval = step_interval(picture);
+    size_t first = to_scale ? (interval - picture->steps[0] % interval) % interval : 0;
+    for (size_t column = first; column <= picture->column_count; column += interval) {
+        struct formatted label = format_count(picture->steps[column]);
+        double x = plot_x(picture, column), half = (double)strlen(label.text) * DIGIT_WIDTH / 2;
+        if (x + half < PLOT_WIDTH + RIGHT && x - half > -LEFT)
+            fprintf(stream,
+                    "<path class=\"grid\" d=\"M%.1f %dv5\"/>"
+                    "<text class=\"step\" x=\"%.1f\" y=\"%d\">%s</text>\n",
+                    x, PLOT_HEIGHT, x, PLOT_HEIGHT + 19, label.text);
+    }
+    fprintf(stream, "<text class=\"step\" x=\"%d\" y=\"%d\">step%s%s</text>\n", PLOT_WIDTH / 2,
+            PLOT_HEIGHT + 40, to_scale ? "" : " (not to scale)",
+            picture->is_one_of_many_orders ? ", in only one possible order of the ops" : "");
+}
+
+static void write_level(FILE *stream, const struct picture *picture, const char *name,
+                        uint64_t bytes)
+{
+    fprintf(stream, "<path id=\"%s\" class=\"%s\" d=\"M0 %.2fH%d\"><title>%s %s</title></path>\n",
+            name, name, plot_y(picture, bytes), PLOT_WIDTH, name, format_bytes(bytes).text);
+}
+
+bool write_svg(FILE *stream, const struct picture *picture)
+{
+    fprintf(stream,
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
+            "viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Buffers over steps and offsets\">\n"
+            "<style>\n%s</style>\n"
+            "<rect class=\"card\" x=\".5\" y=\".5\" width=\"%d\" height=\"%d\" rx=\"10\"/>\n",
+            WIDTH, HEIGHT, WIDTH, HEIGHT, (const char *)svg_style, WIDTH - 1, HEIGHT - 1);
+    write_heading(stream, picture);
+    write_legend(stream, picture);
+    fprintf(stream, "<g transform=\"translate(%d %d)\">\n", LEFT, TOP);
+    write_offset_axis(stream, picture);
+    write_step_axis(stream, picture);
+    fputs("<g id=\"buffers\">\n", stream);
+    bool written = write_svg_pieces(stream, picture);
+    fputs("</g>\n", stream);
+    write_svg_curve(stream, picture);
+    write_level(stream, picture, "peak", picture->peak);
+    write_level(stream, picture, "bound", picture->bound);
+    fputs("</g>\n</svg>\n", stream);
+    return written;
+}

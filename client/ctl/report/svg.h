@@ -1,0 +1,10 @@
+/* The picture as SVG. The stream keeps any write error. */
+#pragma once
+
+#include "client/ctl/report/picture.h"
+
+/* False, with a message, if out of memory. */
+bool write_svg(FILE *stream, const struct picture *picture);
+
+/* The build makes this string of svg.css. */
+extern const unsigned char svg_style[];

@@ -1,0 +1,153 @@
+// The figures above the chart and the tables below it.
+"use strict";
+
+const LARGEST_SHOWN = 9;
+const FAULTS_SHOWN = 200;
+
+/** @param {Plan} plan */
+function showFigures(plan) {
+  const { peak, bound, data } = plan, noReuse = BigInt(data.noReuse);
+  const isValid = plan.colliding.size + plan.misaligned.size === 0;
+  const waste = peak - bound, saving = noReuse > peak ? noReuse - peak : 0n;
+  const invalid = ["–", "the placement is invalid"];
+  const wasted = waste === 0n ? "the plan is optimal" : `${formatShare(waste, bound, 2)} over the bound`;
+  const figures = [
+    ["Peak", formatSize(peak), formatAmount(peak, "byte")],
+    ["Lower bound", formatSize(bound), formatAmount(bound, "byte")],
+    ["Waste", ...(isValid ? [formatSize(waste), wasted] : invalid)],
+    ["Saving", ...(isValid
+      ? [formatShare(saving, noReuse, 1), `of ${formatSize(noReuse)} with no reuse`] : invalid)],
+  ];
+  for (const [label, value, detail] of figures) {
+    byId("figures").append(element("div", "", element("dt", "", label),
+                                   element("dd", "value", value), element("dd", "detail", detail)));
+  }
+  byId("subtitle").textContent = [
+    formatAmount(plan.ids.length, "buffer"),
+    ...(data.ops.length > 0 ? [formatAmount(data.ops.length, "op")] : []),
+    data.strategy === "file" ? "at the file's own offsets" : `planned by memplan with ${data.strategy}`,
+  ].join(" · ");
+  byId("order-notice").hidden = !data.isOneOfManyOrders;
+}
+
+/**
+ * @param {bigint} needed
+ * @param {bigint} wasted
+ * @param {bigint} full
+ */
+function barCell(needed, wasted, full) {
+  const parts = [element("span", "needed"), element("span", "wasted")];
+  parts[0].style.flex = `0 0 ${formatShare(needed, full, 2)}`;
+  parts[1].style.flex = `0 0 ${formatShare(wasted, full, 2)}`;
+  return element("td", "bar", element("div", "", ...parts));
+}
+
+/** @param {bigint} bytes */
+function sizeCell(bytes) {
+  const cell = element("td", "number", formatSize(bytes));
+  cell.title = formatAmount(bytes, "byte");
+  return cell;
+}
+
+/**
+ * @param {Plan} plan
+ * @param {Inspector} inspector
+ * @param {number} buffer
+ */
+function bufferCell(plan, inspector, buffer) {
+  const button = element("button", "", plan.ids[buffer]);
+  button.title = plan.ids[buffer];
+  button.addEventListener("click", () => inspector.reveal(buffer));
+  return element("td", "", button);
+}
+
+/**
+ * @param {Attempt} attempt
+ * @param {bigint} bound
+ * @param {bigint} full
+ */
+function attemptCells(attempt, bound, full) {
+  if (attempt.peak === null || attempt.waste === null) {
+    const cell = element("td", "detail", attempt.remark);
+    cell.setAttribute("colspan", "4");
+    return [cell];
+  }
+  const peak = BigInt(attempt.peak), waste = BigInt(attempt.waste);
+  const excess = attempt.remark || `+${formatShare(waste, bound, 2)}`;
+  return [barCell(peak - waste, waste, full), sizeCell(peak), sizeCell(waste),
+          element("td", "number", excess)];
+}
+
+/** @param {Plan} plan */
+function showStrategies(plan) {
+  const { attempts, strategy } = plan.data;
+  // Without reuse the peak may be many times the others, and would flatten their bars.
+  const highest = Math.max(0, ...attempts.map((attempt) =>
+    attempt.strategy === "basic" ? 0 : Number(attempt.peak)));
+  const full = BigInt(Math.ceil(1.25 * highest));
+  for (const attempt of attempts) {
+    const row = element("tr", attempt.strategy === strategy ? "drawn" : "",
+                        element("td", "", attempt.strategy), ...attemptCells(attempt, plan.bound, full));
+    byId("strategy-rows")[attempt.strategy === "file" ? "prepend" : "append"](row);
+  }
+  byId("strategies-note").textContent =
+    (strategy === "file" ? "What memplan gets with the file's offsets ignored. " : "") +
+    "Waste is the peak minus the bound.";
+}
+
+/**
+ * @param {Plan} plan
+ * @param {Inspector} inspector
+ */
+function showLargest(plan, inspector) {
+  const column = plan.data.fullestColumn, live = plan.live.exact(column), op = plan.op(column);
+  const { buffer, bottom, top } = plan.pieces, sizes = plan.buffers.values;
+  // What is left of a buffer that is being overwritten in place counts only in part.
+  const isWhole = (/** @type {number} */ piece) => bottom[piece] === plan.area(buffer[piece]).bottom;
+  const sizeOf = (/** @type {number} */ piece) =>
+    isWhole(piece) ? sizes[4 * buffer[piece]] : top[piece] - bottom[piece];
+  const pieces = plan.piecesAt(column).map((piece) => ({ piece, size: sizeOf(piece) }));
+  pieces.sort((a, b) => b.size - a.size);
+
+  byId("fullest-note").textContent = pieces.length === 0 ? "No bytes are ever live." :
+    `Step ${formatCount(plan.step(column))}${op === undefined ? "" : ` (${shorten(op)})`} has ` +
+    `${formatSize(live)} live in ${formatAmount(pieces.length, "buffer")}.`;
+  for (const { piece, size } of pieces.slice(0, LARGEST_SHOWN)) {
+    const bytes = isWhole(piece) ? plan.size(buffer[piece]) : BigInt(size);
+    byId("largest-rows").append(element("tr", "", bufferCell(plan, inspector, buffer[piece]),
+      barCell(bytes, 0n, BigInt(pieces[0].size)), sizeCell(bytes),
+      element("td", "number", formatShare(bytes, live, 1))));
+  }
+}
+
+/**
+ * @param {Plan} plan
+ * @param {Inspector} inspector
+ */
+function showFaults(plan, inspector) {
+  const { colliding, misaligned } = plan, total = colliding.size + misaligned.size;
+  byId("verdict").hidden = byId("faults").hidden = total === 0;
+  byId("legend-colliding").hidden = colliding.size === 0;
+  byId("legend-misaligned").hidden = misaligned.size === 0;
+  byId("verdict").textContent = `This placement is invalid: ${[
+    colliding.size > 0 ? `${formatCount(colliding.size)} buffers collide` : "",
+    misaligned.size > 0 ? `${formatAmount(misaligned.size, "offset")} misaligned` : "",
+  ].filter(Boolean).join(", ")}.`;
+  const isCut = Math.max(colliding.size, misaligned.size) > FAULTS_SHOWN;
+  byId("faults-note").textContent = "A buffer may collide with more than the one named here." +
+    (isCut ? ` Only the first ${FAULTS_SHOWN} of a kind are listed; all are marked above.` : "");
+
+  /** @type {(buffer: number, fault: string, other: Node, step: string) => void} */
+  const addRow = (buffer, fault, other, step) => byId("fault-rows").append(
+    element("tr", "", bufferCell(plan, inspector, buffer), element("td", "", fault), other,
+            element("td", "number", step), element("td", "number", formatCount(plan.offset(buffer)))));
+  for (const buffer of [...colliding.keys()].slice(0, FAULTS_SHOWN)) {
+    const rival = bufferCell(plan, inspector, Number(plan.fact(buffer, Fact.rival)));
+    const step = plan.step(Number(plan.fact(buffer, Fact.collisionColumn)));
+    addRow(buffer, "shares bytes with", rival, formatCount(step));
+  }
+  for (const buffer of [...misaligned.keys()].slice(0, FAULTS_SHOWN)) {
+    const alignment = formatCount(plan.fact(buffer, Fact.missedAlignment) || 0);
+    addRow(buffer, `is not aligned to ${alignment}`, element("td", ""), "");
+  }
+}
