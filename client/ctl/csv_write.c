@@ -1,9 +1,9 @@
 #include "client/ctl/csv_format.h"
 
-#include "client/ctl/cleanup.h"
 #include "client/ctl/number.h"
 #include "client/ctl/plan_report.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -141,23 +141,22 @@ static bool absorb_heirs(struct input_buffer *buffer, const struct input *input,
 bool write_lifetimes_csv(FILE *stream, const struct input *input, const memplan_plan *plan)
 {
     size_t count = memplan_plan_count(plan);
-    AUTO(char) *is_heir = calloc(count + 1, 1);
+    bool *is_heir = calloc(count + 1, sizeof *is_heir);
     if (!is_heir)
         return fail_allocation();
-    bool has_alignments = false;
+    bool has_alignments = false, written = true;
     for (size_t i = 0; i < count; i++) {
         has_alignments |= buffer_at(input, plan, i).alignment > 1;
         if (memplan_plan_heir(plan, i) != MEMPLAN_NO_INDEX)
             is_heir[memplan_plan_heir(plan, i)] = true;
     }
     struct table table = begin_table(stream, input, has_alignments, false);
-    for (size_t i = 0; i < count && !ferror_unlocked(stream); i++) {
+    for (size_t i = 0; i < count && written && !ferror_unlocked(stream); i++) {
         struct input_buffer buffer = buffer_at(input, plan, i);
-        if (is_heir[i] || !has_own_bytes(plan, i))
-            continue;
-        if (!absorb_heirs(&buffer, input, plan, i))
-            return false;
-        write_row(&table, &buffer);
+        if (!is_heir[i] && has_own_bytes(plan, i) &&
+            (written = absorb_heirs(&buffer, input, plan, i)))
+            write_row(&table, &buffer);
     }
-    return true;
+    free(is_heir);
+    return written;
 }

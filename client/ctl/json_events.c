@@ -119,7 +119,7 @@ static const char *explain(const char *cause, char last)
         (last == '}' && strstr(cause, "invalid object key")))
         return "a comma or a value is out of place before the closing bracket";
     if (last == '`')
-        return "remove the Markdown fence (```) around the graph";
+        return "remove the Markdown fence (```) around it";
     if (last == '\'' || (unsigned char)last >= 0x80)
         return "JSON takes only plain double quotes (\") and plain spaces";
     if (strstr(cause, "invalid char in json text"))

@@ -104,6 +104,8 @@ static bool read_integer(const struct reader *reader, enum field field, int64_t 
     errno = 0;
     /* An address can be written signed or not. */
     *value = field == ADDRESS ? (int64_t)strtoull(text, &end, 0) : strtoll(text, &end, 10);
+    if (*end == '.')
+        end += 1 + strspn(end + 1, "0");
     return (*end == '\0' && errno == 0 && (field == ADDRESS || *value > INT64_MIN)) ||
            refuse_field(reader, field);
 }

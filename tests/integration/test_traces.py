@@ -103,6 +103,10 @@ def test_other_events_and_the_order_of_keys_do_not_matter(lifetimes):
     assert lifetimes(json.dumps([backwards])) == [(0, 1, 8)]
 
 
+def test_whole_numbers_may_have_a_point(lifetimes):
+    assert lifetimes(trace(memory(0, 8.0, 1.0), memory(1, -8.0, 1))) == [(0, 1, 8)]
+
+
 def test_kernel_names_need_not_be_utf8(ctl):
     text = trace({"name": "NAME"}, memory(0, 8, 1)).encode().replace(b"NAME", b"\xff\xfe")
     assert json.loads(ctl("plan", "-", "--json", input=text, text=False).stdout)["peak"] == 8
