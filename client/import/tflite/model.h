@@ -1,0 +1,67 @@
+// What planning and rewriting need of a TFLite file. Every index in it has been checked.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace importer::tflite
+{
+
+// Places in Model::tensors.
+using TensorList = std::vector<size_t>;
+
+struct ModelTensor {
+    std::string_view name;
+    std::vector<int32_t> shape;
+    size_t subgraph = 0;
+    size_t index = 0; // within its subgraph
+    size_t buffer = 0;
+    uint8_t type = 0;
+    bool is_constant = false;
+    bool is_variable = false;
+    bool is_dynamic = false; // in a dimension other than the batch
+};
+
+struct Operator {
+    int32_t builtin = 0;
+    TensorList inputs, outputs;
+    std::vector<size_t> callees;
+};
+
+struct Subgraph {
+    TensorList inputs, outputs;
+    std::vector<Operator> operators;
+};
+
+struct Buffer {
+    size_t table = 0; // its position in the file
+    std::string_view data;
+    bool is_outside = false; // its bytes follow the flatbuffer
+};
+
+struct Metadata {
+    size_t table = 0;
+    std::string_view name;
+    size_t buffer = 0;
+};
+
+struct Model {
+    std::string_view file;
+    // Those of every subgraph, in the order in which an offline plan lists them.
+    std::vector<ModelTensor> tensors;
+    std::vector<Subgraph> subgraphs;
+    std::vector<Buffer> buffers;
+    std::vector<Metadata> metadata;
+    // The positions of the 64-bit fields that count from the start of the file.
+    std::vector<size_t> file_offsets;
+    bool is_for_ethos_u = false;
+};
+
+Model read_model(std::string_view file);
+
+// For a message: `tensor 3 ("name")`, with its subgraph unless that is the first.
+std::string describe(const ModelTensor &tensor);
+
+} // namespace importer::tflite

@@ -1,0 +1,12 @@
+// Puts an offline plan into a model, and keeps all else.
+#pragma once
+
+#include "client/import/tflite/model.h"
+
+namespace importer::tflite
+{
+
+// Writes the new file to stdout.
+void print_with_plan(const Model &model, std::string_view plan);
+
+} // namespace importer::tflite
