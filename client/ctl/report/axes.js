@@ -59,7 +59,8 @@ function drawStepAxis(context, plan, view, theme) {
     context.fillStyle = theme("line");
     context.fillRect(x, base, 1, 5);
     context.fillStyle = theme("muted");
-    context.fillText(label, Math.max(half, Math.min(x, frame.x + frame.width + 8 - half)), base + 15);
+    const lastCentre = frame.x + frame.width + 8 - half;
+    context.fillText(label, Math.max(half, Math.min(x, lastCentre)), base + 15);
   }
   context.fillStyle = theme("muted");
   const title = plan.isToScale ? "step" : "step (not to scale)";

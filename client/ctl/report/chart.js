@@ -95,8 +95,8 @@ class Chart {
     drawStepAxis(plot, plan, view, theme);
     plot.globalCompositeOperation = "source-over";
     this.withinFrame(plot, () => {
-      this.drawDetails(large, theme);
       this.drawCurve(theme);
+      this.drawDetails(large, theme);
       this.drawLevel(plan.peak, theme("text"), 1.5, []);
       this.drawLevel(plan.bound, theme("bound"), 2, [6, 6]);
     });
@@ -116,7 +116,8 @@ class Chart {
    */
   drawDetails(pieces, theme) {
     const { plan, plot } = this;
-    plot.textAlign = "center";
+    plot.textAlign = "left";
+    plot.lineWidth = 1;
     plot.fillStyle = theme("label");
     plot.strokeStyle = theme("colliding");
     let outlines = 0;
@@ -125,8 +126,9 @@ class Chart {
       if (collides && ++outlines > MAX_OUTLINES) continue;
       const { x, y, width, height } = this.boxOf(piece);
       if (collides) plot.strokeRect(x + 0.5, y + 0.5, width - 1, height - 1);
-      if (width >= 36 && height >= 16)
-        plot.fillText(this.cutToWidth(plan.ids[buffer], width - 10), x + width / 2, y + height / 2);
+      if (width < 36 || height < 18) continue;
+      const label = this.cutToWidth(plan.ids[buffer], width - 12);
+      plot.fillText(label, Math.max(x, this.view.frame.x) + 6, y + Math.min(height / 2, 15) + 1);
     }
   }
 
@@ -191,7 +193,8 @@ class Chart {
     this.erase(overlay);
     this.withinFrame(overlay, () => {
       if (column !== null) {
-        const { x, y, width, height } = view.box({ ...view.shown, left: column, right: column + 1 });
+        const area = { ...view.shown, left: column, right: column + 1 };
+        const { x, y, width, height } = view.box(area);
         overlay.fillStyle = theme("text") + (width > 3 ? "10" : "50");
         overlay.fillRect(x, y, Math.max(width, 1), height);
       }

@@ -4,6 +4,7 @@
 #include "client/ctl/interrupt.h"
 #include "client/ctl/progress.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
@@ -50,6 +51,7 @@ void enter_plan(struct comparison *comparison, const memplan_plan *plan)
 {
     struct attempt *attempt = attempt_for(comparison, memplan_plan_strategy(plan));
     comparison->bound = MAX(comparison->bound, memplan_plan_bound(plan));
+    comparison->has_bound = true;
     if (!attempt)
         return;
     bool cut_short = was_interrupted() && !memplan_plan_optimal(plan);
@@ -74,12 +76,16 @@ static enum exit_status run_strategy(struct comparison *comparison, struct job *
         solve_watched(job->connection, job->input.problem, job->options, &error);
     attempt->microseconds = microseconds_now() - start;
 
-    if (plan)
+    if (plan) {
         enter_plan(comparison, plan);
-    else if (memplan_error_code(error) == MEMPLAN_UNDECIDED)
-        attempt->outcome = was_interrupted() ? OUTCOME_INTERRUPTED : OUTCOME_OUT_OF_TIME;
-    else
+        return EXIT_DONE;
+    }
+    if (memplan_error_code(error) != MEMPLAN_UNDECIDED)
         return job_report_error(job, error);
+    /* There is nothing to show yet, so Ctrl-C means what it usually does. */
+    if (was_interrupted() && !comparison->has_bound)
+        raise(SIGINT);
+    attempt->outcome = was_interrupted() ? OUTCOME_INTERRUPTED : OUTCOME_OUT_OF_TIME;
     return EXIT_DONE;
 }
 
@@ -109,11 +115,12 @@ enum exit_status compare_strategies(struct comparison *comparison, struct job *j
     enum exit_status status = job_connect(job);
     if (status != EXIT_DONE || was_interrupted())
         return status;
+    size_t buffer_count = job->input.count + job->input.workspace_count;
     for (size_t i = 0; i < STRATEGY_COUNT && status == EXIT_DONE && !was_interrupted(); i++) {
         struct attempt *attempt = attempt_for(comparison, strategies[i].name);
         if (attempt->outcome != OUTCOME_NOT_RUN)
             continue;
-        if (strategies[i].is_classic && job->input.count > classic_limit)
+        if (strategies[i].is_classic && buffer_count > classic_limit)
             attempt->outcome = OUTCOME_TOO_MANY_BUFFERS;
         else
             status = run_strategy(comparison, job, attempt);

@@ -29,6 +29,7 @@ struct comparison {
     struct attempt attempts[STRATEGY_COUNT + 1]; /* one more for the file's own offsets */
     size_t count;
     uint64_t bound; /* the highest that any of them proved */
+    bool has_bound;
 };
 
 /* As job_read, but a model's own offsets are read too, unless --ignore-offsets is given. */

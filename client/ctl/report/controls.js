@@ -43,7 +43,8 @@ function listenToPointer(chart, inspector) {
     }
   });
   area.addEventListener("pointerup", () => {
-    if (held && !area.classList.contains("dragged")) inspector.select(chart.bufferAt(held.x, held.y));
+    if (held && !area.classList.contains("dragged"))
+      inspector.select(chart.bufferAt(held.x, held.y));
   });
   area.addEventListener("lostpointercapture", () => {
     held = null;
@@ -93,9 +94,9 @@ function listenToKeysAndButtons(view, inspector) {
   document.addEventListener("keydown", (event) => {
     const action = actions[event.key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.target === byId("search")) return;
     // Elsewhere, the arrows scroll the page.
-    if (event.key.startsWith("Arrow") ? event.target !== byId("chart") : event.target === byId("search"))
-      return;
+    if (event.key.startsWith("Arrow") && event.target !== byId("chart")) return;
     event.preventDefault();
     action();
   });
@@ -132,14 +133,16 @@ function listenToSearch(chart, inspector) {
     const matches = new Uint8Array(ids.length);
     for (const buffer of found) matches[buffer] = 1;
     chart.matches = field.value ? matches : null;
-    const summary = found.length > 0 ? `${formatCount(found.length)} found; Enter zooms in` : "none found";
+    const summary =
+      found.length > 0 ? `${formatCount(found.length)} found; Enter zooms in` : "none found";
     byId("matches").textContent = field.value ? summary : "";
     inspector.select(null);
     chart.redrawSoon();
   });
   field.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || found.length === 0) return;
-    position = event.shiftKey ? (position > 0 ? position : found.length) - 1 : (position + 1) % found.length;
+    if (event.shiftKey) position = (position > 0 ? position : found.length) - 1;
+    else position = (position + 1) % found.length;
     byId("matches").textContent = `${formatCount(position + 1)} of ${formatCount(found.length)}`;
     inspector.reveal(found[position]);
   });

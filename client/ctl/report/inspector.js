@@ -16,7 +16,8 @@ function describeBuffer(plan, buffer) {
     ["offset", isExternal ? "none: it is external" : formatCount(plan.offset(buffer))],
     ["steps", formatSteps(plan.step(left), plan.step(right))],
   ];
-  const relations = { "view of": Fact.base, "overwritten by": Fact.heir, "collides with": Fact.rival };
+  const relations =
+    { "view of": Fact.base, "overwritten by": Fact.heir, "collides with": Fact.rival };
   for (const [label, fact] of Object.entries(relations)) {
     const other = plan.fact(buffer, fact);
     if (other !== null) rows.push([label, shorten(plan.ids[Number(other)])]);
@@ -102,7 +103,8 @@ class Inspector {
   showTooltip(buffer, moreRows, near) {
     const { plan } = this.chart, tooltip = byId("tooltip");
     const rows = buffer === null ? moreRows : [...describeBuffer(plan, buffer), ...moreRows];
-    const cells = rows.flatMap(([label, value]) => [element("dt", "", label), element("dd", "", value)]);
+    const cells = rows.flatMap(
+      ([label, value]) => [element("dt", "", label), element("dd", "", value)]);
     tooltip.replaceChildren(element("dl", "", ...cells));
     if (buffer !== null) tooltip.prepend(element("strong", "", shorten(plan.ids[buffer])));
     tooltip.hidden = false;

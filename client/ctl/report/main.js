@@ -5,8 +5,10 @@
 function showRange({ plan, view: { shown } }) {
   const steps = formatSteps(plan.step(Math.floor(shown.left)), plan.step(Math.ceil(shown.right)));
   const bottom = BigInt(Math.floor(shown.bottom)), top = BigInt(Math.ceil(shown.top));
-  const offsets = `${formatCount(bottom)} to ${formatCount(top > plan.peak && bottom < plan.peak ? plan.peak : top)}`;
-  byId("range").textContent = plan.ids.length === 0 ? "No buffers" : `Steps ${steps} · offsets ${offsets}`;
+  const end = bottom < plan.peak && plan.peak < top ? plan.peak : top;
+  const offsets = `${formatCount(bottom)} to ${formatCount(end)}`;
+  byId("range").textContent =
+    plan.ids.length === 0 ? "No buffers" : `Steps ${steps} · offsets ${offsets}`;
 }
 
 function start() {

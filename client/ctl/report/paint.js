@@ -42,7 +42,8 @@ class Coverage {
    * @param {number} least
    */
   add(left, right, top, bottom, least) {
-    const x0 = Math.min(left, this.width - 1), x1 = Math.min(Math.max(right, x0 + least), this.width);
+    const x0 = Math.min(left, this.width - 1);
+    const x1 = Math.min(Math.max(right, x0 + least), this.width);
     const y0 = Math.min(top, this.height - 1);
     const y1 = Math.min(Math.max(bottom, y0 + least), this.height);
     const stride = this.width + 1;
@@ -139,7 +140,7 @@ class Painter {
       else if (least === 0) this.slivers.add(left, right, top, bottom, 1);
       else if (isDimmed) this.fill(left, right, top, bottom, dim[buffer % COLOURS]);
       else this.fill(left, right, top, bottom, isMisaligned ? amber : bright[buffer % COLOURS]);
-      if (matches ? !isDimmed && least < 3 * line : isMisaligned && least < 3 * line)
+      if (least < 3 * line && (matches ? !isDimmed : isMisaligned))
         this.marked.add(left, right, top, bottom, 3 * line);
       if (least >= 5 * line && !isDimmed) large.push(i);
     }

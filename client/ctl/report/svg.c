@@ -53,17 +53,29 @@ static void write_legend(FILE *stream, const struct picture *picture)
     write_legend_entry(stream, end, "live", "bytes");
 }
 
+/* "32 MiB", not "32.0 MiB" */
+static struct formatted format_tick(uint64_t bytes)
+{
+    struct formatted tick = format_size(bytes);
+    char *zero = strstr(tick.text, ".0 ");
+    if (zero)
+        memmove(zero, zero + 2, strlen(zero + 2) + 1);
+    return tick;
+}
+
 static void write_offset_axis(FILE *stream, const struct picture *picture)
 {
     uint64_t ceiling = plot_ceiling(picture), interval = 1;
-    while (ceiling / interval >= MAX_OFFSET_TICKS)
+    /* A quarter of a unit would be rounded in its label. */
+    while (ceiling / interval >= MAX_OFFSET_TICKS ||
+           (__builtin_ctzll(interval) % 10 == 8 && ceiling / interval > 4))
         interval *= 2;
     for (uint64_t i = 0; i <= ceiling / interval; i++) {
         double y = plot_y(picture, i * interval);
         fprintf(stream,
                 "<path class=\"grid\" d=\"M-4 %.1fH%d\"/>"
                 "<text class=\"offset\" x=\"-8\" y=\"%.1f\">%s</text>\n",
-                y, PLOT_WIDTH, y + 4, format_size(i * interval).text);
+                y, PLOT_WIDTH, y + 4, format_tick(i * interval).text);
     }
 }
 

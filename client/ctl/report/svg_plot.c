@@ -10,7 +10,7 @@
 enum {
     MAX_RECTANGLES = 3000, /* the smaller pieces are merged into one shape */
     MAX_TITLE_CHARACTERS = 80,
-    LABEL_HEIGHT = 16,
+    LABEL_HEIGHT = 18,
     LABEL_CHARACTER_WIDTH = 7,
     MIN_LABEL_CHARACTERS = 5,
     MAX_LABELLED_PIECES = 200,
@@ -85,7 +85,7 @@ static void write_label(FILE *stream, const struct picture *picture, const struc
         return;
     fprintf(stream,
             "<svg x=\"%.2f\" y=\"%.2f\" width=\"%.2f\" height=\"%.2f\">"
-            "<text class=\"id\" x=\"50%%\" y=\"50%%\" dy=\"4\">",
+            "<text class=\"id\" x=\"5\" y=\"14\">",
             box->left, box->top, box->width, box->height);
     write_markup(stream, picture->buffers[box->piece->buffer].id, room - 2);
     fputs("</text></svg>\n", stream);

@@ -10,7 +10,8 @@ function showFigures(plan) {
   const isValid = plan.colliding.size + plan.misaligned.size === 0;
   const waste = peak - bound, saving = noReuse > peak ? noReuse - peak : 0n;
   const invalid = ["–", "the placement is invalid"];
-  const wasted = waste === 0n ? "the plan is optimal" : `${formatShare(waste, bound, 2)} over the bound`;
+  const wasted =
+    waste === 0n ? "the plan is optimal" : `${formatShare(waste, bound, 2)} over the bound`;
   const figures = [
     ["Peak", formatSize(peak), formatAmount(peak, "byte")],
     ["Lower bound", formatSize(bound), formatAmount(bound, "byte")],
@@ -25,7 +26,7 @@ function showFigures(plan) {
   byId("subtitle").textContent = [
     formatAmount(plan.ids.length, "buffer"),
     ...(data.ops.length > 0 ? [formatAmount(data.ops.length, "op")] : []),
-    data.strategy === "file" ? "at the file's own offsets" : `planned by memplan with ${data.strategy}`,
+    data.strategy === "file" ? "at the file's own offsets" : `strategy ${data.strategy}`,
   ].join(" · ");
   byId("order-notice").hidden = !data.isOneOfManyOrders;
 }
@@ -87,7 +88,8 @@ function showStrategies(plan) {
   const full = BigInt(Math.ceil(1.25 * highest));
   for (const attempt of attempts) {
     const row = element("tr", attempt.strategy === strategy ? "drawn" : "",
-                        element("td", "", attempt.strategy), ...attemptCells(attempt, plan.bound, full));
+                        element("td", "", attempt.strategy),
+                        ...attemptCells(attempt, plan.bound, full));
     byId("strategy-rows")[attempt.strategy === "file" ? "prepend" : "append"](row);
   }
   byId("strategies-note").textContent =
@@ -103,7 +105,8 @@ function showLargest(plan, inspector) {
   const column = plan.data.fullestColumn, live = plan.live.exact(column), op = plan.op(column);
   const { buffer, bottom, top } = plan.pieces, sizes = plan.buffers.values;
   // What is left of a buffer that is being overwritten in place counts only in part.
-  const isWhole = (/** @type {number} */ piece) => bottom[piece] === plan.area(buffer[piece]).bottom;
+  const isWhole = (/** @type {number} */ piece) =>
+    bottom[piece] === plan.area(buffer[piece]).bottom;
   const sizeOf = (/** @type {number} */ piece) =>
     isWhole(piece) ? sizes[4 * buffer[piece]] : top[piece] - bottom[piece];
   const pieces = plan.piecesAt(column).map((piece) => ({ piece, size: sizeOf(piece) }));
@@ -140,7 +143,8 @@ function showFaults(plan, inspector) {
   /** @type {(buffer: number, fault: string, other: Node, step: string) => void} */
   const addRow = (buffer, fault, other, step) => byId("fault-rows").append(
     element("tr", "", bufferCell(plan, inspector, buffer), element("td", "", fault), other,
-            element("td", "number", step), element("td", "number", formatCount(plan.offset(buffer)))));
+            element("td", "number", step),
+            element("td", "number", formatCount(plan.offset(buffer)))));
   for (const buffer of [...colliding.keys()].slice(0, FAULTS_SHOWN)) {
     const rival = bufferCell(plan, inspector, Number(plan.fact(buffer, Fact.rival)));
     const step = plan.step(Number(plan.fact(buffer, Fact.collisionColumn)));
