@@ -1,0 +1,260 @@
+// The shape rules of pools, resampling, attention and signal operators.
+#include "client/import/onnx/rules.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace importer
+{
+namespace
+{
+
+// From this opset on, a window that would start in the right padding is dropped.
+constexpr int64_t trimmed_pool_opset = 22;
+
+int64_t positive(int64_t number)
+{
+    require(number > 0, "a size, stride or count that must be positive is not");
+    return number;
+}
+
+int64_t scale_length(int64_t length, double scale)
+{
+    require(scale > 0, "a scale is not positive");
+    // Runtimes multiply in single precision: 10 * 0.7f is 7 there, and just under 7 in double.
+    const double product = static_cast<double>(length) * scale;
+    return as_whole(length < (1 << 24) ? convert(product, element::float32) : product);
+}
+
+Dims keep_aspect_ratio(const Dims &from, const Dims &sizes, bool not_larger)
+{
+    std::vector<double> ratios;
+    for (size_t i = 0; i < from.size(); i++)
+        ratios.push_back(static_cast<double>(sizes[i]) / static_cast<double>(positive(from[i])));
+    std::sort(ratios.begin(), ratios.end());
+    Dims kept;
+    for (const int64_t length : from)
+        kept.push_back(as_whole(std::round(static_cast<double>(length) *
+                                           (not_larger ? ratios.front() : ratios.back()))));
+    return kept;
+}
+
+// The new lengths of the axes that have these lengths now.
+Dims resize(const Call &call, const Dims &from)
+{
+    if (call.has(3) && count_elements(call.shape(3)) > 0) {
+        Dims sizes = call.wholes(3);
+        require(sizes.size() == from.size(), "it needs one size for each axis");
+        require(*std::min_element(sizes.begin(), sizes.end()) >= 0, "a size is negative");
+        const std::string policy = call.node.text("keep_aspect_ratio_policy", "stretch");
+        return policy == "stretch" ? sizes : keep_aspect_ratio(from, sizes, policy == "not_larger");
+    }
+    const Attribute *listed = call.node.find("scales");
+    const Numbers scales =
+        listed ? listed->literal.contents.value_or(Numbers{}) : call.contents(call.has(2) ? 2 : 1);
+    require(scales.size() == from.size(), "it needs one scale for each axis");
+    Dims sizes;
+    for (size_t i = 0; i < from.size(); i++)
+        sizes.push_back(scale_length(from[i], as_real(scales[i])));
+    return sizes;
+}
+
+// Batch, heads, sequence and head size, from either of Attention's layouts.
+Dims split_heads(const Call &call, size_t input, std::string_view heads_attribute)
+{
+    const Dims &shape = call.shape(input);
+    if (shape.size() == 4)
+        return shape;
+    require(shape.size() == 3, "its inputs need 3 or 4 axes");
+    const int64_t heads = positive(call.node.whole(heads_attribute, 0));
+    return {shape[0], heads, shape[1], shape[2] / heads};
+}
+
+// The lengths that an Einsum's letters and its ellipsis stand for.
+struct Labels {
+    std::map<char, Dims> letters;
+    std::map<char, int> uses;
+    Dims ellipsis;
+};
+
+// In a term, a single '.' is the ellipsis.
+void bind_term(Labels &labels, const std::string &term, const Dims &shape)
+{
+    const auto dots = static_cast<size_t>(std::count(term.begin(), term.end(), '.'));
+    require(dots ? dots == 1 && term.size() <= shape.size() + 1 : term.size() == shape.size(),
+            "its equation does not fit its inputs");
+    auto dim = shape.begin();
+    for (const char label : term) {
+        if (label == '.') {
+            const auto end = dim + static_cast<ptrdiff_t>(shape.size() + 1 - term.size());
+            labels.ellipsis = broadcast(labels.ellipsis, {dim, end});
+            dim = end;
+        } else {
+            labels.letters[label] = broadcast(labels.letters[label], {*dim++});
+            labels.uses[label]++;
+        }
+    }
+}
+
+} // namespace
+
+Values infer_pool(const Call &call)
+{
+    const Node &node = call.node;
+    Dims shape = call.shape(0);
+    const Dims kernel = node.wholes("kernel_shape");
+    const size_t count = kernel.size();
+    const Dims strides = node.wholes("strides", Dims(count, 1));
+    const Dims dilations = node.wholes("dilations", Dims(count, 1));
+    const Dims pads = node.wholes("pads", Dims(2 * count, 0));
+    require(shape.size() == count + 2 && strides.size() == count && dilations.size() == count &&
+                pads.size() == 2 * count,
+            "its kernel_shape, strides, dilations or pads do not fit its input");
+    const bool keeps_size = node.text("auto_pad", "").rfind("SAME", 0) == 0;
+    const bool rounds_up = node.whole("ceil_mode", 0);
+    bool is_upper_bound = false;
+    for (size_t i = 0; i < count; i++) {
+        const int64_t length = shape[i + 2], stride = positive(strides[i]);
+        if (keeps_size) {
+            shape[i + 2] = divide_up(length, stride);
+            continue;
+        }
+        const int64_t window = add(multiply(positive(kernel[i]) - 1, positive(dilations[i])), 1);
+        const int64_t slack = subtract(add(length, add(pads[i], pads[count + i])), window);
+        int64_t last = rounds_up ? divide_up(slack, stride) : slack / stride;
+        if (rounds_up && multiply(last, stride) >= add(length, pads[i])) {
+            if (node.opset >= trimmed_pool_opset)
+                last--;
+            else
+                is_upper_bound = true;
+        }
+        require(last >= -1, "its kernel is larger than its input");
+        shape[i + 2] = add(last, 1);
+    }
+    return {{call.value(0).type, shape, {}, is_upper_bound},
+            {element::int64, shape, {}, is_upper_bound}};
+}
+
+Values infer_resize(const Call &call)
+{
+    Dims shape = call.shape(0), from;
+    const Dims axes = call.node.wholes("axes", first_axes(shape.size()));
+    for (const int64_t axis : axes)
+        from.push_back(shape[to_axis(axis, shape.size())]);
+    Dims sizes;
+    try {
+        sizes = resize(call, from);
+    } catch (const NeedsContents &) {
+        sizes.assign(axes.size(), unknown_dim);
+    }
+    for (size_t i = 0; i < axes.size(); i++)
+        shape[to_axis(axes[i], shape.size())] = sizes[i];
+    return call.result(shape);
+}
+
+Values infer_grid_sample(const Call &call)
+{
+    Dims shape = call.shape(0);
+    const Dims &grid = call.shape(1);
+    require(shape.size() > 2 && grid.size() == shape.size(), "its grid does not fit its input");
+    std::copy(grid.begin() + 1, grid.end() - 1, shape.begin() + 2);
+    return call.result(shape);
+}
+
+Values infer_affine_grid(const Call &call)
+{
+    Dims shape = call.wholes(1);
+    require(shape.size() == 4 || shape.size() == 5, "its size needs 4 or 5 numbers");
+    shape.erase(shape.begin() + 1);
+    shape.push_back(static_cast<int64_t>(shape.size()) - 1);
+    return call.result(shape);
+}
+
+Values infer_col2im(const Call &call)
+{
+    const Dims &columns = call.shape(0);
+    require(columns.size() == 3, "its input needs 3 axes");
+    Dims shape = call.wholes(1);
+    shape.insert(shape.begin(),
+                 {columns[0], columns[1] / positive(count_elements(call.wholes(2)))});
+    return call.result(shape);
+}
+
+Values infer_attention(const Call &call)
+{
+    const Dims query = split_heads(call, 0, "q_num_heads");
+    Dims key = split_heads(call, 1, "kv_num_heads"), value = split_heads(call, 2, "kv_num_heads");
+    if (call.has(4))
+        key[2] = value[2] = add(key[2], split_heads(call, 4, "kv_num_heads")[2]);
+    const Dims result = call.shape(0).size() == 4
+                            ? Dims{query[0], query[1], query[2], value[3]}
+                            : Dims{query[0], query[2], multiply(query[1], value[3])};
+    const int type = call.value(0).type;
+    return {{type, result},
+            {type, key},
+            {call.value(2).type, value},
+            {type, Dims{query[0], query[1], query[2], key[2]}}};
+}
+
+Values infer_einsum(const Call &call)
+{
+    std::vector<std::string> terms(1);
+    bool names_result = false;
+    for (const char c : call.node.text("equation", "")) {
+        names_result |= c == '>';
+        if (c == ',' || c == '>')
+            terms.emplace_back();
+        else if (c != ' ' && c != '-' &&
+                 (c != '.' || terms.back().empty() || terms.back().back() != '.'))
+            terms.back() += c;
+    }
+    require(terms.size() == call.inputs.size() + names_result, "it needs one term for each input");
+    Labels labels;
+    for (size_t i = 0; i < call.inputs.size(); i++)
+        bind_term(labels, terms[i], call.shape(i));
+    if (!names_result) {
+        terms.emplace_back(".");
+        for (const auto &[letter, uses] : labels.uses)
+            if (uses == 1)
+                terms.back() += letter;
+    }
+    Dims shape;
+    for (const char label : terms.back()) {
+        require(label == '.' || labels.letters.count(label), "its result has an unknown letter");
+        const Dims &dims = label == '.' ? labels.ellipsis : labels.letters[label];
+        shape.insert(shape.end(), dims.begin(), dims.end());
+    }
+    return call.result(shape);
+}
+
+Values infer_dft(const Call &call)
+{
+    Dims shape = call.shape(0);
+    const int64_t fallback = call.node.opset < 20 ? call.node.whole("axis", 1) : -2;
+    int64_t &length =
+        shape[to_axis(call.has(2) ? as_whole(call.scalar(2)) : fallback, shape.size())];
+    const bool is_onesided = call.node.whole("onesided", 0);
+    const bool gives_reals = is_onesided && call.node.whole("inverse", 0);
+    if (call.has(1))
+        length = positive(as_whole(call.scalar(1)));
+    else if (gives_reals)
+        length = multiply(positive(length) - 1, 2);
+    if (is_onesided && !gives_reals)
+        length = length / 2 + 1;
+    shape.back() = gives_reals ? 1 : 2;
+    return call.result(shape);
+}
+
+Values infer_stft(const Call &call)
+{
+    const Dims &signal = call.shape(0);
+    require(signal.size() >= 2, "its signal needs a batch and a length");
+    const int64_t frame =
+        positive(call.has(3) ? as_whole(call.scalar(3)) : count_elements(call.shape(2)));
+    require(frame <= signal[1], "its frame is longer than its signal");
+    const int64_t frames = (signal[1] - frame) / positive(as_whole(call.scalar(1))) + 1;
+    const int64_t bins = call.node.whole("onesided", 1) ? frame / 2 + 1 : frame;
+    return call.result({signal[0], frames, bins, 2});
+}
+
+} // namespace importer

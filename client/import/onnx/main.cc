@@ -1,0 +1,146 @@
+// memplan-import-onnx [--in-place] [--dim NAME=N]... < model > graph. See docs/onnx.md.
+#include "client/import/graph.h"
+#include "client/import/onnx/reader.h"
+#include "client/import/onnx/sizer.h"
+#include "client/import/program.h"
+
+namespace importer
+{
+namespace
+{
+
+bool is_reshape(const Node &node)
+{
+    return node.domain.empty() && is_among(node.op, " Flatten Identity Reshape Squeeze Unsqueeze ");
+}
+
+// How many of the node's first inputs it reads only at the element that it is about to write.
+size_t count_overwritable(const Node &node)
+{
+    if (!node.domain.empty() || node.outputs.size() != 1)
+        return 0;
+    if (is_among(node.op, " Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater "
+                          "GreaterOrEqual Less LessOrEqual Mod Mul Or Pow PRelu Sub Where Xor "))
+        return node.inputs.size();
+    // A kernel that works through more inputs pair by pair writes before it has read them all.
+    if (is_among(node.op, " Max Mean Min Sum "))
+        return node.inputs.size() <= 2 ? node.inputs.size() : 0;
+    return is_among(node.op,
+                    " Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization BitCast BitwiseNot "
+                    "Cast CastLike Ceil Celu Clip Cos Cosh Dropout Elu Erf Exp Floor Gelu "
+                    "HardSigmoid HardSwish LeakyRelu Log Mish Neg Not Reciprocal Relu Round Selu "
+                    "Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh "
+                    "ThresholdedRelu ");
+}
+
+class Builder
+{
+  public:
+    Builder(const Model &source, const Sizer &sizes) : model(source), sizer(sizes)
+    {
+    }
+
+    Graph build(bool in_place)
+    {
+        for (const TensorIndex input : model.graph.inputs)
+            add_tensor(input, Kind::input);
+        // A node that makes only weights keeps its step, so that node i is step i + 1.
+        for (const Node &node : model.graph.nodes) {
+            graph.ops.push_back(make_op(node));
+            if (in_place && !node.outputs.empty())
+                share_bytes(node, graph.ops.back());
+        }
+        for (const TensorIndex output : model.graph.outputs) {
+            if (!places.count(output))
+                continue;
+            Kind &kind = planned(output).kind;
+            kind =
+                kind == Kind::input || kind == Kind::persistent ? Kind::persistent : Kind::output;
+        }
+        return std::move(graph);
+    }
+
+  private:
+    Tensor &planned(TensorIndex tensor)
+    {
+        return graph.tensors[places.at(tensor)];
+    }
+
+    std::string add_tensor(TensorIndex tensor, Kind kind)
+    {
+        places[tensor] = graph.tensors.size();
+        graph.tensors.push_back(
+            {tensor_ids.take(model.tensors[tensor].name, "tensor" + std::to_string(tensor)),
+             static_cast<uint64_t>(sizer[tensor].size.value_or(0)), kind});
+        return graph.tensors.back().id;
+    }
+
+    Op make_op(const Node &node)
+    {
+        const std::string number = std::to_string(graph.ops.size());
+        Op op = {
+            op_ids.take(node.name.empty() ? node.op + '_' + number : node.name, "node" + number)};
+        for (const TensorIndex tensor : node.reads)
+            if (places.count(tensor))
+                op.inputs.push_back(planned(tensor).id);
+        for (const TensorIndex tensor : node.outputs)
+            if (tensor != omitted && sizer[tensor].size)
+                op.outputs.push_back(add_tensor(tensor, Kind::temporary));
+        for (const int64_t size : sizer.workspaces(node))
+            op.workspaces.push_back(static_cast<uint64_t>(size));
+        return op;
+    }
+
+    // Equal counts also rule out an input that is broadcast.
+    bool match(TensorIndex a, TensorIndex b) const
+    {
+        if (!places.count(a) || !places.count(b) || sizer[a].size != sizer[b].size)
+            return false;
+        const Value &first = sizer[a].value, &second = sizer[b].value;
+        return first.bytes() == sizer[a].size && second.bytes() == sizer[b].size &&
+               element_bits(first.type) == element_bits(second.type);
+    }
+
+    void share_bytes(const Node &node, Op &op)
+    {
+        const TensorIndex output = node.outputs[0];
+        if (is_reshape(node) && !node.inputs.empty() && match(output, node.inputs[0]))
+            planned(output).view_of = planned(node.inputs[0]).id;
+        std::unordered_set<TensorIndex> offered;
+        for (size_t i = 0; i < count_overwritable(node) && i < node.inputs.size(); i++)
+            if (match(output, node.inputs[i]) && offered.insert(node.inputs[i]).second)
+                op.in_place.emplace_back(planned(output).id, planned(node.inputs[i]).id);
+    }
+
+    const Model &model;
+    const Sizer &sizer;
+    Graph graph;
+    Ids tensor_ids, op_ids;
+    // Where each planned tensor is in graph.tensors.
+    std::unordered_map<TensorIndex, size_t> places;
+};
+
+void import_model(std::string_view file, const Arguments &arguments)
+{
+    bool in_place = false;
+    Arguments settings;
+    for (size_t i = 0; i < arguments.size(); i++) {
+        if (arguments[i] == "--in-place")
+            in_place = true;
+        else if (arguments[i] == "--dim" && i + 1 < arguments.size())
+            settings.push_back(arguments[++i]);
+        else
+            throw Refusal("the ONNX importer does not take " + quote(arguments[i]));
+    }
+    const Model model = read_model(file);
+    const Sizer sizer(model, GivenDims(settings, model));
+    print_graph(Builder(model, sizer).build(in_place));
+}
+
+} // namespace
+} // namespace importer
+
+int main(int argc, char **argv)
+{
+    return importer::run(argc, argv, importer::import_model);
+}
