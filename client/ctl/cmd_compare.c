@@ -101,7 +101,7 @@ static enum exit_status run(const struct arguments *arguments)
                    "says why");
     }
     if (status == EXIT_DONE)
-        status = compare_strategies(&comparison, &job, SIZE_MAX);
+        status = compare_strategies(&comparison, &job, true);
     if (status != EXIT_DONE)
         return status;
     bool json = arguments->given & WITH(JSON);
@@ -114,7 +114,7 @@ const struct command compare_command = {
     .summary = "Plan with every strategy, and list their peaks and times",
     .details = "FILE is as for plan. Waste is the peak minus the bound. If every buffer has an\n"
                "offset, the strategies ignore them, and the row \"file\" gives their peak.\n\n"
-               "--time-limit is for each strategy. Ctrl-C skips those that have not run yet.",
+               "Only auto heeds --time-limit. Ctrl-C skips the strategies that have not run yet.",
     .options = COMPARISON_OPTIONS | WITH(JSON),
     .run = run,
 };

@@ -7,10 +7,17 @@
 
 #include <string.h>
 
-/* The classic strategies can take quadratic time. A count, unlike a clock, gives the same page. */
 enum {
-    MAX_BUFFERS_FOR_CLASSIC = 100000
+    MAX_BUFFERS_FOR_CLASSIC = 100000,
+    MAX_PAIRS_FOR_CLASSIC = 250000000
 };
+
+/* They can take quadratic time. Counts, unlike a clock, give the same page on every run. */
+static bool suits_classic_strategies(const struct picture *picture)
+{
+    return picture->count <= MAX_BUFFERS_FOR_CLASSIC &&
+           picture->pairs_live_together <= MAX_PAIRS_FOR_CLASSIC;
+}
 
 static bool names_a_format(const char *path)
 {
@@ -54,15 +61,19 @@ static enum exit_status draw(struct job *job, struct output *output)
     struct comparison comparison = {0};
     AUTO(memplan_plan) *plan = NULL;
     enum exit_status status = find_offsets(job, &comparison, &plan);
-    if (status == EXIT_DONE && !as_svg)
-        status = compare_strategies(&comparison, job, MAX_BUFFERS_FOR_CLASSIC);
     if (status != EXIT_DONE)
         return status;
-
     AUTO_PICTURE picture = {0};
-    if (!picture_build(&picture, &job->input, plan) || !output_open(output))
+    if (!picture_build(&picture, &job->input, plan))
         return EXIT_ERROR;
+    if (!as_svg)
+        status = compare_strategies(&comparison, job, suits_classic_strategies(&picture));
+    if (status != EXIT_DONE)
+        return status;
     picture.bound = comparison.bound;
+
+    if (!output_open(output))
+        return EXIT_ERROR;
     bool complete = true;
     if (as_svg)
         complete = write_svg(output->stream, &picture);
@@ -98,7 +109,7 @@ const struct command report_command = {
                "picture alone.\n\n"
                "If every buffer has an offset, the file is drawn as it is. Buffers that collide\n"
                "or are misaligned are marked, and the exit status is still 0.\n\n"
-               "--time-limit is for each strategy. Ctrl-C draws the best plan so far, and skips\n"
+               "Only auto heeds --time-limit. Ctrl-C draws the best plan so far, and skips\n"
                "the strategies that have not run yet.",
     .options = COMPARISON_OPTIONS | WITH(STRATEGY) | WITH(OUTPUT),
     .required_options = WITH(OUTPUT),

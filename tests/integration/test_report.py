@@ -122,6 +122,26 @@ def test_a_hand_over_in_place_counts_once(draw, heir_size, live):
     assert [bytes for bytes in drawing.live(100) if bytes][:3] == live
 
 
+def test_a_hand_over_of_a_view_leaves_the_rest_of_its_base(draw):
+    graph = {
+        "tensors": [
+            {"id": "x", "size": 100},
+            {"id": "middle", "size": 20, "view_of": "x", "view_offset": 30},
+            {"id": "y", "size": 20},
+        ],
+        "ops": [
+            {"id": "make", "outputs": ["x"]},
+            {"id": "relu", "inputs": ["middle"], "outputs": ["y"], "in_place": [["y", "middle"]]},
+        ],
+    }
+    assert draw(json.dumps(graph)).boxes(2, 100) == [
+        ("x", 0, 1, 0, 100),
+        ("x", 1, 2, 0, 30),
+        ("x", 1, 2, 50, 50),
+        ("y", 1, 2, 30, 20),
+    ]
+
+
 @pytest.mark.parametrize("graph", sorted(GRAPHS.iterdir()), ids=lambda path: path.stem)
 def test_no_rectangles_of_a_graph_overlap(ctl, draw, graph):
     plan = json.loads(ctl("plan", graph, "--json").stdout)
@@ -212,12 +232,13 @@ def test_the_page_goes_to_stdout_and_is_the_same_each_time(ctl, tmp_path):
     assert page.startswith(b"<!DOCTYPE html>") and page == (tmp_path / "plan.HTML").read_bytes()
 
 
-def test_a_very_large_page_leaves_out_the_classic_strategies(ctl):
-    text = "lower,upper,size\n" + "".join(f"{i},{i + 1},1\n" for i in range(100_001))
+@pytest.mark.parametrize("count, lifetime", [(100_001, 1), (23_000, 23_000)])
+def test_a_very_large_or_dense_page_leaves_out_the_classic_strategies(ctl, count, lifetime):
+    text = "lower,upper,size\n" + "".join(f"{i},{i + lifetime},1\n" for i in range(count))
     page = ctl("report", "-", "-o", "-", input=text).stdout
     data = json.loads(re.search(r'"application/json">(.*?)</script>', page, re.DOTALL)[1])
     peaks = {a["strategy"]: a["peak"] for a in data["attempts"] if a["peak"]}
-    assert peaks == {"auto": "1", "basic": "100001"}
+    assert peaks == {"auto": str(lifetime), "basic": str(count)}
 
 
 def test_another_extension_is_refused_before_the_file_is_read(ctl, tmp_path):

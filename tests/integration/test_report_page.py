@@ -215,6 +215,11 @@ def test_a_graph(show):
     assert "none: it is external" in search(page, "the weights")
 
 
+def test_nothing_is_drawn_in_a_gap(show):
+    page = show([(*PLACED[0], "gaps"), ("a", 0, 6, 0, 100, "2-4")])
+    assert [page.hover(step + 0.5, 50)[0] for step in (1, 2, 4)] == ["a", "at step", "a"]
+
+
 def test_an_empty_problem(show):
     page = show(PLACED)
     page.find("#zoom-in").click()

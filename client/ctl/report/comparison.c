@@ -80,12 +80,12 @@ static enum exit_status run_strategy(struct comparison *comparison, struct job *
         enter_plan(comparison, plan);
         return EXIT_DONE;
     }
-    if (memplan_error_code(error) != MEMPLAN_UNDECIDED)
+    if (memplan_error_code(error) != MEMPLAN_UNDECIDED || !was_interrupted())
         return job_report_error(job, error);
     /* There is nothing to show yet, so Ctrl-C means what it usually does. */
-    if (was_interrupted() && !comparison->has_bound)
+    if (!comparison->has_bound)
         raise(SIGINT);
-    attempt->outcome = was_interrupted() ? OUTCOME_INTERRUPTED : OUTCOME_OUT_OF_TIME;
+    attempt->outcome = OUTCOME_INTERRUPTED;
     return EXIT_DONE;
 }
 
@@ -110,18 +110,17 @@ enum exit_status enter_placement(struct comparison *comparison, struct job *job)
 }
 
 enum exit_status compare_strategies(struct comparison *comparison, struct job *job,
-                                    size_t classic_limit)
+                                    bool with_classic)
 {
     enum exit_status status = job_connect(job);
     if (status != EXIT_DONE || was_interrupted())
         return status;
-    size_t buffer_count = job->input.count + job->input.workspace_count;
     for (size_t i = 0; i < STRATEGY_COUNT && status == EXIT_DONE && !was_interrupted(); i++) {
         struct attempt *attempt = attempt_for(comparison, strategies[i].name);
         if (attempt->outcome != OUTCOME_NOT_RUN)
             continue;
-        if (strategies[i].is_classic && buffer_count > classic_limit)
-            attempt->outcome = OUTCOME_TOO_MANY_BUFFERS;
+        if (strategies[i].is_classic && !with_classic)
+            attempt->outcome = OUTCOME_TOO_LARGE;
         else
             status = run_strategy(comparison, job, attempt);
     }
@@ -143,8 +142,7 @@ const char *remark_on(const struct comparison *comparison, const struct attempt 
         [OUTCOME_NOT_RUN] = "not run",
         [OUTCOME_FINISHED] = "",
         [OUTCOME_INTERRUPTED] = "interrupted",
-        [OUTCOME_OUT_OF_TIME] = "out of time",
-        [OUTCOME_TOO_MANY_BUFFERS] = "left to memplanctl compare",
+        [OUTCOME_TOO_LARGE] = "left to memplanctl compare",
     };
     return waste_of(comparison, attempt) == 0 ? "optimal" : remarks[attempt->outcome];
 }

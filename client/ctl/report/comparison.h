@@ -14,8 +14,7 @@ enum outcome {
     OUTCOME_NOT_RUN,
     OUTCOME_FINISHED,
     OUTCOME_INTERRUPTED,
-    OUTCOME_OUT_OF_TIME,
-    OUTCOME_TOO_MANY_BUFFERS,
+    OUTCOME_TOO_LARGE,
 };
 
 struct attempt {
@@ -44,13 +43,12 @@ enum exit_status enter_placement(struct comparison *comparison, struct job *job)
 /* Enters a plan of the job's problem, so that its strategy need not run again. */
 void enter_plan(struct comparison *comparison, const memplan_plan *plan);
 /*
- * Runs the strategies that are not entered yet, and the classic ones only up to that many buffers.
- * Ctrl-C ends the one that runs and skips the rest.
+ * Runs the strategies that are not entered yet. Ctrl-C ends the one that runs and skips the rest.
  */
 enum exit_status compare_strategies(struct comparison *comparison, struct job *job,
-                                    size_t classic_limit);
+                                    bool with_classic);
 
 /* MEMPLAN_NONE without a plan. */
 uint64_t waste_of(const struct comparison *comparison, const struct attempt *attempt);
-/* Such as "optimal" or "out of time"; "" if there is nothing to say. */
+/* Such as "optimal" or "not run"; "" if there is nothing to say. */
 const char *remark_on(const struct comparison *comparison, const struct attempt *attempt);

@@ -85,9 +85,9 @@ class Plan {
     this.pieces = this.readPieces(new Numbers(data.pieces).values);
   }
 
-  /** @param {Float64Array} numbers four for each piece, relative to its buffer */
+  /** @param {Float64Array} numbers five for each piece, relative to its buffer */
   readPieces(numbers) {
-    const count = numbers.length / 4;
+    const count = numbers.length / 5;
     const pieces = {
       count,
       buffer: new Uint32Array(count),
@@ -97,13 +97,13 @@ class Plan {
       top: new Float64Array(count),
     };
     for (let i = 0, buffer = 0; i < count; i++) {
-      buffer += numbers[4 * i];
+      buffer += numbers[5 * i];
       const area = this.area(buffer);
       pieces.buffer[i] = buffer;
-      pieces.left[i] = area.left + numbers[4 * i + 1];
-      pieces.right[i] = area.right - numbers[4 * i + 2];
-      pieces.bottom[i] = area.bottom + numbers[4 * i + 3];
-      pieces.top[i] = area.top;
+      pieces.left[i] = area.left + numbers[5 * i + 1];
+      pieces.right[i] = area.right - numbers[5 * i + 2];
+      pieces.bottom[i] = area.bottom + numbers[5 * i + 3];
+      pieces.top[i] = area.top - numbers[5 * i + 4];
     }
     return pieces;
   }

@@ -63,6 +63,7 @@ static void write_pieces(FILE *stream, const struct picture *picture)
         write_number(stream, piece->first - picture_column(picture, buffer->lower));
         write_number(stream, picture_column(picture, buffer->upper) - piece->end);
         write_number(stream, piece->bottom - buffer->offset);
+        write_number(stream, buffer->offset + buffer->size - piece->top);
     }
     fputs("\",\n", stream);
 }

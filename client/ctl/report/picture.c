@@ -27,7 +27,6 @@ static void take_plan(struct picture *picture, const memplan_plan *plan)
 {
     picture->strategy = memplan_plan_strategy(plan);
     picture->peak = memplan_plan_peak(plan);
-    picture->bound = memplan_plan_bound(plan);
     for (size_t i = 0; i < picture->count; i++)
         picture->buffers[i] =
             (struct picture_buffer){.id = memplan_plan_id(plan, i),
@@ -79,14 +78,15 @@ static bool add_piece(struct picture *picture, struct piece piece)
     return true;
 }
 
-/* In the step of the hand-over, the buffer keeps only what a smaller heir leaves of it. */
+/* In the step of the hand-over, the buffer keeps only what its heir does not cover. */
 static bool add_until_heir(struct picture *picture, struct piece whole,
                            const struct picture_buffer *heir)
 {
-    struct piece before = whole, left = whole;
-    before.upper = left.lower = MAX(whole.lower, heir->lower);
-    left.bottom = MAX(whole.bottom, heir->offset + heir->size);
-    return add_piece(picture, before) && add_piece(picture, left);
+    struct piece before = whole, below = whole, above = whole;
+    before.upper = below.lower = above.lower = MAX(whole.lower, heir->lower);
+    below.top = MIN(whole.top, heir->offset);
+    above.bottom = MAX(whole.bottom, heir->offset + heir->size);
+    return add_piece(picture, before) && add_piece(picture, below) && add_piece(picture, above);
 }
 
 /* A gap with a window is planned as still live, so it is not one here. */
@@ -198,6 +198,24 @@ static bool sum_columns(struct picture *picture)
     return true;
 }
 
+/* All pairs, less those in which one has ended when the other starts. */
+static bool count_pairs(struct picture *picture)
+{
+    uint32_t *ended = calloc(picture->column_count + 1, sizeof *ended);
+    if (!ended)
+        return fail_allocation();
+    uint64_t count = picture->piece_count;
+    for (size_t i = 0; i < count; i++)
+        ended[picture->pieces[i].end]++;
+    for (size_t i = 1; i < picture->column_count; i++)
+        ended[i] += ended[i - 1];
+    picture->pairs_live_together = count * (count - 1) / 2;
+    for (size_t i = 0; i < count; i++)
+        picture->pairs_live_together -= ended[picture->pieces[i].first];
+    free(ended);
+    return true;
+}
+
 bool picture_build(struct picture *picture, const struct input *input, const memplan_plan *plan)
 {
     const char *slash = strrchr(input->name, '/');
@@ -213,7 +231,7 @@ bool picture_build(struct picture *picture, const struct input *input, const mem
     else
         take_rows(picture, input);
     return add_pieces(picture, input) && find_columns(picture) && sum_columns(picture) &&
-           (plan || find_collisions(picture));
+           count_pairs(picture) && (plan || find_collisions(picture));
 }
 
 void picture_clear(struct picture *picture)

@@ -26,13 +26,15 @@ struct picture {
     const char *name;     /* the file's, without its folder */
     const char *strategy; /* NULL for a file that is drawn as it is */
     const memplan_plan *plan;
-    uint64_t peak, bound, no_reuse;
+    uint64_t peak, no_reuse;
+    uint64_t bound; /* left to the caller */
     bool is_one_of_many_orders;
 
     struct picture_buffer *buffers;
     size_t count, colliding_count, misaligned_count;
     struct piece *pieces; /* in the order of their buffers */
     size_t piece_count, piece_capacity;
+    uint64_t pairs_live_together; /* of pieces */
 
     /* Column i is the steps from steps[i] up to steps[i + 1], in which live[i] bytes are live. */
     uint64_t *steps, *live;

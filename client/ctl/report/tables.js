@@ -40,7 +40,7 @@ function barCell(needed, wasted, full) {
   const parts = [element("span", "needed"), element("span", "wasted")];
   parts[0].style.flex = `0 0 ${formatShare(needed, full, 2)}`;
   parts[1].style.flex = `0 0 ${formatShare(wasted, full, 2)}`;
-  return element("td", "bar", element("div", "", ...parts));
+  return element("td", "bar", element("div", needed + wasted > full ? "cut" : "", ...parts));
 }
 
 /** @param {bigint} bytes */
@@ -105,8 +105,10 @@ function showLargest(plan, inspector) {
   const column = plan.data.fullestColumn, live = plan.live.exact(column), op = plan.op(column);
   const { buffer, bottom, top } = plan.pieces, sizes = plan.buffers.values;
   // What is left of a buffer that is being overwritten in place counts only in part.
-  const isWhole = (/** @type {number} */ piece) =>
-    bottom[piece] === plan.area(buffer[piece]).bottom;
+  const isWhole = (/** @type {number} */ piece) => {
+    const area = plan.area(buffer[piece]);
+    return bottom[piece] === area.bottom && top[piece] === area.top;
+  };
   const sizeOf = (/** @type {number} */ piece) =>
     isWhole(piece) ? sizes[4 * buffer[piece]] : top[piece] - bottom[piece];
   const pieces = plan.piecesAt(column).map((piece) => ({ piece, size: sizeOf(piece) }));
