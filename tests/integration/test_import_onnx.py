@@ -134,6 +134,12 @@ def test_a_known_condition_picks_the_branch(importer):
     assert importer.sizes(model([constant("c", False, BOOL), choice], [X]))["y"] == 24
 
 
+def test_a_random_branch_makes_no_weight(importer):
+    noise = graph([node("RandomNormal", "", "r", shape=[5])], [], ["r"])
+    choice = node("If", "c", "y", then_branch=noise, else_branch=noise)
+    assert importer.sizes(model([constant("c", True, BOOL), choice])) == {"y": 20}
+
+
 def loop(step, trips):
     inputs = [info("i", [], INT64), info("go", [], BOOL), info("state")]
     body = graph([step, node("Neg", "x", "item")], inputs, ["go", "next", "item"])
@@ -206,9 +212,9 @@ REFUSED = {
     "nest more than": nested(26),
     "calls itself": calling_itself(),
     "cut short": TRANSFORMER[:40000],
-    "not an ONNX model": b"ir_version: 8\ngraph {\n}\n",
+    "does not start like one": b"ir_version: 8\ngraph {\n}\n",
+    "not an ONNX model": b"\x08\x07\x12\x01a\x3a\x03\x0f\x0f\x0f",
     "no graph": b"\x08\x01\x12\x03abc",
-    "git lfs pull": b"version https://git-lfs.example/spec/v1\n",
 }
 
 

@@ -30,6 +30,7 @@ RULES = [
     (23, "Attention", ["x", "x", "x"], {}, [2, 4, 8, 10]),
     (17, "Einsum", ["x", "x"], {"equation": "...ij,...kj->...ik"}, [2, 4, 8, 8]),
     (17, "Slice", ["x", [-1], [-(2**63)], [3], [-3]], {}, [2, 4, 8, 4]),
+    (17, "OneHot", ["x", [3], [0.0, 1.0]], {}, [2, 4, 8, 10, 3]),
     (21, "Reshape", ["x", [0, -1]], {}, [2, 320]),
     (22, "GlobalAveragePool", ["x"], {}, [2, 4, 1, 1]),
 ]
@@ -42,7 +43,7 @@ FOLDS = [
     ([constant("k", [-1]), node("Gather", "s k", "g"), node("Concat", "g s", "n", axis=0)], 294),
     ([constant("k", [6]), node("Equal", "s k", "e"), node("Where", "e s k", "n")], 36),
     ([constant("k", [3]), node("Size", "x", "z"), node("Expand", "z k", "n")], 42**3),
-    ([constant("a", 1), constant("b", 6), constant("c", 2), node("Range", "a b c", "n")], 15),
+    ([constant("k", 15), node("Size", "x", "z"), node("Range", "k z k", "n")], 15 * 30),
     (
         [
             constant("k", 0.5, FLOAT),
@@ -77,6 +78,13 @@ def test_shape_rule(importer, opset, op, inputs, attributes, shape):
 def test_an_uneven_split(importer):
     source = model([node("Split", "x", "a b y", num_outputs=3)], [info("x", [7])], opset=18)
     assert importer.sizes(source) == {"x": 28, "a": 12, "b": 12, "y": 4}
+
+
+def test_a_stored_shape_may_drop_a_window_in_the_padding(importer):
+    inputs, outputs = [info("x", ["n", 1, 8, 10])], [info("y", ["n", 1, 2, 3])]
+    source = model([node("MaxPool", "x", "y", **POOL)], inputs, outputs)
+    assert importer.sizes(source, "--dim", "n=5")["y"] == 120
+    assert not importer.notes
 
 
 def test_a_dilated_pool_of_opset_19(importer):

@@ -117,6 +117,7 @@ Values Sizer::size_body(const Node &node, const Body &body, const Values &inputs
     require(body.inputs.size() == inputs.size(), "its body has the wrong number of inputs");
     for (size_t i = 0; i < inputs.size(); i++) {
         const TensorIndex formal = body.inputs[i];
+        lineage.follows_dim |= !dims.of_tensor(model.tensors[formal]).empty();
         settle(formal, inputs[i], {false, lineage.follows_dim, lineage.follows_error});
         measure(formal, "tensor " + quote(model.tensors[formal].name) + " of " + node.describe(),
                 "its shape is open");

@@ -112,27 +112,24 @@ Values infer_pool(const Call &call)
             "its kernel_shape, strides, dilations or pads do not fit its input");
     const bool keeps_size = node.text("auto_pad", "").rfind("SAME", 0) == 0;
     const bool rounds_up = node.whole("ceil_mode", 0);
-    bool is_upper_bound = false;
+    Dims trimmed = shape;
     for (size_t i = 0; i < count; i++) {
         const int64_t length = shape[i + 2], stride = positive(strides[i]);
         if (keeps_size) {
-            shape[i + 2] = divide_up(length, stride);
+            trimmed[i + 2] = shape[i + 2] = divide_up(length, stride);
             continue;
         }
         const int64_t window = add(multiply(positive(kernel[i]) - 1, positive(dilations[i])), 1);
         const int64_t slack = subtract(add(length, add(pads[i], pads[count + i])), window);
-        int64_t last = rounds_up ? divide_up(slack, stride) : slack / stride;
-        if (rounds_up && multiply(last, stride) >= add(length, pads[i])) {
-            if (node.opset >= trimmed_pool_opset)
-                last--;
-            else
-                is_upper_bound = true;
-        }
-        require(last >= -1, "its kernel is larger than its input");
+        const int64_t last = rounds_up ? divide_up(slack, stride) : slack / stride;
+        const bool starts_in_padding = rounds_up && multiply(last, stride) >= add(length, pads[i]);
         shape[i + 2] = add(last, 1);
+        trimmed[i + 2] = add(last, !starts_in_padding);
+        require(trimmed[i + 2] >= 0, "its kernel is larger than its input");
     }
-    return {{call.value(0).type, shape, {}, is_upper_bound},
-            {element::int64, shape, {}, is_upper_bound}};
+    if (node.opset >= trimmed_pool_opset)
+        shape = trimmed;
+    return {{call.value(0).type, shape, {}, trimmed}, {element::int64, shape, {}, trimmed}};
 }
 
 Values infer_resize(const Call &call)

@@ -146,7 +146,10 @@ void check_operands(const Call &call, const std::string &op)
                     call.shape(0).size() == call.shape(op == "QLinearConv" ? 3 : 1).size(),
                 "its input and its weights need the same number of axes, at least 3");
     if (op == "Gemm")
-        require(call.shape(0).size() == 2 && call.shape(1).size() == 2, "it needs two matrices");
+        require(call.shape(0).size() == 2 && call.shape(1).size() == 2 &&
+                    call.shape(0)[!node.whole("transA", 0)] ==
+                        call.shape(1)[node.whole("transB", 0) != 0],
+                "its inputs are not matrices that can be multiplied");
     if (is_among(op, " RNN GRU LSTM "))
         require(call.shape(0).size() == 3, "its input needs 3 axes");
     if (op == "LayerNormalization")

@@ -118,6 +118,8 @@ std::string Node::describe() const
 void link_body(Body &body, TensorIndex first_own, std::vector<Declaration> &tensors)
 {
     const auto need = [&](TensorIndex tensor) {
+        if (tensor == omitted)
+            throw Refusal("a function's body returns an input that the call omits");
         tensors[tensor].is_needed = true;
         if (tensor < first_own)
             body.captures.push_back(tensor);

@@ -22,6 +22,17 @@ Dims lengths(const Dims &dims)
     return dims;
 }
 
+// The shape that an input lists. Its rank is known even if its contents are not.
+Dims listed_shape(const Call &call, size_t input)
+{
+    if (call.value(input).contents)
+        return lengths(call.wholes(input));
+    const auto rank = static_cast<size_t>(count_elements(call.shape(input)));
+    require(rank <= most_axes, "it has over 64 axes");
+    Dims open(rank, unknown_dim);
+    return open;
+}
+
 Values infer_same(const Call &call)
 {
     return call.result(call.shape(0));
@@ -65,7 +76,7 @@ Values infer_constant_of_shape(const Call &call)
 {
     const Attribute *value = call.node.find("value");
     const int type = value ? value->literal.type : element::float32;
-    return {call.value(0).contents ? Value{type, lengths(call.wholes(0))} : Value{type}};
+    return {{type, listed_shape(call, 0)}};
 }
 
 Values infer_shape(const Call &call)
@@ -80,6 +91,15 @@ Values infer_non_zero(const Call &call)
         count = std::count_if(contents->begin(), contents->end(), as_real);
     const auto rank = static_cast<int64_t>(call.shape(0).size());
     return {{element::int64, Dims{std::max<int64_t>(rank, 1), count}}};
+}
+
+Values infer_one_hot(const Call &call)
+{
+    Dims shape = call.shape(0);
+    const size_t axis = to_axis(call.node.whole("axis", -1), shape.size() + 1);
+    shape.insert(shape.begin() + static_cast<ptrdiff_t>(axis),
+                 call.value(1).contents ? as_whole(call.scalar(1)) : unknown_dim);
+    return {{call.value(2).type, shape}};
 }
 
 Values infer_non_max_suppression(const Call & /*call*/)
@@ -114,6 +134,8 @@ Values infer_range(const Call &call)
 
 Values infer_reshape(const Call &call)
 {
+    if (call.has(1) && !call.value(1).contents)
+        return call.result(listed_shape(call, 1));
     const Dims &from = call.shape(0);
     const Dims asked = call.list("shape", 1);
     Dims shape = asked;
@@ -234,6 +256,7 @@ Rule find_rule(const std::string &op)
         {" ConstantOfShape ", infer_constant_of_shape},
         {" Shape ", infer_shape},
         {" NonZero ", infer_non_zero},
+        {" OneHot ", infer_one_hot},
         {" NonMaxSuppression ", infer_non_max_suppression},
         {" Compress ", infer_compress},
         {" Range ", infer_range},
@@ -270,6 +293,8 @@ std::optional<Values> infer(const Call &call)
     if (node.domain.empty() && node.opset <= last_reviewed_opset) {
         if (node.op == "DeformConv")
             return infer_with_library(call, "Conv", node.opset);
+        if (node.op == "MaxUnpool" && call.has(2))
+            return call.result(listed_shape(call, 2));
         const Rule rule = find_rule(node.op);
         try {
             // Up to the reviewed opset, the operators without a rule here gained only types.

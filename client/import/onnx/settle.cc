@@ -36,7 +36,7 @@ bool prefers_stored(const Finding &finding, const Dims &inferred, const Dims &st
 {
     if (!is_full(stored) || finding.lineage.follows_dim || finding.lineage.follows_error)
         return false;
-    return !is_full(inferred) || finding.value.is_upper_bound || volume(stored) >= volume(inferred);
+    return !is_full(inferred) || volume(stored) >= volume(inferred);
 }
 
 } // namespace
@@ -53,7 +53,7 @@ void Sizer::settle(TensorIndex tensor, const Value &inferred, Lineage lineage)
     merge_given(declared, finding);
     if (value.type != inferred.type || value.shape != inferred.shape)
         value.contents.reset();
-    value.is_upper_bound = false;
+    value.other_shape.reset();
     if (value.shape)
         dims.learn(declared, *value.shape);
 }
@@ -70,10 +70,14 @@ void Sizer::merge_stored(const Declaration &tensor, Finding &finding)
     Lineage &lineage = finding.lineage;
     Dims shape = finding.value.shape.value_or(Dims(stored.size(), unknown_dim));
 
+    const std::optional<Dims> &other = finding.value.other_shape;
+    if (other && !agree(shape, stored) && agree(*other, stored))
+        shape = *other;
+
     if (!agree(shape, stored)) {
         const bool keeps_stored = prefers_stored(finding, shape, stored);
-        const bool is_harmless = is_full(shape) && is_full(stored) &&
-                                 (volume(shape) == volume(stored) || finding.value.is_upper_bound);
+        const bool is_harmless =
+            is_full(shape) && is_full(stored) && volume(shape) == volume(stored);
         if (!is_harmless && !std::exchange(noted_conflict, true))
             note("tensor " + quote(tensor.name) + " is stored as " + show(stored) +
                  ", but its operator gives " + show(shape) + "; planning for " +

@@ -98,7 +98,9 @@ void Sizer::size_inputs()
 void Sizer::size_nodes(const Body &body)
 {
     for (const Node &node : body.nodes) {
-        Lineage lineage = {!is_random(node)};
+        const size_t random_before = random_nodes;
+        random_nodes += is_random(node);
+        Lineage lineage;
         for (const TensorIndex tensor : node.reads) {
             lineage.is_weight &= findings[tensor].lineage.is_weight;
             lineage.follows_dim |= findings[tensor].lineage.follows_dim;
@@ -116,6 +118,10 @@ void Sizer::size_nodes(const Body &body)
             outcome.gap = misfit.what();
             outcome.is_misfit = true;
         }
+        // The count covers the node's bodies too.
+        lineage.is_weight &= random_nodes == random_before;
+        if (lineage.is_weight)
+            body_room.erase(&node);
         outcome.outputs.resize(node.outputs.size());
         for (size_t i = 0; i < node.outputs.size(); i++)
             if (node.outputs[i] != omitted)

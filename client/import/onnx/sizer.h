@@ -71,7 +71,7 @@ class Sizer
     GivenDims dims;
     std::vector<Finding> findings;
     std::unordered_map<const Node *, Dims> body_room;
-    size_t folded_elements = 0;
+    size_t folded_elements = 0, random_nodes = 0;
     bool noted_conflict = false, noted_fixed_shape = false;
 };
 

@@ -137,8 +137,6 @@ std::string strip(std::string_view rest, Message message, int depth)
 
 std::string strip_weights(std::string_view model)
 {
-    if (model.rfind("version https://git-lfs", 0) == 0)
-        throw Refusal("this is a Git LFS pointer, not an ONNX model; run git lfs pull");
     return strip(model, Message::model, 0);
 }
 

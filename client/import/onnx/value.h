@@ -33,8 +33,8 @@ struct Value {
     int type = element::unknown;
     std::optional<Dims> shape;
     std::optional<Numbers> contents;
-    // Operators define this shape in two ways, so a smaller stored one is believed.
-    bool is_upper_bound = false;
+    // Where runtimes differ, the smaller shape that some give. It counts if the file stores it.
+    std::optional<Dims> other_shape;
 
     bool has_full_shape() const;
     // Empty unless the type and the shape are known. Throws Misfit on overflow.
