@@ -13,7 +13,7 @@ static const struct {
     {"STRATEGY", 0},
     {"PEAK", SCOLS_FL_RIGHT},
     {"BYTES", SCOLS_FL_RIGHT},
-    {"WASTE", SCOLS_FL_RIGHT},
+    {"FRAGMENTATION", SCOLS_FL_RIGHT},
     {"OVER BOUND", SCOLS_FL_RIGHT},
     {"TIME", SCOLS_FL_RIGHT},
     {"NOTE", 0},
@@ -22,21 +22,22 @@ static const struct {
 static bool add_line(struct libscols_table *view, const struct comparison *comparison,
                      const struct attempt *attempt)
 {
-    struct formatted peak = {"-"}, bytes = {"-"}, waste = {"-"}, share = {"-"}, time = {"-"};
+    struct formatted peak = {"-"}, bytes = {"-"}, fragmentation = {"-"}, share = {"-"},
+                     time = {"-"};
     if (attempt->peak != MEMPLAN_NONE) {
-        uint64_t wasted = waste_of(comparison, attempt);
+        uint64_t excess = fragmentation_of(comparison, attempt);
         peak = format_size(attempt->peak);
         bytes = format_count(attempt->peak);
-        waste = format_size(wasted);
+        fragmentation = format_size(excess);
         snprintf(share.text, sizeof share.text, "%.2f%%",
-                 wasted > 0 ? 100 * (double)wasted / (double)comparison->bound : 0);
+                 excess > 0 ? 100 * (double)excess / (double)comparison->bound : 0);
     }
     if (attempt->microseconds != MEMPLAN_NONE)
         snprintf(time.text, sizeof time.text, "%.3f s", (double)attempt->microseconds / 1e6);
     const char *cells[COUNT_OF(columns)] = {attempt->strategy,
                                             peak.text,
                                             bytes.text,
-                                            waste.text,
+                                            fragmentation.text,
                                             share.text,
                                             time.text,
                                             remark_on(comparison, attempt)};
@@ -77,7 +78,7 @@ static bool print_json(const struct comparison *comparison)
         yajl_gen_map_open(json.generator);
         json_text(&json, "strategy", attempt->strategy);
         json_number(&json, "peak", attempt->peak);
-        json_number(&json, "waste", waste_of(comparison, attempt));
+        json_number(&json, "fragmentation", fragmentation_of(comparison, attempt));
         json_number(&json, "microseconds", attempt->microseconds);
         json_text(&json, "note", remark_on(comparison, attempt));
         yajl_gen_map_close(json.generator);
@@ -112,9 +113,10 @@ const struct command compare_command = {
     .name = "compare",
     .operands = {"FILE"},
     .summary = "Plan with every strategy, and list their peaks and times",
-    .details = "FILE is as for plan. Waste is the peak minus the bound. If every buffer has an\n"
-               "offset, the strategies ignore them, and the row \"file\" gives their peak.\n\n"
-               "Only auto heeds --time-limit. Ctrl-C skips the strategies that have not run yet.",
+    .details =
+        "FILE is as for plan. Fragmentation is the peak minus the bound. If every buffer\n"
+        "has an offset, the strategies ignore them, and the row \"file\" gives their peak.\n\n"
+        "Only auto heeds --time-limit. Ctrl-C skips the strategies that have not run yet.",
     .options = COMPARISON_OPTIONS | WITH(JSON),
     .run = run,
 };

@@ -32,8 +32,8 @@ def test_each_row_agrees_with_plan(ctl, compare, file):
     bound, rows = compare(file, "--align", 64)
     for strategy, row in rows.items():
         plan = json.loads(ctl("plan", file, "--json", "--align", 64, "--strategy", strategy).stdout)
-        assert (row["peak"], row["waste"]) == (plan["peak"], plan["peak"] - bound)
-        assert (row["note"] == "optimal") == (row["waste"] == 0)
+        assert (row["peak"], row["fragmentation"]) == (plan["peak"], plan["peak"] - bound)
+        assert (row["note"] == "optimal") == (row["fragmentation"] == 0)
         assert row["microseconds"] > 0
 
 
@@ -45,7 +45,7 @@ def test_no_strategy_of_the_daemon_is_missing(ctl, compare):
 
 def test_the_table(ctl):
     lines = ctl("compare", "-", input=HEADER + "a,0,1,1024,\nb,1,2,2048,\n").stdout.splitlines()
-    assert " ".join(lines[0].split()) == "STRATEGY PEAK BYTES WASTE OVER BOUND TIME NOTE"
+    assert " ".join(lines[0].split()) == "STRATEGY PEAK BYTES FRAGMENTATION OVER BOUND TIME NOTE"
     assert re.fullmatch(r"auto +2\.0 KiB +2,048 +0 B +0\.00% +[\d.]+ s optimal", lines[1])
     assert re.fullmatch(r"basic +3\.0 KiB +3,072 +1\.0 KiB +50\.00% +[\d.]+ s *", lines[9])
     assert lines[-1] == "bound 2,048 bytes (2.0 KiB)"

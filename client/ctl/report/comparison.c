@@ -129,7 +129,7 @@ enum exit_status compare_strategies(struct comparison *comparison, struct job *j
     return status;
 }
 
-uint64_t waste_of(const struct comparison *comparison, const struct attempt *attempt)
+uint64_t fragmentation_of(const struct comparison *comparison, const struct attempt *attempt)
 {
     if (attempt->peak == MEMPLAN_NONE)
         return MEMPLAN_NONE;
@@ -144,5 +144,5 @@ const char *remark_on(const struct comparison *comparison, const struct attempt 
         [OUTCOME_INTERRUPTED] = "interrupted",
         [OUTCOME_TOO_LARGE] = "left to memplanctl compare",
     };
-    return waste_of(comparison, attempt) == 0 ? "optimal" : remarks[attempt->outcome];
+    return fragmentation_of(comparison, attempt) == 0 ? "optimal" : remarks[attempt->outcome];
 }

@@ -49,6 +49,6 @@ enum exit_status compare_strategies(struct comparison *comparison, struct job *j
                                     bool with_classic);
 
 /* MEMPLAN_NONE without a plan. */
-uint64_t waste_of(const struct comparison *comparison, const struct attempt *attempt);
+uint64_t fragmentation_of(const struct comparison *comparison, const struct attempt *attempt);
 /* Such as "optimal" or "not run"; "" if there is nothing to say. */
 const char *remark_on(const struct comparison *comparison, const struct attempt *attempt);

@@ -2,7 +2,7 @@
 "use strict";
 
 /**
- * @typedef {{strategy: string, peak: ?string, waste: ?string, remark: string}} Attempt
+ * @typedef {{strategy: string, peak: ?string, fragmentation: ?string, remark: string}} Attempt
  * @typedef {object} Data
  * @property {string} strategy "file" for offsets that are the file's own
  * @property {boolean} isOneOfManyOrders

@@ -133,7 +133,7 @@ static void write_attempts(FILE *stream, const struct comparison *comparison)
         const struct attempt *attempt = &comparison->attempts[i];
         fputs(i > 0 ? ",{" : "{", stream);
         write_bytes(stream, "peak", attempt->peak);
-        write_bytes(stream, "waste", waste_of(comparison, attempt));
+        write_bytes(stream, "fragmentation", fragmentation_of(comparison, attempt));
         fprintf(stream, "\"strategy\":\"%s\",\"remark\":\"%s\"}", attempt->strategy,
                 remark_on(comparison, attempt));
     }

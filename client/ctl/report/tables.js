@@ -8,14 +8,14 @@ const FAULTS_SHOWN = 200;
 function showFigures(plan) {
   const { peak, bound, data } = plan, noReuse = BigInt(data.noReuse);
   const isValid = plan.colliding.size + plan.misaligned.size === 0;
-  const waste = peak - bound, saving = noReuse > peak ? noReuse - peak : 0n;
+  const fragmentation = peak - bound, saving = noReuse > peak ? noReuse - peak : 0n;
   const invalid = ["–", "the placement is invalid"];
-  const wasted =
-    waste === 0n ? "the plan is optimal" : `${formatShare(waste, bound, 2)} over the bound`;
+  const verdict = fragmentation === 0n
+    ? "the plan is optimal" : `${formatShare(fragmentation, bound, 2)} over the bound`;
   const figures = [
     ["Peak", formatSize(peak), formatAmount(peak, "byte")],
     ["Lower bound", formatSize(bound), formatAmount(bound, "byte")],
-    ["Waste", ...(isValid ? [formatSize(waste), wasted] : invalid)],
+    ["Fragmentation", ...(isValid ? [formatSize(fragmentation), verdict] : invalid)],
     ["Saving", ...(isValid
       ? [formatShare(saving, noReuse, 1), `of ${formatSize(noReuse)} with no reuse`] : invalid)],
   ];
@@ -33,14 +33,14 @@ function showFigures(plan) {
 
 /**
  * @param {bigint} needed
- * @param {bigint} wasted
+ * @param {bigint} fragmented
  * @param {bigint} full
  */
-function barCell(needed, wasted, full) {
-  const parts = [element("span", "needed"), element("span", "wasted")];
+function barCell(needed, fragmented, full) {
+  const parts = [element("span", "needed"), element("span", "fragmented")];
   parts[0].style.flex = `0 0 ${formatShare(needed, full, 2)}`;
-  parts[1].style.flex = `0 0 ${formatShare(wasted, full, 2)}`;
-  return element("td", "bar", element("div", needed + wasted > full ? "cut" : "", ...parts));
+  parts[1].style.flex = `0 0 ${formatShare(fragmented, full, 2)}`;
+  return element("td", "bar", element("div", needed + fragmented > full ? "cut" : "", ...parts));
 }
 
 /** @param {bigint} bytes */
@@ -68,15 +68,15 @@ function bufferCell(plan, inspector, buffer) {
  * @param {bigint} full
  */
 function attemptCells(attempt, bound, full) {
-  if (attempt.peak === null || attempt.waste === null) {
+  if (attempt.peak === null || attempt.fragmentation === null) {
     const cell = element("td", "detail", attempt.remark);
     cell.setAttribute("colspan", "4");
     return [cell];
   }
-  const peak = BigInt(attempt.peak), waste = BigInt(attempt.waste);
-  const excess = attempt.remark || `+${formatShare(waste, bound, 2)}`;
-  return [barCell(peak - waste, waste, full), sizeCell(peak), sizeCell(waste),
-          element("td", "number", excess)];
+  const peak = BigInt(attempt.peak), fragmentation = BigInt(attempt.fragmentation);
+  const excess = attempt.remark || `+${formatShare(fragmentation, bound, 2)}`;
+  return [barCell(peak - fragmentation, fragmentation, full), sizeCell(peak),
+          sizeCell(fragmentation), element("td", "number", excess)];
 }
 
 /** @param {Plan} plan */
@@ -94,7 +94,7 @@ function showStrategies(plan) {
   }
   byId("strategies-note").textContent =
     (strategy === "file" ? "What memplan gets with the file's offsets ignored. " : "") +
-    "Waste is the peak minus the bound.";
+    "Fragmentation is the peak minus the bound.";
 }
 
 /**
