@@ -349,8 +349,9 @@ static bool apply_settings(struct input *input, const struct graph_record *own)
 bool read_graph(struct input *input, struct lines *lines)
 {
     struct reader reader = {.input = input, .top = reader.frames};
-    bool read = read_json_events(lines, ONLY_UTF8, on_event, &reader) &&
-                apply_settings(input, &reader.settings);
+    bool read =
+        read_json_events(lines, (struct json_reader){.handle = on_event, .context = &reader}) &&
+        apply_settings(input, &reader.settings);
     record_clear(&reader.record);
     record_clear(&reader.settings);
     return read;

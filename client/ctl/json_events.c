@@ -2,14 +2,14 @@
 
 #include "client/ctl/message.h"
 
+#include <stdint.h>
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
 struct source {
     struct lines *lines; /* its text is the block being parsed */
     yajl_handle parser;
-    json_event_fn *handle;
-    void *context;
+    struct json_reader reader;
     size_t line, next_break; /* the line that ends at that byte of the block */
     char last;               /* of the block before */
     size_t silent_bytes;     /* in whole blocks, since the last event */
@@ -64,7 +64,8 @@ static int emit(void *context, enum json_type type, const void *text, size_t len
     struct source *source = context;
     count_lines(source, yajl_get_bytes_consumed(source->parser));
     source->silent_bytes = 0;
-    return source->handle(source->context, &(struct json_event){type, text, length, source->line});
+    return source->reader.handle(source->reader.context,
+                                 &(struct json_event){type, text, length, source->line});
 }
 
 static int on_null(void *source)
@@ -141,6 +142,47 @@ static bool fail_syntax(struct source *source)
     return false;
 }
 
+/* In place of any parser so far. */
+static bool start_parser(struct source *source)
+{
+    static const yajl_callbacks callbacks = {
+        .yajl_null = on_null,
+        .yajl_boolean = on_flag,
+        .yajl_number = on_number,
+        .yajl_string = on_string,
+        .yajl_start_map = on_object,
+        .yajl_map_key = on_key,
+        .yajl_end_map = on_end,
+        .yajl_start_array = on_array,
+        .yajl_end_array = on_end,
+    };
+    yajl_handle parser = yajl_alloc(&callbacks, NULL, source);
+    if (!parser)
+        return fail_allocation();
+    yajl_config(parser, yajl_allow_comments, !source->reader.is_from_program);
+    yajl_config(parser, yajl_dont_validate_strings, source->reader.is_from_program);
+    if (source->parser)
+        yajl_free(source->parser);
+    source->parser = parser;
+    return true;
+}
+
+static bool resume(struct source *source)
+{
+    struct lines *lines = source->lines;
+    size_t consumed = yajl_get_bytes_consumed(source->parser);
+    count_lines(source, consumed);
+    lines_return_to(lines, consumed, source->line);
+    const char *opening = source->reader.resume(source->reader.context, lines);
+    if (!opening || !start_parser(source))
+        return false;
+    source->line = lines->number + 1;
+    source->last = '\n';
+    source->next_break = SIZE_MAX;
+    return yajl_parse(source->parser, (const unsigned char *)opening, strlen(opening)) ==
+           yajl_status_ok;
+}
+
 static bool parse(struct source *source)
 {
     struct lines *lines = source->lines;
@@ -149,6 +191,11 @@ static bool parse(struct source *source)
         source->silent_bytes += lines->length;
         yajl_status status =
             yajl_parse(source->parser, (const unsigned char *)lines->text, lines->length);
+        if (status == yajl_status_error && source->reader.resume) {
+            if (!resume(source))
+                return false;
+            continue;
+        }
         if (status != yajl_status_ok)
             return status == yajl_status_error && fail_syntax(source);
         /* yajl would hold an endless string whole, and scan it again for each block. */
@@ -167,26 +214,11 @@ static bool parse(struct source *source)
     return status == yajl_status_ok;
 }
 
-bool read_json_events(struct lines *lines, enum json_strings strings, json_event_fn *handle,
-                      void *context)
+bool read_json_events(struct lines *lines, struct json_reader reader)
 {
-    static const yajl_callbacks callbacks = {
-        .yajl_null = on_null,
-        .yajl_boolean = on_flag,
-        .yajl_number = on_number,
-        .yajl_string = on_string,
-        .yajl_start_map = on_object,
-        .yajl_map_key = on_key,
-        .yajl_end_map = on_end,
-        .yajl_start_array = on_array,
-        .yajl_end_array = on_end,
-    };
-    struct source source = {.lines = lines, .handle = handle, .context = context, .line = 1};
-    source.parser = yajl_alloc(&callbacks, NULL, &source);
-    if (!source.parser)
-        return fail_allocation();
-    yajl_config(source.parser, yajl_allow_comments, 1);
-    yajl_config(source.parser, yajl_dont_validate_strings, strings == ANY_BYTES);
+    struct source source = {.lines = lines, .reader = reader, .line = 1};
+    if (!start_parser(&source))
+        return false;
     bool read = parse(&source);
     yajl_free(source.parser);
     return read;

@@ -23,12 +23,19 @@ struct json_event {
 /* False, with a message, stops the reading. */
 typedef bool json_event_fn(void *context, const struct json_event *event);
 
-enum json_strings {
-    ONLY_UTF8,
-    ANY_BYTES
+/*
+ * Reads on from a syntax error, line by line, to a place where parsing can start anew. Returns the
+ * JSON that opens what is open there, or NULL with a message.
+ */
+typedef const char *json_resume_fn(void *context, struct lines *lines);
+
+struct json_reader {
+    json_event_fn *handle;
+    json_resume_fn *resume; /* without it, a syntax error is the end */
+    void *context;
+    bool is_from_program; /* so it has no comments, and its strings need not be UTF-8 */
 };
 
 /* Both take a file of which no line has been read. */
 bool looks_like_json(const struct lines *lines);
-bool read_json_events(struct lines *lines, enum json_strings strings, json_event_fn *handle,
-                      void *context);
+bool read_json_events(struct lines *lines, struct json_reader reader);

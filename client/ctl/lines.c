@@ -95,8 +95,13 @@ bool lines_next_block(struct lines *lines)
     return !lines->failed && lines->length > 0;
 }
 
+void lines_return_to(struct lines *lines, size_t position, size_t number)
+{
+    lines->next = (size_t)(lines->text - lines->buffer) + position;
+    lines->number = number - 1;
+}
+
 void lines_unread(struct lines *lines)
 {
-    lines->next = (size_t)(lines->text - lines->buffer);
-    lines->number--;
+    lines_return_to(lines, 0, lines->number);
 }

@@ -31,5 +31,7 @@ bool lines_check_text(const struct lines *lines);
 bool lines_next(struct lines *lines);
 /* In place of lines: makes the next MiB or so the current text, wherever its lines end. */
 bool lines_next_block(struct lines *lines);
+/* After lines_next_block: the next line starts at this byte of the block, and has this number. */
+void lines_return_to(struct lines *lines, size_t position, size_t number);
 /* The next call yields the current line again. */
 void lines_unread(struct lines *lines);

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define EVENT_START "  {"
+
 enum {
     MAX_EVENTS = 16000000,
     MAX_NESTING = 200,
@@ -45,6 +47,7 @@ struct reader {
     const char *name;
     size_t depth, list_depth; /* the latter is 0 outside the list of events */
     enum field field;         /* of the value that comes next */
+    size_t first_skipped_line;
 
     /* The open event. Its name can come last, so its numbers wait as text. */
     size_t line;
@@ -203,9 +206,76 @@ static bool on_event(void *context, const struct json_event *event)
     return read;
 }
 
+static bool is_line(const struct lines *lines, const char *text)
+{
+    return lines->length == strlen(text) && memcmp(lines->text, text, lines->length) == 0;
+}
+
+static bool line_has(const struct lines *lines, const char *text)
+{
+    return memmem(lines->text, lines->length, text, strlen(text)) != NULL;
+}
+
+static const char *refuse_damage(const struct reader *reader, size_t line, const char *place)
+{
+    say_at(reader->name, line, "not valid JSON %s; export or copy the trace again", place);
+    return NULL;
+}
+
+/*
+ * Kineto escapes neither names nor Windows paths, and writes inf and N/A bare. None of that is in a
+ * memory event, so the rest of the event is passed over. Each starts on a line of its own.
+ */
+static const char *skip_event(void *context, struct lines *lines)
+{
+    struct reader *reader = context;
+    size_t line = lines->number + 1;
+    if (reader->depth == 0)
+        return refuse_damage(reader, line, "after the closing brace");
+    bool in_event = reader->list_depth > 0 && reader->depth > reader->list_depth;
+    bool loses_memory = in_event && (reader->is_memory || *reader->numbers[BYTES]);
+    bool has_ended = false;
+    while (!loses_memory && lines_next(lines)) {
+        if (lines->number > line && is_line(lines, EVENT_START)) {
+            lines_unread(lines);
+            has_ended = false;
+            break;
+        }
+        loses_memory = line_has(lines, "\"[memory]\"") || line_has(lines, "\"Bytes\":");
+        has_ended = lines->length > 0 ? is_line(lines, "}") : has_ended;
+    }
+    if (loses_memory)
+        return refuse_damage(reader, line, "at a [memory] event");
+    if (lines->failed)
+        return NULL;
+    if (reader->first_skipped_line == 0)
+        reader->first_skipped_line = line;
+    reader->depth = reader->list_depth = 0;
+    return has_ended ? "{}" : "{\"traceEvents\":[";
+}
+
+static bool is_laid_out_by_kineto(const struct lines *lines)
+{
+    return strstr(lines->buffer, "\n" EVENT_START "\n    \"") ||
+           strstr(lines->buffer, "\n" EVENT_START "\r\n    \"");
+}
+
 bool read_memory_events(struct trace *trace, struct lines *lines)
 {
+    /* Advice to set profile_memory would lead in circles here. */
+    if (lines->buffer[lines->next] == '[' && strstr(lines->buffer, "\"pid\": \"CPU functions\""))
+        return fail_at(lines->name, 0,
+                       "PyTorch's legacy profiler wrote this trace, and it exports no [memory] "
+                       "events; record it with torch.profiler.profile(profile_memory=True) in a "
+                       "PyTorch for which torch.profiler.kineto_available() is true");
     struct reader reader = {.trace = trace, .name = lines->name, .field = OTHER};
-    /* The profiler writes the names of kernels and threads as it finds them. */
-    return read_json_events(lines, ANY_BYTES, on_event, &reader);
+    /* A bare list of events is laid out alike by other programs, and ends differently. */
+    bool can_skip = is_laid_out_by_kineto(lines) && strstr(lines->buffer, "\"traceEvents\": [");
+    if (!read_json_events(lines, (struct json_reader){on_event, can_skip ? skip_event : NULL,
+                                                      &reader, .is_from_program = true}))
+        return false;
+    if (reader.first_skipped_line > 0)
+        say_at(lines->name, reader.first_skipped_line,
+               "note: skipped what is not valid JSON, first here; no [memory] event is in it");
+    return true;
 }

@@ -112,6 +112,63 @@ def test_kernel_names_need_not_be_utf8(ctl):
     assert json.loads(ctl("plan", "-", "--json", input=text, text=False).stdout)["peak"] == 8
 
 
+def as_kineto(fields='"name": "op"', head='"rank": 0', name="step.json"):
+    """Laid out as the profiler does it, which pastes text in with no escapes."""
+    other = f'"ph": "X", {fields},\n    "args": {{\n      "Ev Idx": 1\n    }}'
+    events = [other, json.dumps(memory(0, 8, 1))[1:-1], other, other]
+    events += [json.dumps(memory(1, -8, 1))[1:-1], json.dumps(memory(2, 4, 1))[1:-1], other]
+    listed = ",\n".join(f"  {{\n    {event}\n  }}" for event in events)
+    return f'\n{{\n  {head},\n  "traceEvents": [\n{listed}\n  ],\n  "traceName": "{name}"\n}}'
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "flaw",
+    [
+        {"fields": r'"name": "torch\cuda\__init__.py(219): _lazy_init"'},
+        {"fields": '"name": "{"device": "cpu"}(12): run"'},
+        {"fields": '"name": "table = {\n}\n(1): <module>"'},
+        {"fields": '"name": "glob("/*.py") or "*/"'},
+        {"fields": '"name": "config.py(0): \x01"'},
+        {"fields": '"blocks per SM": inf'},
+        {"fields": '"device": N/A'},
+        {"fields": '"Process Group Description": '},
+        {"head": '"note": "say "hi""'},
+        {"name": r"C:\Users\me\step.json"},
+    ],
+    ids=range(10),
+)
+def test_the_invalid_json_of_kineto_is_passed_over(ctl, lifetimes, flaw, line_end):
+    clean, flawed = as_kineto(), as_kineto(**flaw)
+    assert lifetimes(flawed.replace("\n", line_end)) == [(0, 1, 8), (2, 3, 4)]
+    pairs = zip(clean.split("\n"), flawed.split("\n"), strict=False)
+    line = next(number for number, (a, b) in enumerate(pairs, 1) if a != b)
+    done = ctl("plan", "-", input=flawed.replace("\n", line_end))
+    assert done.stderr.startswith(f"<stdin>:{line}: note: skipped")
+
+
+def test_skipping_loses_no_memory_event_and_hides_no_cut(refusal):
+    flawed = as_kineto('"name": "a"b"')
+    for old, new in ('"Bytes": -8', '"Bytes": -?'), ('"ph": "i"', '"ph": i'), ("},\n  {", "}\n  {"):
+        assert "at a [memory] event" in refusal(as_kineto().replace(old, new))
+    assert ':26: a [memory] event\'s "Bytes"' in refusal(flawed.replace("-8", "-8.5"))
+    assert "after the closing brace" in refusal(as_kineto() * 2)
+    for length in range(flawed.index('"b"') + 3, len(flawed), 7):
+        assert "cut short" in refusal(flawed[:length])
+
+
+def test_skipping_works_across_blocks(lifetimes):
+    head, mark, rest = as_kineto().partition('"traceEvents": [\n')
+    flawed = '  {\n    "name": "a\\b\\c", "ph": "X"\n  },\n'
+    kept = f"  {{\n    {json.dumps(memory(9, 2, 5))[1:-1]}\n  }},\n"
+    assert len(lifetimes(head + mark + (flawed + kept) * 20000 + rest)) == 20002
+
+
+def test_legacy_profiler_is_named(refusal):
+    event = {"name": "aten::add", "ph": "X", "ts": 1, "pid": "CPU functions", "args": {}}
+    assert "kineto_available()" in refusal(json.dumps([event]))
+
+
 def test_trace_without_addresses_is_matched_by_size_with_a_note(ctl, lifetimes):
     text = trace(*(memory(time, size, None) for time, size in enumerate([8, 4, 8, -8, -4, -8])))
     assert lifetimes(text) == [(0, 5, 8), (1, 4, 4), (2, 3, 8)]
