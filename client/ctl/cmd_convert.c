@@ -58,6 +58,8 @@ static enum exit_status run(const struct arguments *arguments)
         say_at(path, 0, "name the output *.json for a graph, or *.csv for buffers");
         return EXIT_USAGE;
     }
+    if (!output_spares(&output, arguments->operands[0]))
+        return EXIT_USAGE;
     AUTO_JOB job;
     enum exit_status status = job_read(&job, arguments, input_settings_of(arguments));
     if (status != EXIT_DONE)

@@ -14,7 +14,7 @@ static bool wants_json(const struct output *output, bool json)
 /* A name that promises another format must not get a CSV, least of all if it is a model's. */
 static bool check_name(const char *path)
 {
-    if (has_extension(path, "html") || has_extension(path, "svg"))
+    if (has_extension(path, "html") || has_extension(path, "htm") || has_extension(path, "svg"))
         return fail_at(path, 0, "plan draws nothing; use memplanctl report");
     if (has_extension(path, "onnx") || has_extension(path, "gz"))
         return fail_at(path, 0, "a plan is written as *.csv, *.json or *.tflite");
@@ -34,6 +34,14 @@ static bool check_format(const struct input *input, const struct output *output,
     return wants_json(output, json) || !runs_at_once(input) ||
            fail("lifetimes cannot express the orders streams and any, so this plan is not written "
                 "as CSV; name the output *.json");
+}
+
+/* Only then may the output be the input. */
+static bool keeps_format(const struct input *input, const struct output *output)
+{
+    if (has_extension(output->path, "tflite"))
+        return input->format == FORMAT_TFLITE;
+    return input->format == FORMAT_CSV && !has_extension(output->path, "json");
 }
 
 static bool save(struct output *output, bool as_json, const struct input *input,
@@ -77,6 +85,9 @@ static enum exit_status run(const struct arguments *arguments)
         return status;
     if (path && !check_format(&job.input, &output, json))
         return EXIT_ERROR;
+    if (path && !keeps_format(&job.input, &output) &&
+        !output_spares(&output, arguments->operands[0]))
+        return EXIT_USAGE;
     AUTO(memplan_plan) *plan = NULL;
     status = job_solve(&job, &plan);
     if (!plan)

@@ -95,6 +95,8 @@ static enum exit_status run(const struct arguments *arguments)
     struct output output;
     if (!output_prepare(&output, path))
         return EXIT_ERROR;
+    if (!output_spares(&output, arguments->operands[0]))
+        return EXIT_USAGE;
     AUTO_JOB job = {0};
     enum exit_status status = read_with_offsets(&job, arguments);
     return status == EXIT_DONE ? draw(&job, &output) : status;

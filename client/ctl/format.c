@@ -50,6 +50,15 @@ static enum format format_of_content(const struct lines *lines)
     return is_trace ? FORMAT_TRACE : FORMAT_GRAPH;
 }
 
+/* With or without ".gz" after it. */
+static bool is_named(const char *name, const char *extension)
+{
+    char bare[PATH_MAX];
+    size_t length = strlen(name) - (has_extension(name, "gz") ? strlen(".gz") : 0);
+    snprintf(bare, sizeof bare, "%.*s", (int)length, name);
+    return has_extension(bare, extension);
+}
+
 bool detect_format(const struct lines *lines, enum format *format)
 {
     const char *name = lines->name;
@@ -60,12 +69,12 @@ bool detect_format(const struct lines *lines, enum format *format)
         return fail_at(name, 0,
                        "a PyTorch checkpoint has no lifetimes; export the model to ONNX, or record "
                        "a profiler trace");
-    if (is_model(*format) && (has_extension(name, "csv") || has_extension(name, "json")))
+    if (is_model(*format) && (is_named(name, "csv") || is_named(name, "json")))
         return fail_at(name, 0, "the name says text, but this starts like %s; rename it",
                        describe_format(*format));
-    enum format promised = has_extension(name, "onnx")     ? FORMAT_ONNX
-                           : has_extension(name, "tflite") ? FORMAT_TFLITE
-                                                           : *format;
+    enum format promised = is_named(name, "onnx")     ? FORMAT_ONNX
+                           : is_named(name, "tflite") ? FORMAT_TFLITE
+                                                      : *format;
     if (promised == *format)
         return true;
     if (*format != FORMAT_CSV)

@@ -19,11 +19,15 @@ static bool fail_output(const struct output *output, int cause)
     return fail_at(output->path, 0, "cannot write it: %s", strerror(cause));
 }
 
+static bool is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 static bool is_stdout(const struct stat *file)
 {
     struct stat standard;
-    return fstat(STDOUT_FILENO, &standard) == 0 && standard.st_dev == file->st_dev &&
-           standard.st_ino == file->st_ino;
+    return fstat(STDOUT_FILENO, &standard) == 0 && is_same(&standard, file);
 }
 
 struct path {
@@ -101,6 +105,17 @@ bool output_prepare(struct output *output, const char *path)
     if (output->kind == OUTPUT_REPLACED && access(folder_of(output->target).text, W_OK) != 0)
         return fail_output(output, errno);
     return true;
+}
+
+bool output_spares(const struct output *output, const char *input_path)
+{
+    struct stat input, file;
+    int unknown =
+        strcmp(input_path, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(input_path, &input);
+    if (output->kind != OUTPUT_REPLACED || unknown || stat(output->target, &file) != 0 ||
+        !is_same(&input, &file))
+        return true;
+    return fail_at(output->path, 0, "this is the input, which would be lost; name another output");
 }
 
 /* Signals wait while the temporary file exists, so that Ctrl-C leaves none behind. */

@@ -170,3 +170,31 @@ def test_convert_says_which_name_to_use(ctl, tmp_path, name):
     assert done.returncode == 2
     assert "*.csv" in done.stderr
     assert not (tmp_path / name).exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "text"),
+    [
+        ("plan", "graph.json", json.dumps(GRAPH)),
+        ("plan", "graph", json.dumps(GRAPH)),
+        ("plan", "rows.json", CSV),
+        ("convert", "rows.csv", CSV),
+        ("report", "rows.svg", CSV),
+    ],
+)
+def test_output_of_another_kind_does_not_replace_the_input(ctl, tmp_path, command, name, text):
+    path = saved(tmp_path / name, text)
+    (tmp_path / f"link-{name}").symlink_to(path)
+    done = ctl(command, path, "-o", tmp_path / f"link-{name}")
+    assert done.returncode == 2 and "this is the input" in done.stderr
+    assert path.read_text() == text
+
+
+def test_name_under_gz_is_a_promise_too(ctl, tmp_path):
+    path = saved(tmp_path / "model.onnx.gz", gzip.compress(b"<html>Not found</html>"))
+    assert "the name says an ONNX model" in ctl("plan", path).stderr
+
+
+def test_plan_writes_no_csv_under_the_name_of_a_page(ctl, tmp_path):
+    done = ctl("plan", "-", "-o", tmp_path / "plan.htm", input=CSV)
+    assert done.returncode == 2 and "use memplanctl report" in done.stderr
