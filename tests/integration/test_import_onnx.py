@@ -134,6 +134,58 @@ def test_a_known_condition_picks_the_branch(importer):
     assert importer.sizes(model([constant("c", False, BOOL), choice], [X]))["y"] == 24
 
 
+COUNT_FOUND = [node("NonZero", "x", "at"), node("Shape", "at", "n", start=1)]
+
+
+def filled(name, count):
+    return [constant(f"{name}_shape", [count]), node("Expand", f"s {name}_shape", name)]
+
+
+def if_none_found(then_nodes):
+    choice = node(
+        "If",
+        "none",
+        "r",
+        then_branch=graph(then_nodes, [], ["t"]),
+        else_branch=graph(filled("e", 10), [], ["e"]),
+    )
+    nodes = [constant("zero", [0]), node("Equal", "n zero", "none"), choice, node("Neg", "r", "y")]
+    return model(COUNT_FOUND + nodes, [X, info("s", [])])
+
+
+def test_a_branch_that_only_shorter_data_takes_gets_room(importer):
+    most = ["--dim", "at:1=6"]
+    assert importer.sizes(if_none_found(filled("t", 1)), *most)["y"] == 40
+    larger = if_none_found(filled("t", 100))
+    importer.refuses(larger, ["different shapes", "--dim r:0=N"], *most)
+    imported = importer.graph(larger, *most, "--dim", "r:0=100")
+    assert imported["ops"][-2]["workspaces"] == [400] and imported["tensors"][-1]["size"] == 400
+    unsized = if_none_found([node("NonZero", "x", "t")])
+    assert importer.sizes(unsized, *most)["y"] == 40
+    assert "the then_branch of If has no room" in importer.notes
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [node("Sub", "six n", "rest"), node("ConstantOfShape", "rest", "y")],
+        [node("Div", "six n", "rest"), node("ConstantOfShape", "rest", "y")],
+        [node("Slice", "row n six", "y")],
+    ],
+)
+def test_what_grows_as_data_shrinks_is_not_sized_at_the_longest(importer, nodes):
+    source = model([*COUNT_FOUND, constant("six", [6]), *nodes], [X, info("row", [6])])
+    importer.refuses(source, ["--dim y:0=N"], "--dim", "at:1=6")
+    assert importer.sizes(source, "--dim", "at:1=6", "--dim", "y:0=6")["y"] == 24
+
+
+def test_an_input_that_data_may_leave_to_be_broadcast_is_not_overwritten(importer):
+    nodes = [node("NonZero", "x", "at"), node("Add", "at all", "y")]
+    source = model(nodes, [X, info("all", [2, 6], INT64)])
+    ops = importer.graph(source, "--dim", "at:1=6", "--in-place")["ops"]
+    assert ops[1]["in_place"] == [["y", "all"]]
+
+
 def test_a_random_branch_makes_no_weight(importer):
     noise = graph([node("RandomNormal", "", "r", shape=[5])], [], ["r"])
     choice = node("If", "c", "y", then_branch=noise, else_branch=noise)
@@ -232,3 +284,14 @@ def test_a_damaged_file_never_crashes_the_importer(importer):
         importer.run("convert", bytes(damaged), "-o", importer.converted)
         for sign in ("signal", "crash", "Sanitizer", "runtime error"):
             assert sign not in importer.notes
+
+
+@pytest.mark.parametrize("bulk", [{"name": "n" * 100_000}, {"numbers": [0] * 50_000}], ids=range(2))
+def test_functions_that_multiply_a_large_node_are_refused(importer, bulk):
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("custom", 1)]
+    nodes, functions = [node("Neg", "a", "b", **bulk)], []
+    for level in range(13):
+        functions.append(helper.make_function("custom", f"f{level}", ["a"], ["b"], nodes, opsets))
+        nodes = [node(f"f{level}", *names, domain="custom") for names in ("am", "mb")]
+    source = model([node("f12", "x", "y", domain="custom")], [X], functions=functions)
+    importer.refuses(source, ["functions take more than the limit"])

@@ -79,6 +79,11 @@ const Body &body_of(const Node &node, const std::string &name)
     return *attribute->body;
 }
 
+std::string branch_name(bool branch)
+{
+    return branch ? "then_branch" : "else_branch";
+}
+
 // What two branches' results have in common.
 Value either(const Value &a, const Value &b)
 {
@@ -117,8 +122,11 @@ Values Sizer::size_body(const Node &node, const Body &body, const Values &inputs
     require(body.inputs.size() == inputs.size(), "its body has the wrong number of inputs");
     for (size_t i = 0; i < inputs.size(); i++) {
         const TensorIndex formal = body.inputs[i];
-        lineage.follows_dim |= !dims.of_tensor(model.tensors[formal]).empty();
-        settle(formal, inputs[i], {false, lineage.follows_dim, lineage.follows_error});
+        if (!dims.of_tensor(model.tensors[formal]).empty())
+            lineage.follows_dim = lineage.follows_most = true;
+        Lineage own = lineage;
+        own.is_weight = false;
+        settle(formal, inputs[i], own);
         measure(formal, "tensor " + quote(model.tensors[formal].name) + " of " + node.describe(),
                 "its shape is open");
         if (!findings[formal].size)
@@ -138,10 +146,41 @@ Values Sizer::size_body(const Node &node, const Body &body, const Values &inputs
         if (!findings[output].size && findings[output].doubt)
             throw Refusal(*findings[output].doubt);
         outputs.push_back(findings[output].value);
-        lineage.follows_dim |= findings[output].lineage.follows_dim;
-        lineage.follows_error |= findings[output].lineage.follows_error;
+        lineage.inherit_doubts(findings[output].lineage);
     }
     return outputs;
+}
+
+void Sizer::add_branch(const Node &node, bool branch, Outcome &outcome, Lineage &lineage)
+{
+    const Body &body = body_of(node, branch_name(branch));
+    require(body.outputs.size() == node.outputs.size(), "a branch has other outputs than it");
+    const Values results = size_body(node, body, {}, lineage);
+    const bool is_first = outcome.outputs.empty();
+    outcome.outputs.resize(results.size());
+    for (size_t i = 0; i < results.size(); i++) {
+        outcome.outputs[i] = is_first ? results[i] : either(outcome.outputs[i], results[i]);
+        const int64_t size =
+            findings[body.outputs[i]].size.value_or(results[i].bytes().value_or(0));
+        outcome.room[i] = std::max(outcome.room[i], size);
+    }
+}
+
+// A branch that the longest lengths do not take, though shorter ones may, as with no detections.
+void Sizer::add_rare_branch(const Node &node, bool branch, Outcome &outcome, Lineage &lineage)
+{
+    const Values usual = outcome.outputs;
+    const std::map<size_t, int64_t> usual_room = outcome.room;
+    try {
+        add_branch(node, branch, outcome, lineage);
+    } catch (const Refusal &refusal) {
+        note("the " + branch_name(branch) + " of " + node.describe() +
+             " has no room, though lengths below those of --dim may take it: " + refusal.what());
+        return;
+    }
+    for (size_t i = 0; i < usual.size(); i++)
+        if (outcome.room[i] == usual_room.at(i))
+            outcome.outputs[i] = usual[i];
 }
 
 Outcome Sizer::size_if(const Call &call, Lineage &lineage)
@@ -149,22 +188,13 @@ Outcome Sizer::size_if(const Call &call, Lineage &lineage)
     const Node &node = call.node;
     // Exporters branch on shapes, and the branch that is not taken may not fit them at all.
     const std::optional<int64_t> condition = known_number(call.value(0));
+    const bool first = condition.value_or(1) != 0;
     Outcome outcome = {{}, "its branches give different shapes"};
-    for (const bool branch : {true, false}) {
-        if (condition && (*condition != 0) != branch)
-            continue;
-        const Body &body = body_of(node, branch ? "then_branch" : "else_branch");
-        require(body.outputs.size() == node.outputs.size(), "a branch has other outputs than it");
-        const Values results = size_body(node, body, {}, lineage);
-        const bool is_first = outcome.outputs.empty();
-        outcome.outputs.resize(results.size());
-        for (size_t i = 0; i < results.size(); i++) {
-            outcome.outputs[i] = is_first ? results[i] : either(outcome.outputs[i], results[i]);
-            const int64_t size =
-                findings[body.outputs[i]].size.value_or(results[i].bytes().value_or(0));
-            outcome.room[i] = std::max(outcome.room[i], size);
-        }
-    }
+    add_branch(node, first, outcome, lineage);
+    if (!condition)
+        add_branch(node, !first, outcome, lineage);
+    else if (findings[node.inputs[0]].lineage.follows_most)
+        add_rare_branch(node, !first, outcome, lineage);
     return outcome;
 }
 

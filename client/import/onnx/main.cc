@@ -4,6 +4,8 @@
 #include "client/import/onnx/sizer.h"
 #include "client/import/program.h"
 
+#include <algorithm>
+
 namespace importer
 {
 namespace
@@ -107,9 +109,15 @@ class Builder
         if (is_reshape(node) && !node.inputs.empty() && match(output, node.inputs[0]))
             planned(output).view_of = planned(node.inputs[0]).id;
         std::unordered_set<TensorIndex> offered;
-        for (size_t i = 0; i < count_overwritable(node) && i < node.inputs.size(); i++)
-            if (match(output, node.inputs[i]) && offered.insert(node.inputs[i]).second)
-                op.in_place.emplace_back(planned(output).id, planned(node.inputs[i]).id);
+        const size_t count = std::min(count_overwritable(node), node.inputs.size());
+        for (size_t i = 0; i < count; i++) {
+            const TensorIndex input = node.inputs[i];
+            // A length that depends on data may turn out to be 1, and be broadcast after all.
+            if (!match(output, input) || (count > 1 && sizer[input].lineage.follows_most))
+                continue;
+            if (offered.insert(input).second)
+                op.in_place.emplace_back(planned(output).id, planned(input).id);
+        }
     }
 
     const Model &model;

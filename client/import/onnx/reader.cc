@@ -14,6 +14,7 @@ namespace
 
 // A graph's own limit. Functions that call each other can multiply a small file past any memory.
 constexpr size_t most_nodes = 1000000;
+constexpr size_t most_inlined_bytes = 256 << 20;
 constexpr size_t longest_prefix = 200;
 // Fields that onnx.proto gained after 1.12.
 constexpr int node_overload_field = 8, function_defaults_field = 11, function_overload_field = 13;
@@ -26,6 +27,7 @@ struct Frame {
     Opsets opsets;
     std::string prefix;
     std::map<std::string, Attribute> arguments;
+    bool is_call = false;
 };
 
 struct Scope {
@@ -82,6 +84,31 @@ TensorIndex look_up(const Scope &innermost, const std::string &name, const std::
                   ", which is no input, initializer or output of a node");
 }
 
+// These three tell roughly how many bytes a copy takes.
+template <typename Names> size_t weigh_names(const Names &names)
+{
+    size_t bytes = 0;
+    for (const std::string &name : names)
+        bytes += sizeof name + name.size();
+    return bytes;
+}
+
+size_t weigh_attribute(const std::string &name, const Attribute &attribute)
+{
+    const std::optional<Numbers> &contents = attribute.literal.contents;
+    return sizeof attribute + name.size() + attribute.text.size() +
+           sizeof(Number) * (attribute.wholes.size() + (contents ? contents->size() : 0));
+}
+
+size_t weigh_node(const Node &node, const onnx::NodeProto &source)
+{
+    size_t bytes = node.name.size() + node.domain.size() + node.op.size() +
+                   weigh_names(source.input()) + weigh_names(source.output());
+    for (const auto &[name, attribute] : node.attributes)
+        bytes += weigh_attribute(name, attribute);
+    return bytes;
+}
+
 class Reader
 {
   public:
@@ -120,8 +147,16 @@ class Reader
     }
 
   private:
+    // Outside functions, the file's own size is the bound.
+    void count_copy(const Frame &frame, size_t bytes)
+    {
+        if (frame.is_call && (inlined_bytes += bytes) > most_inlined_bytes)
+            throw Refusal("its functions take more than the limit, 256 MiB, counting each call");
+    }
+
     TensorIndex declare(Scope &scope, const std::string &name)
     {
+        count_copy(scope.frame, scope.frame.prefix.size() + name.size());
         if (!scope.names.emplace(name, model.tensors.size()).second)
             throw Refusal("tensor " + quote(name) + " is defined twice");
         model.tensors.push_back({scope.frame.prefix + name});
@@ -165,6 +200,7 @@ class Reader
             if (++node_count > most_nodes)
                 throw Refusal("it has more than a million nodes, counting each call of a function");
             Node node = read_node(source, scope);
+            count_copy(scope.frame, weigh_node(node, source));
             const auto function =
                 functions.find({node.domain, node.op, read_overload(source, node_overload_field)});
             if (function == functions.end())
@@ -213,9 +249,13 @@ class Reader
     {
         const std::string name = call.name.empty() ? caller.prefix + call.op : call.name;
         Frame frame = {read_opsets(function), name.size() > longest_prefix ? "" : name + '/'};
+        frame.is_call = true;
         frame.opsets.insert(caller.opsets.begin(), caller.opsets.end());
+        count_copy(frame, weigh_names(function.input()) + weigh_names(function.output()) +
+                              frame.opsets.size() * sizeof(Opsets::value_type));
         frame.arguments.insert(call.attributes.begin(), call.attributes.end());
         for (const std::string &bytes : read_newer_field(function, function_defaults_field)) {
+            count_copy(frame, bytes.size());
             const auto fallback = std::make_shared<onnx::AttributeProto>();
             if (!fallback->ParseFromString(bytes))
                 throw Refusal("function " + quote(function.name()) + " has a damaged attribute");
@@ -263,7 +303,7 @@ class Reader
     // By domain, name and overload.
     std::map<std::tuple<std::string, std::string, std::string>, const onnx::FunctionProto *>
         functions;
-    size_t node_count = 0;
+    size_t node_count = 0, inlined_bytes = 0;
 };
 
 } // namespace

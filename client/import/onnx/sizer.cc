@@ -3,6 +3,7 @@
 #include "client/import/program.h"
 
 #include <algorithm>
+#include <list>
 
 namespace importer
 {
@@ -17,6 +18,13 @@ bool is_random(const Node &node)
     return node.domain.empty() &&
            is_among(node.op, " Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform "
                              "RandomUniformLike ");
+}
+
+// Whether a smaller number in this input can give a larger result, as in padding to a fixed length.
+bool works_against(const Node &node, size_t input)
+{
+    return node.is("Mod") || (node.is("Range") && input != 1) ||
+           (input == 1 && (node.is("Sub") || node.is("Div") || node.is("Slice")));
 }
 
 bool is_complete(const Value &value)
@@ -103,8 +111,7 @@ void Sizer::size_nodes(const Body &body)
         Lineage lineage;
         for (const TensorIndex tensor : node.reads) {
             lineage.is_weight &= findings[tensor].lineage.is_weight;
-            lineage.follows_dim |= findings[tensor].lineage.follows_dim;
-            lineage.follows_error |= findings[tensor].lineage.follows_error;
+            lineage.inherit_doubts(findings[tensor].lineage);
         }
         Outcome outcome;
         try {
@@ -133,8 +140,13 @@ Outcome Sizer::apply_rule(const Node &node, Lineage &lineage)
 {
     Call call = {node};
     const bool has_bodies = node.is("If") || node.is("Loop") || node.is("Scan");
+    std::list<Value> without_contents;
     for (const TensorIndex input : node.inputs) {
-        call.inputs.push_back(input == omitted ? nullptr : &findings[input].value);
+        const Value *value = input == omitted ? nullptr : &findings[input].value;
+        if (value && findings[input].lineage.follows_most &&
+            works_against(node, call.inputs.size()))
+            value = &without_contents.emplace_back(Value{value->type, value->shape});
+        call.inputs.push_back(value);
         if (input == omitted || is_complete(findings[input].value))
             continue;
         if (has_bodies)
@@ -169,6 +181,8 @@ void Sizer::size_output(const Node &node, size_t output, const Outcome &outcome,
     const Declaration &tensor = model.tensors[index];
     Finding &finding = findings[index];
     settle(index, outcome.outputs[output], lineage);
+    finding.lineage.follows_most |=
+        finding.lineage.follows_dim && !outcome.outputs[output].has_full_shape();
     const std::string subject = "tensor " + quote(tensor.name) + " of " + node.describe();
     measure(index, subject, outcome.gap);
     if (finding.doubt && outcome.is_misfit)

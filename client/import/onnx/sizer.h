@@ -14,6 +14,15 @@ struct Lineage {
     bool follows_dim = false;
     // A stored shape on the way to it proved wrong, so its own is not believed.
     bool follows_error = false;
+    // That --dim gave only the most that a length can be.
+    bool follows_most = false;
+
+    void inherit_doubts(const Lineage &source)
+    {
+        follows_dim |= source.follows_dim;
+        follows_error |= source.follows_error;
+        follows_most |= source.follows_most;
+    }
 };
 
 struct Finding {
@@ -60,6 +69,8 @@ class Sizer
 
     // In control.cc.
     Outcome size_if(const Call &call, Lineage &lineage);
+    void add_branch(const Node &node, bool branch, Outcome &outcome, Lineage &lineage);
+    void add_rare_branch(const Node &node, bool branch, Outcome &outcome, Lineage &lineage);
     Outcome size_loop(const Call &call, Lineage &lineage);
     Outcome size_scan(const Call &call, Lineage &lineage);
     Values size_body(const Node &node, const Body &body, const Values &inputs, Lineage &lineage);
