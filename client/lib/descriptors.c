@@ -1,6 +1,7 @@
 #include "client/lib/descriptors.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* The library's only global state: atfork handlers take no argument. */
@@ -10,6 +11,7 @@ static struct {
     pthread_mutex_t lock;
     int cancel_state; /* what the lock's holder had before */
     LIST_HEAD(, mp_descriptors) all;
+    LIST_HEAD(, mp_addresses) fenced;
 } registry = {.once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* A thread cancelled in `close` or `recvmsg` would keep the lock, and stop every later fork. */
@@ -63,7 +65,16 @@ static void close_all_in_child(void)
         descriptors->forked = true;
         close_and_forget(descriptors);
     }
+    /* This fails where the mapping was inherited after all, as a published region's is. */
+    for (struct mp_addresses *at = LIST_FIRST(&registry.fenced); at; at = LIST_NEXT(at, link))
+        (void)mmap(at->start, at->size, PROT_NONE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
     mp_allow_forks();
+}
+
+void mp_fence_in_children(struct mp_addresses *addresses)
+{
+    LIST_INSERT_HEAD(&registry.fenced, addresses, link);
 }
 
 static void install_handlers(void)

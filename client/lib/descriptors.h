@@ -1,5 +1,4 @@
-/* The descriptors of a connection, a request or a participant, which a forked child must not keep.
- */
+/* What a forked child must not keep: descriptors, and pointers that could come to life again. */
 #pragma once
 
 #include "proto/error.h"
@@ -28,3 +27,16 @@ void mp_allow_forks(void);
 
 /* With forks held off: closes `*to`, and moves `*from` there. A NULL `to` just closes `*from`. */
 void mp_move_descriptor(int *from, int *to);
+
+/*
+ * Addresses whose mapping a child does not inherit. It gets inaccessible pages there instead, or
+ * its own mapping of the arena would likely take their place, and make the parent's pointers work.
+ */
+struct mp_addresses {
+    void *start;
+    size_t size;
+    LIST_ENTRY(mp_addresses) link;
+};
+
+/* With forks held off. LIST_REMOVE undoes it. */
+void mp_fence_in_children(struct mp_addresses *addresses);

@@ -42,6 +42,14 @@ void *mp_report(memplan_error **error, const struct mp_error *failure)
     return NULL;
 }
 
+void memplan_error_set(memplan_error **error, memplan_code code, const char *message)
+{
+    struct mp_error failure;
+    mp_error_set(&failure, code == MEMPLAN_OK ? MP_INVALID : (enum mp_code)code, MP_NO_INDEX, "%s",
+                 message ? message : "");
+    mp_report(error, &failure);
+}
+
 const char *memplan_code_name(memplan_code code)
 {
     return mp_code_name((enum mp_code)code);

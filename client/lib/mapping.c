@@ -1,8 +1,7 @@
 #include "client/lib/mapping.h"
 
-#include "client/lib/descriptors.h"
-
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -33,29 +32,58 @@ static int map(struct mp_mapping *mapping, int descriptor, uint64_t offset, size
         munmap(range, range_size);
         return cause;
     }
-    *mapping = (struct mp_mapping){range, range_size, bytes};
+    *mapping->range = (struct mp_addresses){range, range_size};
+    mapping->bytes = bytes;
+    mp_fence_in_children(mapping->range);
     return 0;
 }
 
 int mp_mapping_open(struct mp_mapping *mapping, int descriptor, uint64_t offset, uint64_t size,
                     int protection)
 {
-    if (size > SIZE_MAX - 2 * ALIGNMENT)
+    if (size > SIZE_MAX - 2 * ALIGNMENT || !(mapping->range = malloc(sizeof *mapping->range)))
         return ENOMEM;
     mp_hold_off_forks();
     int cause = map(mapping, descriptor, offset, (size_t)size, protection);
     mp_allow_forks();
+    if (cause != 0) {
+        free(mapping->range);
+        mapping->range = NULL;
+    }
+    return cause;
+}
+
+/* Made elsewhere and then moved, so that a failure leaves the old mapping whole. */
+int mp_mapping_make_private(const struct mp_mapping *mapping, int descriptor, uint64_t offset,
+                            size_t size)
+{
+    if (size == 0)
+        return 0;
+    void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor,
+                      (off_t)offset);
+    if (copy == MAP_FAILED)
+        return errno;
+    if (madvise(copy, size, MADV_DONTDUMP) == 0 &&
+        mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, mapping->bytes) != MAP_FAILED)
+        return 0;
+    int cause = errno;
+    munmap(copy, size);
     return cause;
 }
 
 void mp_mapping_blank(const struct mp_mapping *mapping)
 {
-    claim_addresses(mapping->range, mapping->range_size);
+    claim_addresses(mapping->range->start, mapping->range->size);
 }
 
 void mp_mapping_close(struct mp_mapping *mapping)
 {
-    if (mapping->range)
-        munmap(mapping->range, mapping->range_size);
+    if (!mapping->range)
+        return;
+    mp_hold_off_forks();
+    munmap(mapping->range->start, mapping->range->size);
+    LIST_REMOVE(mapping->range, link);
+    mp_allow_forks();
+    free(mapping->range);
     *mapping = (struct mp_mapping){0};
 }

@@ -81,6 +81,11 @@ const char *memplan_error_message(const memplan_error *error);
 /* The index of the buffer at fault, or MEMPLAN_NO_INDEX. */
 size_t memplan_error_buffer(const memplan_error *error);
 void memplan_error_free(memplan_error *error);
+/*
+ * For code that builds on this library: fails as its calls do, keeping an error that is already
+ * there. The message is copied, up to 1,023 bytes. MEMPLAN_OK stands for MEMPLAN_INVALID.
+ */
+void memplan_error_set(memplan_error **error, memplan_code code, const char *message);
 
 /* ---- Connections ---- */
 
@@ -243,6 +248,8 @@ memplan_plan *memplan_solve(memplan_connection *connection, const memplan_proble
  */
 memplan_plan *memplan_verify(memplan_connection *connection, const memplan_problem *problem,
                              const memplan_options *options, memplan_error **error);
+/* Keeps a plan, such as a region's, until the copy is freed too. It takes no time or memory. */
+memplan_plan *memplan_plan_copy(const memplan_plan *plan);
 void memplan_plan_free(memplan_plan *plan);
 
 /* The bytes that the plan needs. */
@@ -332,8 +339,12 @@ memplan_region *memplan_get_or_create(memplan_connection *connection, const memp
                                       memplan_error **error);
 /* Lets others attach to a draft. Its pointers stay valid, and become read-only. Blocks. */
 bool memplan_publish(memplan_region *region, memplan_error **error);
-/* If so, writing to it faults. */
 bool memplan_region_is_published(const memplan_region *region);
+/*
+ * A write to a published region faults. After this, one through this handle goes to a copy of its
+ * page, which no other handle or process sees and the budget does not count. Pointers stay valid.
+ */
+bool memplan_copy_on_write(memplan_region *region, memplan_error **error);
 /*
  * Ends the hold and frees the handle, even on failure; its pointers die. Only MEMPLAN_BUSY, while a
  * buffer of it is locked, leaves the handle valid. Accepts NULL. Blocks.
@@ -402,7 +413,7 @@ memplan_buffer *memplan_buffer_view(const memplan_buffer *buffer, uint64_t offse
 void memplan_buffer_free(memplan_buffer *buffer);
 
 uint64_t memplan_buffer_size(const memplan_buffer *buffer);
-/* Whether its region is published. */
+/* Whether its region is published, and not copied on write. */
 bool memplan_buffer_is_read_only(const memplan_buffer *buffer);
 /* Whether its region was got through this connection. Wrapped memory belongs to none. */
 bool memplan_buffer_belongs_to(const memplan_buffer *buffer, const memplan_connection *connection);

@@ -3,10 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-memplan_plan *mp_plan_ref(const memplan_plan *plan)
+memplan_plan *memplan_plan_copy(const memplan_plan *plan)
 {
     memplan_plan *shared = (memplan_plan *)plan;
-    atomic_fetch_add(&shared->references, 1);
+    if (shared)
+        atomic_fetch_add(&shared->references, 1);
     return shared;
 }
 

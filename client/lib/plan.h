@@ -27,5 +27,3 @@ memplan_plan *mp_plan_from_reply(const struct mp_call *call, struct mp_problem *
                                  struct mp_error *error);
 /* From a reply that describes the buffers itself: to `attach`, or about a graph. */
 memplan_plan *mp_plan_from_full_reply(const struct mp_call *call, struct mp_error *error);
-/* memplan_plan_free drops a reference. */
-memplan_plan *mp_plan_ref(const memplan_plan *plan);

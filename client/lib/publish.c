@@ -21,7 +21,8 @@ bool mp_adopt_tether(memplan_region *region, struct mp_descriptors *landing, str
                        "the published region's descriptor did not arrive, as when a process has "
                        "too many open files; close some and try again");
     mp_hold_off_forks();
-    int cause = madvise(region->own.range, region->own.range_size, MADV_DOFORK) < 0 ? errno : 0;
+    int cause =
+        madvise(region->own.range->start, region->own.range->size, MADV_DOFORK) < 0 ? errno : 0;
     if (cause == 0)
         mp_move_descriptor(&landing->lifeline, &region->tether);
     mp_allow_forks();
@@ -69,6 +70,8 @@ static bool publish(memplan_region *region, struct mp_error *error)
     if (!region->own.range)
         return mp_fail(error, MP_INVALID,
                        "only a region that was reserved as a draft can be published");
+    if (region->copies_on_write)
+        return true;
     if (region->participants > 0)
         return mp_fail(error, MP_BUSY, "the draft's runs have participants; let them leave first");
     channel->tethers_expected++;
@@ -84,4 +87,33 @@ bool memplan_publish(memplan_region *region, memplan_error **error)
     if (!published)
         mp_report(error, &failure);
     return published;
+}
+
+static bool copy_on_write(memplan_region *region, struct mp_error *error)
+{
+    struct mp_channel *channel = &region->connection->channel;
+    if (region->copies_on_write)
+        return true;
+    if (!mp_channel_check_process(channel, error))
+        return false;
+    mp_hold_off_forks();
+    int cause = region->tether < 0 ? EINVAL : 0;
+    if (cause == 0 && !region->copies_on_write)
+        cause = mp_mapping_make_private(&region->own, channel->descriptors.arena, region->base,
+                                        (size_t)region->length);
+    region->copies_on_write = cause == 0;
+    mp_allow_forks();
+    if (region->tether < 0)
+        return mp_fail(error, MP_INVALID, "only a published region can be copied on write");
+    return cause == 0 || mp_fail(error, MP_NO_MEMORY,
+                                 "cannot map the region for copying on write: %s", strerror(cause));
+}
+
+bool memplan_copy_on_write(memplan_region *region, memplan_error **error)
+{
+    struct mp_error failure;
+    bool mapped = mp_given(region, "region", &failure) && copy_on_write(region, &failure);
+    if (!mapped)
+        mp_report(error, &failure);
+    return mapped;
 }

@@ -100,14 +100,13 @@ static bool is_in_child(const memplan_region *region)
 static void unmap_own(memplan_region *region, struct mp_guard *guard)
 {
     mp_hold_off_forks();
-    if (guard)
-        mp_mapping_blank(&region->own);
-    else
-        mp_mapping_close(&region->own);
+    mp_mapping_blank(&region->own);
     mp_move_descriptor(&region->tether, NULL);
     mp_allow_forks();
     if (guard)
         mp_guard_retire(guard, &region->own);
+    else
+        mp_mapping_close(&region->own);
 }
 
 static void unmap(memplan_region *region)
@@ -157,7 +156,7 @@ void mp_region_unlock(memplan_region *region)
 
 bool mp_region_is_read_only(const memplan_region *region)
 {
-    return region->published;
+    return region->published && !region->copies_on_write;
 }
 
 bool memplan_release(memplan_region *region, memplan_error **error)

@@ -7,7 +7,7 @@
 struct memplan_region {
     atomic_size_t references; /* the user's and each participant's */
     atomic_size_t locks, participants;
-    atomic_bool published;
+    atomic_bool published, copies_on_write;
     memplan_connection *connection;
     memplan_plan *plan;
     uint64_t hold;       /* the protocol's `region`, or MP_NONE until the daemon has granted it */

@@ -39,7 +39,7 @@ bool mp_request_open(struct mp_request *request, memplan_connection *connection,
     if (!request->region)
         return false;
     if (wish->plan)
-        request->region->plan = mp_plan_ref(wish->plan);
+        request->region->plan = memplan_plan_copy(wish->plan);
     if (may_be_published(wish))
         channel_of(request)->tethers_expected++;
     if (!pollable && !may_be_published(wish))

@@ -238,6 +238,32 @@ static void an_empty_region_can_be_published(void **state)
     assert_true(memplan_publish(region, NULL) && memplan_release(region, NULL));
 }
 
+static void a_write_after_copy_on_write_stays_with_its_handle(void **state)
+{
+    memplan_connection *connection = ((struct fixture *)*state)->connection;
+    memplan_error *error = NULL;
+    memplan_region *plain = reserve_one(connection, MIB, NULL);
+    assert_false(memplan_copy_on_write(plain, &error));
+    expect_error(&error, MEMPLAN_INVALID, "published");
+
+    memplan_region *region = publish_one(connection, 4 * MIB, "weights", 5);
+    memplan_region *other = memplan_attach(connection, "weights", NULL, NULL);
+    char *data = memplan_region_data(region);
+    assert_true(memplan_copy_on_write(region, NULL));
+    assert_int_equal((*data)++, 5);
+    assert_true(memplan_copy_on_write(region, NULL) && memplan_publish(region, NULL));
+    pid_t child = fork_child();
+    if (child == 0)
+        _exit(++*data);
+    assert_int_equal(wait_for(child), 7);
+    assert_int_equal((*data)++, 6);
+    assert_int_equal(*(char *)memplan_region_data(other), 5);
+    assert_false(can_write(memplan_region_data(other)));
+    assert_true(memplan_release(region, NULL) && memplan_release(other, NULL));
+    assert_false(can_read(data));
+    memplan_release(plain, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -250,6 +276,7 @@ int main(void)
         DAEMON_TEST(an_orphan_keeps_it_until_exec),
         DAEMON_TEST(no_thread_loses_anothers_descriptor),
         DAEMON_TEST(runs_and_publishing_exclude_each_other),
+        DAEMON_TEST(a_write_after_copy_on_write_stays_with_its_handle),
         DAEMON_TEST(an_empty_region_can_be_published),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

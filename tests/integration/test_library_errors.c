@@ -26,6 +26,19 @@ static void a_run_of_calls_keeps_its_first_error(void **state)
     expect_error(&error, MEMPLAN_INVALID, "the connection is NULL");
 }
 
+static void other_code_can_fail_as_the_library_does(void **state)
+{
+    (void)state;
+    memplan_error *error = NULL;
+    memplan_error_set(NULL, MEMPLAN_BUSY, "nobody asks");
+    memplan_error_set(&error, MEMPLAN_DENIED, "100%s\033[2J");
+    memplan_error_set(&error, MEMPLAN_BUSY, "the second");
+    assert_int_equal(memplan_error_buffer(error), MEMPLAN_NO_INDEX);
+    expect_error(&error, MEMPLAN_DENIED, "100%s?[2J");
+    memplan_error_set(&error, MEMPLAN_OK, NULL);
+    expect_error(&error, MEMPLAN_INVALID, "");
+}
+
 static void a_long_socket_path_is_not_cut(void **state)
 {
     const struct fixture *fixture = *state;
@@ -138,6 +151,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         FOLDER_TEST(a_run_of_calls_keeps_its_first_error),
+        FOLDER_TEST(other_code_can_fail_as_the_library_does),
         FOLDER_TEST(a_long_socket_path_is_not_cut),
         DAEMON_TEST(a_bad_problem_names_its_buffer),
         DAEMON_TEST(problems_past_the_limits_leave_the_connection_usable),

@@ -1,5 +1,5 @@
 /* Sharing, dying, exec, fork, and the private daemon. */
-#include "tests/integration/harness.h"
+#include "tests/integration/turns.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -70,9 +70,7 @@ static void a_child_gets_nothing_and_harms_nothing(void **state)
     pid_t child = fork_child();
     if (child == 0) {
         REQUIRE(count_entries("/proc/self/fd") == fixture->descriptors);
-        char *own = mmap(data, MIB, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-        REQUIRE(own == data && !memplan_region_data(region));
+        REQUIRE(!can_read(data) && !memplan_region_data(region));
         memplan_error *error = NULL;
         REQUIRE(!memplan_status(fixture->connection, &error));
         REQUIRE(memplan_error_code(error) == MEMPLAN_UNAVAILABLE);
@@ -83,7 +81,8 @@ static void a_child_gets_nothing_and_harms_nothing(void **state)
         memplan_region *twin = memplan_reserve(anew, memplan_region_plan(region), NULL, NULL, NULL);
         REQUIRE(twin && !memplan_release(region, NULL));
         memplan_disconnect(fixture->connection);
-        own[0] = 8;
+        /* Nor may the new mapping take the old addresses, and revive a stale pointer. */
+        REQUIRE(!can_read(data));
         REQUIRE(memplan_release(twin, NULL));
         _exit(0);
     }
