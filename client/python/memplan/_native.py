@@ -1,0 +1,206 @@
+"""libmemplan through ctypes, which releases the GIL for every call."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import shutil
+import sys
+from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+from ._errors import Error, make_error
+
+SONAME = "libmemplan.so.0"
+NO_INDEX = c_size_t(-1).value
+NONE = c_uint64(-1).value
+
+
+def _places() -> list[str]:
+    chosen = os.environ.get("MEMPLAN_LIBRARY")
+    if chosen:
+        return [chosen]
+    # The loader does not know a prefix such as ~/.local, nor /usr/local before ldconfig has run.
+    program = shutil.which("memplanctl")
+    prefixes = [Path(sys.prefix), *([Path(program).resolve().parents[1]] if program else [])]
+    return [SONAME, *(str(prefix / "lib" / SONAME) for prefix in prefixes)]
+
+
+def _load() -> ctypes.CDLL:
+    failures = []
+    for place in _places():
+        try:
+            return ctypes.CDLL(place)
+        except OSError as failure:
+            failures.append(failure)
+    raise ImportError(
+        f"memplan needs its C library ({failures[0]}). In memplan's source, run "
+        "`autoreconf -i && ./configure && make && sudo make install`; "
+        f"or set MEMPLAN_LIBRARY to the path of {SONAME}"
+    )
+
+
+lib = _load()
+
+
+class Handle(c_void_p):
+    """Owns what a call returns. ctypes makes it, so no Ctrl-C can fall between call and owner."""
+
+    _destroy: Any
+
+    def take(self) -> int | None:
+        """For a call that frees it."""
+        address, self.value = self.value, None
+        return address
+
+    def close(self) -> None:
+        # The second argument is memplan_release's error; the others take none.
+        self._destroy(self.take(), None)
+
+    def __del__(self) -> None:
+        self.close()
+
+
+class ConnectionHandle(Handle):
+    _destroy = lib.memplan_disconnect
+
+
+class ErrorHandle(Handle):
+    _destroy = lib.memplan_error_free
+
+
+class OptionsHandle(Handle):
+    _destroy = lib.memplan_options_free
+
+
+class PlanHandle(Handle):
+    _destroy = lib.memplan_plan_free
+
+
+class ProblemHandle(Handle):
+    _destroy = lib.memplan_problem_free
+
+
+class RegionHandle(Handle):
+    _destroy = lib.memplan_release
+
+
+class RequestHandle(Handle):
+    _destroy = lib.memplan_request_cancel
+
+
+class TableHandle(Handle):
+    _destroy = lib.memplan_table_free
+
+
+class Indexes(ctypes.Structure):
+    _fields_ = [("items", POINTER(ctypes.c_uint32)), ("count", c_size_t)]
+
+
+_P, _TEXT = c_void_p, c_char_p
+# The result, then the parameters.
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "begin_attach": (RequestHandle, _P, _TEXT, _P, _P),
+    "begin_get_or_create": (RequestHandle, _P, _P, _TEXT, _P, _P),
+    "begin_reserve": (RequestHandle, _P, _P, _TEXT, _P, _P),
+    "cancel": (None, _P),
+    "code_name": (_TEXT, c_int),
+    "connect": (ConnectionHandle, _TEXT, _P),
+    "connect_private": (ConnectionHandle, _TEXT, _P),
+    "copy_on_write": (c_bool, _P, _P),
+    "disconnect": (None, _P),
+    "error_buffer": (c_size_t, _P),
+    "error_code": (c_int, _P),
+    "error_free": (None, _P),
+    "error_message": (_TEXT, _P),
+    "options_free": (None, _P),
+    "options_new": (OptionsHandle,),
+    "options_set_capacity": (None, _P, c_uint64),
+    "options_set_group": (None, _P, _TEXT, c_uint64),
+    "options_set_keep": (None, _P, c_bool),
+    "options_set_strategy": (None, _P, _TEXT),
+    "options_set_threads": (None, _P, c_uint),
+    "options_set_time_limit": (None, _P, c_uint64),
+    "options_set_wait": (None, _P, c_uint64),
+    "options_set_zero": (None, _P, c_bool),
+    "plan_bound": (c_uint64, _P),
+    "plan_copy": (PlanHandle, _P),
+    "plan_count": (c_size_t, _P),
+    "plan_find": (c_size_t, _P, _TEXT),
+    "plan_free": (None, _P),
+    "plan_id": (_TEXT, _P, c_size_t),
+    "plan_lower": (c_uint64, _P, c_size_t),
+    "plan_offset": (c_uint64, _P, c_size_t),
+    "plan_op_id": (_TEXT, _P, c_size_t),
+    "plan_optimal": (c_bool, _P),
+    "plan_peak": (c_uint64, _P),
+    "plan_sequence": (Indexes, _P),
+    "plan_size": (c_uint64, _P, c_size_t),
+    "plan_strategy": (_TEXT, _P),
+    "plan_upper": (c_uint64, _P, c_size_t),
+    "problem_add": (c_size_t, _P, _TEXT, c_uint64, c_uint64, c_uint64),
+    "problem_add_after": (None, _P, c_size_t, _TEXT),
+    "problem_add_chain": (None, _P, POINTER(_TEXT), c_size_t),
+    "problem_add_gap": (None, _P, c_size_t, c_uint64, c_uint64),
+    "problem_add_in_place": (None, _P, c_size_t, _TEXT, _TEXT),
+    "problem_add_input": (None, _P, c_size_t, _TEXT),
+    "problem_add_op": (c_size_t, _P, _TEXT),
+    "problem_add_output": (None, _P, c_size_t, _TEXT),
+    "problem_add_shape_input": (None, _P, c_size_t, _TEXT),
+    "problem_add_tensor": (c_size_t, _P, _TEXT, c_uint64, c_int),
+    "problem_add_workspace": (None, _P, c_size_t, c_uint64),
+    "problem_free": (None, _P),
+    "problem_new": (ProblemHandle,),
+    "problem_set_alignment": (None, _P, c_size_t, c_uint64),
+    "problem_set_default_alignment": (None, _P, c_uint64),
+    "problem_set_offset": (None, _P, c_size_t, c_uint64),
+    "problem_set_order": (None, _P, c_int),
+    "problem_set_stream": (None, _P, c_size_t, c_uint64),
+    "problem_set_view": (None, _P, c_size_t, _TEXT, c_uint64),
+    "publish": (c_bool, _P, _P),
+    "region_data": (_P, _P),
+    "region_is_published": (c_bool, _P),
+    "region_plan": (_P, _P),
+    "region_size": (c_uint64, _P),
+    "release": (c_bool, _P, _P),
+    "remove": (c_bool, _P, _TEXT, _P),
+    "request_cancel": (None, _P),
+    "request_descriptor": (c_int, _P),
+    "request_finish": (RegionHandle, _P, _P),
+    "request_ready": (c_bool, _P),
+    "solve": (PlanHandle, _P, _P, _P, _P),
+    "status": (TableHandle, _P, _P),
+    "table_free": (None, _P),
+    "table_number": (c_uint64, _P, c_size_t, _TEXT),
+    "use_arena": (c_bool, _P, _TEXT, _P),
+}
+
+for _name, (_result, *_parameters) in _SIGNATURES.items():
+    _function = getattr(lib, f"memplan_{_name}")
+    _function.restype, _function.argtypes = _result, _parameters
+
+
+def _to_exception(error: ErrorHandle) -> Error:
+    index = lib.memplan_error_buffer(error)
+    return make_error(
+        lib.memplan_code_name(lib.memplan_error_code(error)).decode(),
+        lib.memplan_error_message(error).decode(errors="replace"),
+        None if index == NO_INDEX else index,
+    )
+
+
+def checked(function: Any, *arguments: object) -> Any:
+    """Calls a function whose last parameter is the error, and raises that."""
+    error = ErrorHandle()
+    result = function(*arguments, ctypes.byref(error))
+    if error:
+        raise _to_exception(error)
+    return result
+
+
+def new_options() -> OptionsHandle:
+    options: OptionsHandle = lib.memplan_options_new()
+    if not options:
+        raise MemoryError
+    return options

@@ -1,0 +1,90 @@
+"""A plan, read from the library as it is asked for."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple, NoReturn, SupportsIndex
+
+from ._errors import NotFoundError
+from ._native import NO_INDEX, NONE, PlanHandle, lib
+from ._values import text
+
+
+class Buffer(NamedTuple):
+    """Live in steps [lower, upper). An external tensor's offset is None."""
+
+    id: str
+    size: int
+    offset: int | None
+    lower: int
+    upper: int
+
+
+class Plan:
+    """An offset for each buffer, from `memplan.plan`. Its items are Buffers, by id or index."""
+
+    def __init__(self, handle: PlanHandle) -> None:
+        self._handle = handle
+        self.peak: int = lib.memplan_plan_peak(handle)
+        """The bytes that the plan needs."""
+        self.bound: int = lib.memplan_plan_bound(handle)
+        """No plan for the problem needs fewer."""
+        self.optimal: bool = lib.memplan_plan_optimal(handle)
+        """Whether the peak is proved minimal."""
+        self.strategy: str = lib.memplan_plan_strategy(handle).decode()
+
+    @cached_property
+    def offsets(self) -> list[int | None]:
+        """In the order that the buffers were given."""
+        return [self._offset(index) for index in range(len(self))]
+
+    @cached_property
+    def sequence(self) -> list[str]:
+        """A graph's ops in the order that was planned for. The op at position i is step i + 1."""
+        ops = lib.memplan_plan_sequence(self._handle)
+        return [
+            lib.memplan_plan_op_id(self._handle, ops.items[i]).decode() for i in range(ops.count)
+        ]
+
+    def _offset(self, index: int) -> int | None:
+        offset: int = lib.memplan_plan_offset(self._handle, index)
+        return None if offset == NONE else offset
+
+    def _index(self, buffer: str | SupportsIndex) -> int:
+        if not isinstance(buffer, str):
+            index, count = operator.index(buffer), len(self)
+            if not -count <= index < count:
+                raise IndexError(f"the plan has {count} buffers, so none has the index {index}")
+            return index % count
+        found: int = lib.memplan_plan_find(self._handle, text(buffer, "an id"))
+        if found == NO_INDEX:
+            raise NotFoundError(f"the plan has no buffer {buffer!r:.100}")
+        return found
+
+    def __len__(self) -> int:
+        count: int = lib.memplan_plan_count(self._handle)
+        return count
+
+    def __getitem__(self, buffer: str | SupportsIndex) -> Buffer:
+        handle, index = self._handle, self._index(buffer)
+        return Buffer(
+            lib.memplan_plan_id(handle, index).decode(),
+            lib.memplan_plan_size(handle, index),
+            self._offset(index),
+            lib.memplan_plan_lower(handle, index),
+            lib.memplan_plan_upper(handle, index),
+        )
+
+    def __iter__(self) -> Iterator[Buffer]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, buffer: str) -> bool:
+        return bool(lib.memplan_plan_find(self._handle, text(buffer, "an id")) != NO_INDEX)
+
+    def __repr__(self) -> str:
+        return f"<memplan.Plan: {len(self)} buffers, peak {self.peak}, bound {self.bound}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a plan cannot be pickled; plan in the worker, which gives the same plan")

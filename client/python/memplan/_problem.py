@@ -1,0 +1,165 @@
+"""Problems from columns, and from graphs with the keys of the JSON format."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from ._errors import InvalidError, TooLargeError
+from ._native import ProblemHandle, lib
+from ._values import text, whole
+
+MAX_BUFFERS = 2_000_000
+# In the order of memplan.h's enums.
+KINDS = ("temporary", "input", "output", "persistent", "external")
+ORDERS = ("listed", "streams", "any", "best")
+
+GRAPH_KEYS = ("tensors", "ops", "contiguous", "order", "alignment")
+TENSOR_KEYS = ("id", "size", "alignment", "kind", "view_of", "view_offset")
+OP_ID_LISTS = {
+    "inputs": lib.memplan_problem_add_input,
+    "outputs": lib.memplan_problem_add_output,
+    "shape_inputs": lib.memplan_problem_add_shape_input,
+    "after": lib.memplan_problem_add_after,
+}
+OP_KEYS = ("id", *OP_ID_LISTS, "workspaces", "in_place", "stream")
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, (str, bytes, Mapping))
+
+
+def _items(value: Any, what: str) -> list[Any]:
+    # An array's own conversion gives Python's numbers, and a 0-d array's is no list.
+    items = value.tolist() if hasattr(value, "tolist") else value
+    if not _is_list(items):
+        raise InvalidError(f"{what} must be a list, not {value!r:.60}")
+    return list(items)
+
+
+def _pairs(value: Any, what: str) -> list[list[Any]]:
+    pairs = [_items(pair, f"an item of {what}") for pair in _items(value, what)]
+    if any(len(pair) != 2 for pair in pairs):
+        raise InvalidError(f"{what} must be a list of pairs, not {value!r:.60}")
+    return pairs
+
+
+def _new_problem(alignment: Any) -> ProblemHandle:
+    problem: ProblemHandle = lib.memplan_problem_new()
+    lib.memplan_problem_set_default_alignment(problem, whole(alignment, "alignment"))
+    return problem
+
+
+def from_columns(given: Mapping[str, Any]) -> ProblemHandle:
+    """`given` has plan's arguments that are not None."""
+    if ("lower" in given) != ("upper" in given):
+        raise InvalidError("give both lower and upper, or neither if all buffers are live at once")
+    common = given.get("alignment", 1)
+    problem = _new_problem(1 if _is_list(common) else common)
+    columns = {
+        name: _items(values, name)
+        for name, values in given.items()
+        if name != "alignment" or _is_list(values)
+    }
+    count = len(columns["size"])
+    if count > MAX_BUFFERS:
+        raise TooLargeError(f"there are {count:,} buffers; the limit is {MAX_BUFFERS:,}")
+    for name, values in columns.items():
+        if len(values) != count:
+            raise InvalidError(f"{name} has {len(values)} items, but size has {count}")
+    for name, default in ("id", None), ("lower", 0), ("upper", 1):
+        columns.setdefault(name, [default] * count)
+    for index in range(count):
+        try:
+            _add_buffer(problem, columns, index)
+        except InvalidError as error:
+            error.args, error.buffer = (f"buffer {index}: {error}",), index
+            raise
+    return problem
+
+
+def _add_buffer(problem: ProblemHandle, columns: dict[str, list[Any]], index: int) -> None:
+    name = columns["id"][index]
+    lib.memplan_problem_add(
+        problem,
+        None if name is None else text(name, "id"),
+        whole(columns["size"][index], "size"),
+        whole(columns["lower"][index], "lower"),
+        whole(columns["upper"][index], "upper"),
+    )
+    for key, setter in (
+        ("alignment", lib.memplan_problem_set_alignment),
+        ("offset", lib.memplan_problem_set_offset),
+    ):
+        if key in columns and columns[key][index] is not None:
+            setter(problem, index, whole(columns[key][index], key))
+    if "gaps" in columns and columns["gaps"][index] is not None:
+        for lower, upper in _pairs(columns["gaps"][index], "gaps"):
+            lib.memplan_problem_add_gap(
+                problem, index, whole(lower, "a gap"), whole(upper, "a gap")
+            )
+
+
+def _record(value: Any, keys: Collection[str]) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise InvalidError(f"expected a dict with the keys {', '.join(keys)}, not {value!r:.60}")
+    for key in value:
+        if key not in keys:
+            raise InvalidError(f"unknown key {key!r:.60}; the keys here are {', '.join(keys)}")
+    return {key: item for key, item in value.items() if item is not None}
+
+
+def _choice(value: Any, choices: tuple[str, ...], what: str) -> int:
+    if value not in choices:
+        raise InvalidError(f"{what} must be one of {', '.join(choices)}, not {value!r:.60}")
+    return choices.index(value)
+
+
+def _add_tensor(problem: ProblemHandle, value: Any) -> None:
+    tensor = _record(value, TENSOR_KEYS)
+    index = lib.memplan_problem_add_tensor(
+        problem,
+        text(tensor.get("id"), "id"),
+        whole(tensor.get("size"), "size"),
+        _choice(tensor.get("kind", "temporary"), KINDS, "kind"),
+    )
+    if "alignment" in tensor:
+        lib.memplan_problem_set_alignment(problem, index, whole(tensor["alignment"], "alignment"))
+    view_offset = whole(tensor.get("view_offset", 0), "view_offset")
+    if "view_of" in tensor or view_offset:
+        base = text(tensor.get("view_of"), "view_of")
+        lib.memplan_problem_set_view(problem, index, base, view_offset)
+
+
+def _add_op(problem: ProblemHandle, value: Any) -> None:
+    op = _record(value, OP_KEYS)
+    index = lib.memplan_problem_add_op(problem, text(op.get("id"), "id"))
+    for key, add in OP_ID_LISTS.items():
+        for name in _items(op.get(key, ()), key):
+            add(problem, index, text(name, "an id"))
+    for size in _items(op.get("workspaces", ()), "workspaces"):
+        lib.memplan_problem_add_workspace(problem, index, whole(size, "a workspace"))
+    for pair in _pairs(op.get("in_place", ()), "in_place"):
+        lib.memplan_problem_add_in_place(problem, index, *(text(name, "an id") for name in pair))
+    if "stream" in op:
+        lib.memplan_problem_set_stream(problem, index, whole(op["stream"], "stream"))
+
+
+def _add_chain(problem: ProblemHandle, value: Any) -> None:
+    ids = [text(name, "an id") for name in _items(value, "a chain")]
+    lib.memplan_problem_add_chain(problem, (ctypes.c_char_p * len(ids))(*ids), len(ids))
+
+
+def from_graph(value: Any, alignment: Any) -> ProblemHandle:
+    graph = _record(value, GRAPH_KEYS)
+    problem = _new_problem(graph.get("alignment", 1) if alignment is None else alignment)
+    lib.memplan_problem_set_order(problem, _choice(graph.get("order", "listed"), ORDERS, "order"))
+    for key, add in ("tensors", _add_tensor), ("ops", _add_op), ("contiguous", _add_chain):
+        for index, item in enumerate(_items(graph.get(key, ()), key)):
+            try:
+                add(problem, item)
+            except InvalidError as error:
+                error.args = (f"{key}[{index}]: {error}",)
+                raise
+    return problem

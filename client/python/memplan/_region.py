@@ -1,0 +1,156 @@
+"""A hold on a region, and arrays that keep it."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import math
+import operator
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex, Union
+
+from ._endpoint import Endpoint, obtain
+from ._errors import InvalidError, NotFoundError
+from ._native import RegionHandle, lib
+from ._plan import Buffer, Plan
+from ._values import text
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
+
+Shape = Union[SupportsIndex, Sequence[SupportsIndex], None]
+
+
+class Region:
+    """A plan's bytes in shared memory, from a Connection. As a context manager, it is released.
+
+    The hold lasts until the region is released and its last array is gone. In another process,
+    whether it was pickled or forked there, a named region attaches anew when it is first used.
+    """
+
+    def __init__(self, handle: RegionHandle | None, endpoint: Endpoint, name: str | None) -> None:
+        self.name = name
+        self._handle = handle
+        self._endpoint = endpoint
+        self._released = False
+        self._plan = None if handle is None else _plan_of(handle)
+        self._digest: bytes | None = None  # of the plan that an unpickled region must have
+
+    @property
+    def plan(self) -> Plan:
+        if self._plan is None:
+            self._plan = _plan_of(self._held())
+        return self._plan
+
+    @property
+    def size(self) -> int:
+        """The plan's peak, rounded up to pages."""
+        size: int = lib.memplan_region_size(self._held())
+        return size
+
+    @property
+    def published(self) -> bool:
+        """If so, its arrays are read-only."""
+        published: bool = lib.memplan_region_is_published(self._held())
+        return published
+
+    def memory(self, buffer: str | SupportsIndex) -> memoryview:
+        """A buffer's bytes, by id or index. The view keeps the region held."""
+        memory = self._writable_memory(self.plan[buffer])
+        return memory.toreadonly() if self.published else memory
+
+    def array(
+        self, buffer: str | SupportsIndex, dtype: DTypeLike = "uint8", shape: Shape = None
+    ) -> NDArray[Any]:
+        """A NumPy array on a buffer's first bytes, or without a shape on all of them.
+
+        Nothing is copied. The array, its views and tensors made from them keep the region held.
+        """
+        import numpy
+
+        dtype = numpy.dtype(dtype)
+        if dtype.hasobject:
+            raise InvalidError(f"{dtype} holds pointers, which mean nothing in shared memory")
+        entry = self.plan[buffer]
+        extents = fit_shape(entry, dtype.itemsize, shape)
+        if (entry.offset or 0) % dtype.alignment:
+            message = f"buffer {entry.id!r} is not aligned for {dtype}; plan with alignment=64"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return numpy.ndarray(extents, dtype, self.memory(buffer))
+
+    def release(self) -> None:
+        """Ends the hold, now or when the last array is gone. A second call does nothing."""
+        self._released = True
+        self._handle = None
+
+    def _held(self) -> RegionHandle:
+        handle = self._handle
+        if handle is None or not lib.memplan_region_data(handle):
+            handle = self._handle = self._attach_anew()
+        return handle
+
+    def _attach_anew(self) -> RegionHandle:
+        name = self._name_for_others()
+        handle = obtain(lib.memplan_begin_attach, self._endpoint.dial(), name, None)
+        if _digest_of(_plan_of(handle)) != (self._digest or _digest_of(self.plan)):
+            handle.close()
+            raise NotFoundError(f"region {self.name!r} has ended, and another has its name")
+        return handle
+
+    def _name_for_others(self) -> bytes:
+        if self._released:
+            raise InvalidError("the region was released")
+        if self.name is None or self._endpoint.private:
+            raise InvalidError(
+                "only a region with a name, from a daemon that is not private, can be used in "
+                "another process"
+            )
+        return text(self.name, "name")
+
+    def _writable_memory(self, buffer: Buffer) -> memoryview:
+        handle = self._held()
+        if buffer.offset is None:
+            raise InvalidError(f"tensor {buffer.id!r} is external, so it has no bytes here")
+        address = lib.memplan_region_data(handle) + buffer.offset
+        owner: Any = (ctypes.c_ubyte * buffer.size).from_address(address)
+        owner.region = handle
+        return memoryview(owner).cast("B") if buffer.size else memoryview(bytearray())
+
+    def __enter__(self) -> Region:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self._name_for_others()
+        self._digest = self._digest or _digest_of(self.plan)
+        return Region, (None, self._endpoint, self.name), {"_digest": self._digest}
+
+    def __repr__(self) -> str:
+        return f"<memplan.Region {self.name!r}{', released' if self._released else ''}>"
+
+
+def _plan_of(region: RegionHandle) -> Plan:
+    return Plan(lib.memplan_plan_copy(lib.memplan_region_plan(region)))
+
+
+def _digest_of(plan: Plan) -> bytes:
+    return hashlib.blake2b(repr([buffer[:3] for buffer in plan]).encode()).digest()
+
+
+def fit_shape(buffer: Buffer, item_size: int, shape: Shape) -> tuple[int, ...]:
+    """The shape with any -1 worked out, if it fits in the buffer."""
+    given: Any = (-1,) if shape is None else shape if isinstance(shape, Sequence) else (shape,)
+    extents = tuple(map(operator.index, given))
+    known = item_size * math.prod(extent for extent in extents if extent != -1)
+    unknown = extents.count(-1)
+    if unknown > 1 or min(extents, default=0) < -1:
+        raise InvalidError(f"the shape {extents} may have one -1, and nothing else below 0")
+    if (known == 0 or buffer.size % known) if unknown else known > buffer.size:
+        raise InvalidError(
+            f"buffer {buffer.id!r} has {buffer.size} bytes, which do not make the shape "
+            f"{extents} of {item_size}-byte items"
+        )
+    return tuple(buffer.size // known if extent == -1 else extent for extent in extents)

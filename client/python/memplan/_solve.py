@@ -1,0 +1,101 @@
+"""Planning."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future, wait
+from threading import Thread
+from typing import Any, SupportsInt
+
+from . import _problem
+from ._connection import Connection
+from ._endpoint import Endpoint
+from ._errors import InvalidError
+from ._native import (
+    ConnectionHandle,
+    OptionsHandle,
+    PlanHandle,
+    ProblemHandle,
+    checked,
+    lib,
+    new_options,
+)
+from ._plan import Plan
+from ._values import milliseconds, text, whole
+
+CANCEL_EVERY_SECONDS = 0.01
+MAX_THREADS = 2**31 - 1
+
+
+def plan(
+    *,
+    size: Iterable[SupportsInt] | None = None,
+    lower: Iterable[SupportsInt] | None = None,
+    upper: Iterable[SupportsInt] | None = None,
+    id: Iterable[str | None] | None = None,
+    alignment: SupportsInt | Iterable[SupportsInt | None] | None = None,
+    offset: Iterable[SupportsInt | None] | None = None,
+    gaps: Iterable[Iterable[Iterable[SupportsInt]] | None] | None = None,
+    graph: Mapping[str, Any] | None = None,
+    strategy: str = "auto",
+    capacity: int | None = None,
+    time_limit: float | None = None,
+    threads: int | None = None,
+    connection: Connection | None = None,
+) -> Plan:
+    """Packs buffers, given as equally long lists or arrays, or the tensors of a graph.
+
+    A buffer is live in steps [lower, upper); without those, all are live at once. An offset is a
+    pin. Alignment is 1 unless given: give 64 for a plan whose bytes will be used. `graph` has the
+    keys of the JSON format. `time_limit` is in seconds.
+
+    Without a connection, a private daemon does the work, so no service is needed.
+    """
+    columns = dict(size=size, lower=lower, upper=upper, id=id, offset=offset, gaps=gaps)
+    given: dict[str, Any] = {name: value for name, value in columns.items() if value is not None}
+    if graph is not None and not given:
+        problem = _problem.from_graph(graph, alignment)
+    elif graph is None and size is not None:
+        problem = _problem.from_columns(
+            given | {"alignment": 1 if alignment is None else alignment}
+        )
+    else:
+        raise InvalidError("give either size and the other columns, or graph")
+
+    options = new_options()
+    lib.memplan_options_set_strategy(options, text(strategy, "strategy"))
+    if capacity is not None:
+        lib.memplan_options_set_capacity(options, whole(capacity, "capacity"))
+    if time_limit is not None:
+        lib.memplan_options_set_time_limit(options, milliseconds(time_limit, "time_limit"))
+    if threads is not None:
+        lib.memplan_options_set_threads(options, min(whole(threads, "threads"), MAX_THREADS))
+    endpoint = Endpoint(private=True) if connection is None else connection._endpoint
+    # A connection of its own, since cancelling ends every search on one.
+    return Plan(_solve(endpoint.dial(), problem, options))
+
+
+def _solve(
+    connection: ConnectionHandle, problem: ProblemHandle, options: OptionsHandle
+) -> PlanHandle:
+    """In a thread, because Python runs no signal handler while the caller is in C."""
+    outcome: Future[PlanHandle] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(checked(lib.memplan_solve, connection, problem, options))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    thread = Thread(target=work, name="memplan.plan", daemon=True)
+    thread.start()
+    try:
+        wait([outcome])
+    finally:
+        # Again and again, since the search may not have begun.
+        while not outcome.done():
+            lib.memplan_cancel(connection)
+            wait([outcome], CANCEL_EVERY_SECONDS)
+        thread.join()
+        connection.close()
+    return outcome.result()

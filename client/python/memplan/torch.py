@@ -1,0 +1,160 @@
+"""PyTorch tensors in regions, and one copy of a model's weights for all its workers."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import itertools
+import math
+from dataclasses import dataclass
+from typing import SupportsIndex
+
+import torch
+
+from ._connection import Connection, connect
+from ._errors import ExistsError, InvalidError
+from ._region import Region, Shape, fit_shape
+from ._solve import plan
+
+__all__ = ["share_weights", "tensor"]
+
+# As PyTorch's own allocator, so that its kernels take the same paths.
+_ALIGNMENT = 64
+
+
+def tensor(
+    region: Region,
+    buffer: str | SupportsIndex,
+    dtype: torch.dtype = torch.uint8,
+    shape: Shape = None,
+) -> torch.Tensor:
+    """As Region.array, for any of PyTorch's dtypes. The tensor keeps the region held."""
+    entry = region.plan[buffer]
+    item_size = torch.empty(0, dtype=dtype).element_size()
+    extents = fit_shape(entry, item_size, shape)
+    if (entry.offset or 0) % item_size:
+        raise InvalidError(
+            f"buffer {entry.id!r} is not aligned for {dtype}; plan with alignment=64"
+        )
+    if 0 in extents:
+        return torch.empty(extents, dtype=dtype)
+    memory = region._writable_memory(entry)
+    return torch.frombuffer(memory, dtype=dtype, count=math.prod(extents)).view(extents)
+
+
+@dataclass
+class _Block:
+    """A range of addresses, with all the weights that lie in it. Tied ones share a block."""
+
+    start: int
+    end: int
+    weights: dict[str, torch.Tensor]
+
+    @property
+    def id(self) -> str:
+        return min(self.weights)
+
+
+def _weights_of(module: torch.nn.Module) -> dict[str, torch.Tensor]:
+    weights = dict(itertools.chain(module.named_parameters(), module.named_buffers()))
+    for name, weight in weights.items():
+        if torch.nn.parameter.is_lazy(weight):
+            raise InvalidError(f"{name!r} is not initialised; run the module once first")
+        if weight.device.type != "cpu":
+            raise InvalidError(f"{name!r} is on {weight.device}; only CPU weights can be shared")
+        if weight.layout != torch.strided or weight.is_quantized:
+            raise InvalidError(f"{name!r} is sparse or packed; only dense weights can be shared")
+    return {name: weight for name, weight in weights.items() if weight.numel()}
+
+
+def _span(weight: torch.Tensor) -> int:
+    """In items, from its first to its last."""
+    return 1 + sum(int((n - 1) * step) for n, step in zip(weight.shape, weight.stride()))
+
+
+def _blocks_of(weights: dict[str, torch.Tensor]) -> list[_Block]:
+    blocks: list[_Block] = []
+    for name, weight in sorted(weights.items(), key=lambda item: int(item[1].data_ptr())):
+        start = weight.data_ptr()
+        if not blocks or blocks[-1].end <= start:
+            blocks.append(_Block(start, start, {}))
+        blocks[-1].end = max(blocks[-1].end, start + _span(weight) * weight.element_size())
+        blocks[-1].weights[name] = weight
+    # Addresses differ from worker to worker.
+    return sorted(blocks, key=lambda block: block.id)
+
+
+def _layout_id(blocks: list[_Block]) -> str:
+    layout = sorted(
+        (name, block.id, w.data_ptr() - block.start, str(w.dtype), tuple(w.shape), w.stride())
+        for block in blocks
+        for name, w in block.weights.items()
+    )
+    return "layout " + hashlib.sha256(repr(layout).encode()).hexdigest()
+
+
+def _twin(region: Region, block: _Block, weight: torch.Tensor) -> torch.Tensor:
+    memory = region._writable_memory(region.plan[block.id])
+    offset = weight.data_ptr() - block.start
+    flat = torch.frombuffer(memory, dtype=weight.dtype, count=_span(weight), offset=offset)
+    return flat.as_strided(weight.shape, weight.stride())
+
+
+def _have_same_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
+    """Unlike torch.equal, this takes a NaN for itself, and starts no threads before a fork."""
+    first, second = first.detach().contiguous(), second.contiguous()
+    addresses = (ctypes.c_void_p(each.data_ptr()) for each in (first, second))
+    size = ctypes.c_size_t(first.numel() * first.element_size())
+    return not ctypes.CDLL(None).memcmp(*addresses, size)
+
+
+def share_weights(
+    module: torch.nn.Module,
+    name: str,
+    *,
+    connection: Connection | None = None,
+    keep: bool = False,
+    wait: float = math.inf,
+) -> Region:
+    """Moves the module's parameters and buffers to the published region of that name.
+
+    The first worker fills it, and the others check that it holds their own weights, bit for bit.
+    Otherwise this raises ExistsError, and the module is unchanged. Tied weights stay tied.
+
+    A write to a shared weight copies the pages that it touches, so no other worker sees it. The
+    weights keep the region held, so the result need not be kept.
+    """
+    blocks = _blocks_of(_weights_of(module))
+
+    def fill(draft: Region) -> None:
+        for block in blocks:
+            own = (ctypes.c_ubyte * (block.end - block.start)).from_address(block.start)
+            draft.memory(block.id)[:] = memoryview(own).cast("B")
+
+    connection = connection or connect()
+    # Every worker must get the same plan. The empty buffer makes shapes and dtypes a part of it.
+    layout = plan(
+        id=[*(block.id for block in blocks), _layout_id(blocks)],
+        size=[*(block.end - block.start for block in blocks), 0],
+        alignment=_ALIGNMENT,
+        strategy="basic",
+        connection=connection,
+    )
+    advice = "use another name, or stop its workers"
+    try:
+        region = connection.get_or_create(layout, name, fill, keep=keep, wait=wait)
+    except ExistsError:
+        raise ExistsError(f"region {name!r} holds another model; {advice}") from None
+
+    weights = {key: weight for block in blocks for key, weight in block.weights.items()}
+    twins = {key: _twin(region, block, w) for block in blocks for key, w in block.weights.items()}
+    other = next((key for key in weights if not _have_same_bytes(weights[key], twins[key])), None)
+    if other is not None:
+        twins.clear()
+        region.release()
+        raise ExistsError(f"region {name!r} holds other values for {other!r}; {advice}")
+    for key, weight in weights.items():
+        weight.data = twins[key]
+    # malloc would keep the old weights' pages for later.
+    ctypes.CDLL(None).malloc_trim(0)
+    return region
