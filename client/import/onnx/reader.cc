@@ -89,7 +89,7 @@ template <typename Names> size_t weigh_names(const Names &names)
 {
     size_t bytes = 0;
     for (const std::string &name : names)
-        bytes += sizeof name + name.size();
+        bytes += sizeof(std::string) + name.size();
     return bytes;
 }
 
