@@ -25,17 +25,19 @@ include client/lib/build.am
 include client/ctl/build.am
 include client/ctl/report/build.am
 include client/import/build.am
+include client/python/build.am
 include client/examples/build.am
+include client/ggml/build.am
 include systemd/build.am
 include tests/build.am
 
 # `make tidy` runs clang-tidy on every C and C++ file; `make tidy/proto/frame.c` on one.
 tidy:
 	@$(MAKE) $(AM_MAKEFLAGS) $$(cd $(srcdir) && find proto daemon client tests \
-		\( -name '*.c' -o -name '*.cc' \) -printf 'tidy/%p ')
+		\( -name '*.c' -o -name '*.cc' \) $(TIDY_SKIPPED) -printf 'tidy/%p ')
 tidy/%.c: $(srcdir)/%.c
 	$(AM_V_at)clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS) \
-		$(AM_CFLAGS) -fno-caret-diagnostics
+		$(if $(findstring ggml,$*),$(GGML_ONLY_CPPFLAGS)) $(AM_CFLAGS) -fno-caret-diagnostics
 tidy/%.cc: $(srcdir)/%.cc $(BUILT_SOURCES)
 	$(AM_V_at)clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS) \
 		$(ONNX_CPPFLAGS) $(AM_CXXFLAGS) -fno-caret-diagnostics

@@ -63,6 +63,29 @@ MEMPLAN_OPTIONAL([tflite], [no TFLite importer],
 AC_LANG_POP([C++])
 AM_CONDITIONAL([HAVE_IMPORTERS], [test "$have_onnx" = yes || test "$have_tflite" = yes])
 
+# A prefix goes into GGML_* alone, which only the adapter and its tests use.
+AC_DEFUN([MEMPLAN_CHECK_GGML],
+  [GGML_CPPFLAGS= GGML_LIBS=-lggml-base
+   AS_CASE([$with_ggml], [''|yes], [],
+     [/*], [GGML_CPPFLAGS="-isystem $with_ggml/include"
+            GGML_LIBS="-L$with_ggml/lib -Wl,-rpath,$with_ggml/lib $GGML_LIBS"
+            with_ggml=yes],
+     [AC_MSG_ERROR([--with-ggml needs an absolute prefix])])
+   saved_CPPFLAGS=$CPPFLAGS saved_LIBS=$LIBS
+   CPPFLAGS="$GGML_CPPFLAGS $CPPFLAGS" LIBS="-lggml-cpu $GGML_LIBS $LIBS"
+   AC_MSG_CHECKING([for ggml])
+   AC_LINK_IFELSE(
+     [AC_LANG_PROGRAM([[#include <ggml-cpu.h>]],
+                      [[return !ggml_backend_cpu_init() + ggml_is_view(0) + GGML_OP_FILL;]])],
+     [found=yes; AC_DEFINE([HAVE_GGML], [1], [Define if the ggml adapter is built.])])
+   AC_MSG_RESULT([$found])
+   CPPFLAGS=$saved_CPPFLAGS LIBS=$saved_LIBS])
+MEMPLAN_OPTIONAL([ggml], [no ggml adapter; --with-ggml=PREFIX says where ggml is],
+  [MEMPLAN_CHECK_GGML], [the headers of ggml 0.12, libggml-base and libggml-cpu])
+AC_SUBST([GGML_CPPFLAGS])
+AC_SUBST([GGML_LIBS])
+AC_CONFIG_FILES([client/ggml/memplan-ggml.pc])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
