@@ -94,11 +94,12 @@ def main(rounds: int) -> None:
         "shared_memory, one segment kept mapped": by_kept_segment,
     }
     try:
-        times = [measure(label, way, rounds) for label, way in ways.items()]
+        times = {label: measure(label, way, rounds) for label, way in ways.items()}
     finally:
         kept.unlink()
-    for label, seconds in zip(ways, times, strict=True):
-        print(f"{label:<42}{seconds * 1000:8.1f} ms{seconds / times[0]:8.2f}")
+    first = next(iter(times.values()))
+    for label, seconds in times.items():
+        print(f"{label:<42}{seconds * 1000:8.1f} ms{seconds / first:8.2f}")
     inbox.put(None)
     consumer.join()
 

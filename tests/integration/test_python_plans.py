@@ -149,3 +149,19 @@ def test_numpy_and_torch_are_optional():
         print({"numpy", "torch"} & set(sys.modules))
     """
     assert run_python(code) == "set()\n"
+
+
+def test_data_frame_with_empty_cells_is_planned():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({**THREE, "id": ["a", None, "c"], "offset": [None, 0, None]})
+    for each in frame, frame.convert_dtypes(), frame.set_axis([7, 8, 9]):
+        plan = memplan.plan(**each)
+        assert (plan.peak, plan[1].id, plan[1].offset) == (180, "1", 0)
+
+
+def test_nan_is_none_in_an_optional_column_and_a_set_is_no_column():
+    np = pytest.importorskip("numpy")
+    plan = memplan.plan(size=[np.array(1), 1], offset=np.array([np.nan, 0]), alignment=np.array(8))
+    assert plan.offsets == [8, 0]
+    with pytest.raises(memplan.InvalidError, match="size must be a list"):
+        memplan.plan(size={100, 80})

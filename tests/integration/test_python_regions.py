@@ -219,3 +219,30 @@ def test_handoff_example_runs(daemon):
     done = subprocess.run([sys.executable, example, "1"], capture_output=True, timeout=PATIENCE)
     assert (done.returncode, done.stderr, done.stdout.count(b" ms")) == (0, b"", 4)
     assert daemon.status()["peak"] == 64 << 20
+
+
+def test_shape_may_be_an_array_and_a_dtype_may_have_a_shape(connection, plan):
+    with connection.reserve(plan) as region:
+        assert region.array("x", "f4", np.array([2, -1])).shape == (2, 12)
+        assert region.array("x", "f4", np.int8(2)).shape == (2,)
+        assert region.array("x", "(2,3)f4").shape == (4, 2, 3)
+
+
+def test_dlpack_capsule_keeps_the_region(connection, plan):
+    with connection.reserve(plan) as region:
+        capsule = region.array("x").__dlpack__()
+    assert connection.status().regions == 1
+    del capsule
+    assert connection.status().regions == 0
+
+
+def test_new_turn_does_not_overtake_one_that_waits(start_daemon):
+    start_daemon("--memory", "1M")
+    connection = memplan.connect()
+    small, large = (memplan.plan(size=[size]) for size in (4096, 2**20))
+    with ThreadPoolExecutor(1) as pool, connection.reserve(small):
+        waiting = pool.submit(connection.turn, large, "g", slots=2, wait=PATIENCE)
+        wait_until(lambda: connection.status().waiters == 1, "it waits")
+        with pytest.raises(TimeoutError):
+            memplan.connect().turn(small, "g", slots=2, wait=0.05)
+    assert waiting.result().size == 2**20

@@ -3,6 +3,7 @@
 import copy
 import multiprocessing
 import sys
+import textwrap
 
 import pytest
 from conftest import PATIENCE
@@ -116,3 +117,98 @@ def test_weights_without_plain_bytes_are_refused(daemon):
         with pytest.raises(memplan.InvalidError):
             memplan.torch.share_weights(module, "net")
     assert memplan.torch.share_weights(nn.ReLU(), "none").plan.peak == 0
+
+
+class Wrapper(torch.Tensor):
+    """As a quantised or distributed tensor, it has no bytes of its own."""
+
+    @staticmethod
+    def __new__(cls):
+        return torch.Tensor._make_wrapper_subclass(cls, (64,))
+
+    @classmethod
+    def __torch_dispatch__(cls, *arguments):
+        raise NotImplementedError
+
+
+@pytest.mark.parametrize("make", [Wrapper, lambda: torch.tensor([1j]).conj()])
+def test_weight_that_is_not_its_bytes_is_refused(daemon, make):
+    module = nn.Module()
+    module.register_buffer("odd", make())
+    with pytest.raises(memplan.InvalidError, match="plain bytes"):
+        memplan.torch.share_weights(module, "net")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.LSTM(4, 4, 2),
+        lambda: nn.utils.parametrizations.spectral_norm(nn.Linear(4, 4)),
+        lambda: nn.TransformerEncoderLayer(4, 2, 8),
+    ],
+)
+def test_module_is_shared_again_and_under_another_name(daemon, make):
+    model, x = make().eval(), torch.rand(3, 2, 4)
+    expected = model(x)[0].detach()
+    for name in "first", "first", "second":
+        size = memplan.torch.share_weights(model, name).size
+        assert torch.equal(model(x)[0], expected)
+        assert daemon.status()["used"] == size
+
+
+@pytest.mark.parametrize("made_inside", [False, True])
+@pytest.mark.parametrize("shared_inside", [False, True])
+def test_inference_mode_leaves_weights_as_they_were(daemon, made_inside, shared_inside):
+    with torch.inference_mode(made_inside):
+        model = nn.Linear(4, 4)
+    with torch.inference_mode(shared_inside):
+        memplan.torch.share_weights(model, "net")
+    assert model.weight.is_inference() == made_inside
+    if not made_inside:
+        model(torch.rand(4, requires_grad=True)).sum().backward()
+        assert model.weight.grad.any()
+
+
+def test_weights_tied_by_storage_stay_tied_in_a_copy(daemon):
+    model = nn.Module()
+    model.register_buffer("whole", torch.zeros(4))
+    model.register_buffer("part", model.whole[2:])
+    memplan.torch.share_weights(model, "net")
+    twin = copy.deepcopy(model)
+    twin.part += 1
+    assert (twin.whole.tolist(), model.whole.tolist()) == ([0, 0, 1, 1], [0] * 4)
+
+
+def test_weights_mapped_from_a_file_are_shared_with_loaded_ones(daemon, tmp_path):
+    (loaded, image), (mapped, _) = built(), built()
+    for name, weight in mapped.named_parameters():
+        path = tmp_path / name
+        path.write_bytes(bytes(4) + weight.detach().numpy().tobytes())
+        flat = torch.from_file(str(path), size=1 + weight.numel(), dtype=weight.dtype)
+        weight.data = flat[1:].view(weight.shape)
+    for model in mapped, loaded:
+        memplan.torch.share_weights(model, "net")
+    assert torch.equal(mapped(image), loaded(image)) and daemon.status()["regions"] == 1
+
+
+def test_six_workers_start_at_once(daemon):
+    code = """
+        import multiprocessing
+        context = multiprocessing.get_context("fork")
+        barrier = context.Barrier(7, timeout=120)
+
+        def work():
+            barrier.wait()
+            memplan.torch.share_weights(model, "net")
+            barrier.wait()
+            barrier.wait()
+
+        for _ in range(6):
+            context.Process(target=work).start()
+        barrier.wait()
+        barrier.wait()
+        status = memplan.connect().status()
+        print(status.regions, status.peak == status.used)
+        barrier.wait()
+    """
+    assert run_python(MODEL + textwrap.dedent(code)) == "1 True\n"

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import functools
 import gc
 import math
 import os
+import sys
 import threading
 import traceback
 import types
@@ -14,11 +17,19 @@ from collections.abc import Callable
 from typing import Any
 
 from ._endpoint import Endpoint, allow_private_writes, obtain
-from ._errors import InvalidError, NoMemoryError
-from ._native import ConnectionHandle, OptionsHandle, RegionHandle, checked, lib, new_options
+from ._errors import Error, InvalidError, NoMemoryError
+from ._native import (
+    ConnectionHandle,
+    OptionsHandle,
+    PlanHandle,
+    RegionHandle,
+    checked,
+    lib,
+    new_options,
+)
 from ._plan import Plan
 from ._region import Region
-from ._values import milliseconds, text, whole
+from ._values import expect, milliseconds, text, whole
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,16 +55,64 @@ class _Link:
     def __init__(self, endpoint: Endpoint) -> None:
         self.handle: ConnectionHandle = endpoint.dial()
         self.pid = os.getpid()
-        self.last_turns: weakref.WeakValueDictionary[str, RegionHandle]
-        self.last_turns = weakref.WeakValueDictionary()
+        # Without callbacks, in which a Ctrl-C would be lost.
+        self.turns: dict[str, weakref.ref[RegionHandle]] = {}
+
+    def note_turn(self, group: str, hold: RegionHandle) -> None:
+        if group not in self.turns:
+            self.turns = {key: turn for key, turn in self.turns.copy().items() if turn()}
+        self.turns[group] = weakref.ref(hold)
+
+    def holds_turn(self, group: str) -> bool:
+        turn = self.turns.get(group)
+        return turn is not None and turn() is not None
 
 
-def _options(wait: float, keep: bool = False, zero: bool = False) -> OptionsHandle:
+def _handle_of(plan: Plan) -> PlanHandle:
+    return expect(plan, Plan, "a plan from memplan.plan")._handle
+
+
+@functools.lru_cache(maxsize=64)
+def _shared_options(
+    wait_ms: int, keep: bool, zero: bool, group: bytes | None, slots: int
+) -> OptionsHandle:
     options = new_options()
-    lib.memplan_options_set_wait(options, milliseconds(wait, "wait"))
+    lib.memplan_options_set_wait(options, wait_ms)
     lib.memplan_options_set_keep(options, keep)
     lib.memplan_options_set_zero(options, zero)
+    if group is not None:
+        lib.memplan_options_set_group(options, group, slots)
     return options
+
+
+def _options(
+    wait: float, keep: bool = False, zero: bool = False, group: bytes | None = None, slots: int = 1
+) -> OptionsHandle:
+    return _shared_options(milliseconds(wait, "wait"), bool(keep), bool(zero), group, slots)
+
+
+def _take_turn(
+    link: _Link, plan: PlanHandle, group: bytes, slots: int, zero: bool, wait: float
+) -> RegionHandle:
+    """Asks first without waiting, since a request that can be polled costs twice as much."""
+    request = link.handle, plan, None
+    waiting, at_once = (_options(each, False, zero, group, slots) for each in (wait, 0))
+    try:
+        hold: RegionHandle = checked(lib.memplan_reserve, *request, at_once)
+        return hold
+    except NoMemoryError:
+        if not wait:
+            raise
+    return obtain(lib.memplan_begin_reserve, *request, waiting)
+
+
+def _clear_frames(error: BaseException | None, outer: BaseException | None) -> None:
+    """Drops the locals that the error and its causes keep, as far as the `outer` one."""
+    seen = {id(outer)}
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        traceback.clear_frames(error.__traceback__)
+        error = error.__cause__ or error.__context__
 
 
 class Connection:
@@ -64,7 +123,7 @@ class Connection:
     """
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+        self._endpoint = expect(endpoint, Endpoint, "a call to memplan.connect, which connects")
         # A private daemon serves one client only.
         self._links: Any = types.SimpleNamespace() if endpoint.private else threading.local()
 
@@ -82,12 +141,10 @@ class Connection:
         With `keep`, the region outlasts its holders, until `remove`. Without `zero`, its bytes
         start as whatever they were.
         """
-        encoded = None if name is None else text(name, "name")
+        request = _handle_of(plan), None if name is None else text(name, "name")
         options = _options(wait, keep, zero)
-        hold = obtain(
-            lib.memplan_begin_reserve, self._link().handle, plan._handle, encoded, options
-        )
-        return Region(hold, self._endpoint, name)
+        hold = obtain(lib.memplan_begin_reserve, self._link().handle, *request, options)
+        return Region(hold, self._endpoint, name, plan)
 
     def turn(
         self, plan: Plan, group: str, *, slots: int = 1, zero: bool = False, wait: float = math.inf
@@ -96,30 +153,28 @@ class Connection:
 
         The turn passes on when the region is released and its last array is gone.
         """
-        options = _options(wait, zero=zero)
-        lib.memplan_options_set_group(options, text(group, "group"), whole(slots, "slots"))
         link = self._link()
-        request = (lib.memplan_begin_reserve, link.handle, plan._handle, None, options)
+        request = link, _handle_of(plan), text(group, "group"), whole(slots, "slots"), zero, wait
         try:
-            hold = obtain(*request)
+            hold = _take_turn(*request)
         except NoMemoryError as error:
-            if group not in link.last_turns:
+            if not link.holds_turn(group):
                 raise
             gc.collect()
-            if group in link.last_turns:
+            if link.holds_turn(group):
                 raise NoMemoryError(
                     f"this thread's last turn is still held, by its region or by an array of it; "
                     f"del the arrays, or take each turn in a function ({error})"
                 ) from None
-            hold = obtain(*request)
-        link.last_turns[group] = hold
-        return Region(hold, self._endpoint, None)
+            hold = _take_turn(*request)
+        link.note_turn(group, hold)
+        return Region(hold, self._endpoint, None, plan)
 
     def attach(self, name: str, *, wait: float = 0) -> Region:
         """Becomes one more holder of a named region."""
         options = _options(wait)
         hold = obtain(lib.memplan_begin_attach, self._link().handle, text(name, "name"), options)
-        return Region(hold, self._endpoint, name)
+        return Region(hold, self._endpoint, name, None)
 
     def get_or_create(
         self,
@@ -135,25 +190,27 @@ class Connection:
         If there is none, one of the callers makes it and calls `fill` on its zeroed bytes, while
         the others wait. If that one raises or dies, another takes over.
         """
-        hold = obtain(
-            lib.memplan_begin_get_or_create,
-            self._link().handle,
-            plan._handle,
-            text(name, "name"),
-            _options(wait, keep, zero=True),
-        )
-        if not lib.memplan_region_is_published(hold):
-            try:
-                with Region(hold, self._endpoint, name) as draft:
+        request = _handle_of(plan), text(name, "name"), _options(wait, keep, zero=True)
+        link, outer = self._link(), sys.exc_info()[1]
+        hold = obtain(lib.memplan_begin_get_or_create, link.handle, *request)
+        try:
+            if not lib.memplan_region_is_published(hold):
+                with Region(hold, self._endpoint, name, plan) as draft:
                     fill(draft)
                 checked(lib.memplan_publish, hold)
-            except BaseException as error:
-                # Whoever keeps the error would keep the draft, and every other caller waiting.
-                del hold
-                traceback.clear_frames(error.__traceback__)
-                raise
-            allow_private_writes(hold)
-        return Region(hold, self._endpoint, name)
+                allow_private_writes(hold)
+        except BaseException as error:
+            # An array of the draft may live on, and must neither fault nor keep others waiting.
+            with contextlib.suppress(Error):
+                if lib.memplan_region_is_published(hold):
+                    allow_private_writes(hold)
+                else:
+                    checked(lib.memplan_remove, link.handle, request[1])
+            # Whoever keeps the error would keep the draft's bytes.
+            del hold
+            _clear_frames(error, outer)
+            raise
+        return Region(hold, self._endpoint, name, plan)
 
     def remove(self, name: str) -> None:
         """Removes a name. The region's holders keep its bytes."""
@@ -182,6 +239,15 @@ class Connection:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __copy__(self) -> Connection:
+        """The same clients, closed apart."""
+        twin = Connection(self._endpoint)
+        twin._links = self._links
+        return twin
+
+    def __deepcopy__(self, memo: object) -> Connection:
+        return self.__copy__()
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._endpoint.private:

@@ -31,10 +31,11 @@ def obtain(begin: Any, *arguments: object) -> RegionHandle:
         poller.register(lib.memplan_request_descriptor(request), select.POLLIN)
         while not lib.memplan_request_ready(request):
             poller.poll()
-        region: RegionHandle = checked(lib.memplan_request_finish, request.take())
-    finally:
+        region: RegionHandle = checked(request.give_to, lib.memplan_request_finish)
+    except BaseException:
         # At once, or a traceback that is kept would keep its place in the queue.
-        request.close()
+        request.give_to(lib.memplan_request_cancel)
+        raise
     if lib.memplan_region_is_published(region):
         allow_private_writes(region)
     return region

@@ -1,4 +1,4 @@
-"""libmemplan through ctypes, which releases the GIL for every call."""
+"""libmemplan through ctypes. Calls that may block release the GIL."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ import os
 import shutil
 import sys
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from functools import partial
+from operator import methodcaller
 from pathlib import Path
+from types import MethodType
 from typing import Any
 
 from ._errors import Error, make_error
@@ -27,11 +30,11 @@ def _places() -> list[str]:
     return [SONAME, *(str(prefix / "lib" / SONAME) for prefix in prefixes)]
 
 
-def _load() -> ctypes.CDLL:
+def _load() -> ctypes.PyDLL:
     failures = []
     for place in _places():
         try:
-            return ctypes.CDLL(place)
+            return ctypes.PyDLL(place)
         except OSError as failure:
             failures.append(failure)
     raise ImportError(
@@ -44,54 +47,64 @@ def _load() -> ctypes.CDLL:
 lib = _load()
 
 
+_call = methodcaller("__call__")
+_untrack = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
+
+
+def _destructor(name: str) -> Any:
+    """A __del__ with no Python code in it. There, a Ctrl-C would be lost, and the object leak."""
+    # The second argument is memplan_release's error; the others take none.
+    prototype = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
+    destroy = prototype((f"memplan_{name}", lib), ((1, "handle"), (1, "error", None)))
+    return property(partial(MethodType, destroy))
+
+
 class Handle(c_void_p):
     """Owns what a call returns. ctypes makes it, so no Ctrl-C can fall between call and owner."""
 
-    _destroy: Any
+    def give_to(self, function: Any, *arguments: object) -> Any:
+        """Calls a function that frees it. Within `map`, no Ctrl-C can part the two steps."""
+        steps = partial(setattr, self, "value", None), partial(function, self.value, *arguments)
+        _, result = map(_call, steps)
+        return result
 
-    def take(self) -> int | None:
-        """For a call that frees it."""
-        address, self.value = self.value, None
-        return address
 
-    def close(self) -> None:
-        # The second argument is memplan_release's error; the others take none.
-        self._destroy(self.take(), None)
-
-    def __del__(self) -> None:
-        self.close()
+def _hidden_from_collector(handle: Handle, *_: object) -> Handle:
+    """The collector would free it before its cycle's other finalizers, which may still use it."""
+    _untrack(handle)
+    return handle
 
 
 class ConnectionHandle(Handle):
-    _destroy = lib.memplan_disconnect
+    __del__ = _destructor("disconnect")
 
 
 class ErrorHandle(Handle):
-    _destroy = lib.memplan_error_free
+    __del__ = _destructor("error_free")
 
 
 class OptionsHandle(Handle):
-    _destroy = lib.memplan_options_free
+    __del__ = _destructor("options_free")
 
 
 class PlanHandle(Handle):
-    _destroy = lib.memplan_plan_free
+    __del__ = _destructor("plan_free")
 
 
 class ProblemHandle(Handle):
-    _destroy = lib.memplan_problem_free
+    __del__ = _destructor("problem_free")
 
 
 class RegionHandle(Handle):
-    _destroy = lib.memplan_release
+    __del__ = _destructor("release")
 
 
 class RequestHandle(Handle):
-    _destroy = lib.memplan_request_cancel
+    __del__ = _destructor("request_cancel")
 
 
 class TableHandle(Handle):
-    _destroy = lib.memplan_table_free
+    __del__ = _destructor("table_free")
 
 
 class Indexes(ctypes.Structure):
@@ -109,12 +122,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "connect": (ConnectionHandle, _TEXT, _P),
     "connect_private": (ConnectionHandle, _TEXT, _P),
     "copy_on_write": (c_bool, _P, _P),
-    "disconnect": (None, _P),
     "error_buffer": (c_size_t, _P),
     "error_code": (c_int, _P),
-    "error_free": (None, _P),
     "error_message": (_TEXT, _P),
-    "options_free": (None, _P),
     "options_new": (OptionsHandle,),
     "options_set_capacity": (None, _P, c_uint64),
     "options_set_group": (None, _P, _TEXT, c_uint64),
@@ -128,7 +138,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "plan_copy": (PlanHandle, _P),
     "plan_count": (c_size_t, _P),
     "plan_find": (c_size_t, _P, _TEXT),
-    "plan_free": (None, _P),
     "plan_id": (_TEXT, _P, c_size_t),
     "plan_lower": (c_uint64, _P, c_size_t),
     "plan_offset": (c_uint64, _P, c_size_t),
@@ -150,7 +159,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "problem_add_shape_input": (None, _P, c_size_t, _TEXT),
     "problem_add_tensor": (c_size_t, _P, _TEXT, c_uint64, c_int),
     "problem_add_workspace": (None, _P, c_size_t, c_uint64),
-    "problem_free": (None, _P),
     "problem_new": (ProblemHandle,),
     "problem_set_alignment": (None, _P, c_size_t, c_uint64),
     "problem_set_default_alignment": (None, _P, c_uint64),
@@ -163,22 +171,27 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "region_is_published": (c_bool, _P),
     "region_plan": (_P, _P),
     "region_size": (c_uint64, _P),
-    "release": (c_bool, _P, _P),
     "remove": (c_bool, _P, _TEXT, _P),
     "request_cancel": (None, _P),
     "request_descriptor": (c_int, _P),
     "request_finish": (RegionHandle, _P, _P),
     "request_ready": (c_bool, _P),
+    "reserve": (RegionHandle, _P, _P, _TEXT, _P, _P),
     "solve": (PlanHandle, _P, _P, _P, _P),
     "status": (TableHandle, _P, _P),
-    "table_free": (None, _P),
     "table_number": (c_uint64, _P, c_size_t, _TEXT),
     "use_arena": (c_bool, _P, _TEXT, _P),
 }
 
+# These return at once, and giving up the GIL would cost more than they do.
+_QUICK = ("code_", "error_", "options_", "plan_", "problem_", "region_", "request_desc", "table_")
+
 for _name, (_result, *_parameters) in _SIGNATURES.items():
-    _function = getattr(lib, f"memplan_{_name}")
-    _function.restype, _function.argtypes = _result, _parameters
+    _prototype: Any = ctypes.PYFUNCTYPE if _name.startswith(_QUICK) else ctypes.CFUNCTYPE
+    _function = _prototype(_result, *_parameters)((f"memplan_{_name}", lib))
+    if _result in (ConnectionHandle, PlanHandle, RegionHandle):
+        _function.errcheck = _hidden_from_collector
+    setattr(lib, f"memplan_{_name}", _function)
 
 
 def _to_exception(error: ErrorHandle) -> Error:

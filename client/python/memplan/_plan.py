@@ -5,11 +5,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple, NoReturn, SupportsIndex
+from itertools import repeat
+from typing import Any, NamedTuple, NoReturn, SupportsIndex
 
 from ._errors import NotFoundError
 from ._native import NO_INDEX, NONE, PlanHandle, lib
-from ._values import text
+from ._values import expect, text
 
 
 class Buffer(NamedTuple):
@@ -26,7 +27,7 @@ class Plan:
     """An offset for each buffer, from `memplan.plan`. Its items are Buffers, by id or index."""
 
     def __init__(self, handle: PlanHandle) -> None:
-        self._handle = handle
+        self._handle = expect(handle, PlanHandle, "a call to memplan.plan, which makes plans")
         self.peak: int = lib.memplan_plan_peak(handle)
         """The bytes that the plan needs."""
         self.bound: int = lib.memplan_plan_bound(handle)
@@ -38,7 +39,7 @@ class Plan:
     @cached_property
     def offsets(self) -> list[int | None]:
         """In the order that the buffers were given."""
-        return [self._offset(index) for index in range(len(self))]
+        return list(self._offsets())
 
     @cached_property
     def sequence(self) -> list[str]:
@@ -48,9 +49,11 @@ class Plan:
             lib.memplan_plan_op_id(self._handle, ops.items[i]).decode() for i in range(ops.count)
         ]
 
-    def _offset(self, index: int) -> int | None:
-        offset: int = lib.memplan_plan_offset(self._handle, index)
-        return None if offset == NONE else offset
+    def _column(self, function: Any) -> Iterator[Any]:
+        return map(function, repeat(self._handle), range(len(self)))
+
+    def _offsets(self) -> Iterator[int | None]:
+        return (None if each == NONE else each for each in self._column(lib.memplan_plan_offset))
 
     def _index(self, buffer: str | SupportsIndex) -> int:
         if not isinstance(buffer, str):
@@ -69,22 +72,36 @@ class Plan:
 
     def __getitem__(self, buffer: str | SupportsIndex) -> Buffer:
         handle, index = self._handle, self._index(buffer)
+        offset = lib.memplan_plan_offset(handle, index)
         return Buffer(
             lib.memplan_plan_id(handle, index).decode(),
             lib.memplan_plan_size(handle, index),
-            self._offset(index),
+            None if offset == NONE else offset,
             lib.memplan_plan_lower(handle, index),
             lib.memplan_plan_upper(handle, index),
         )
 
     def __iter__(self) -> Iterator[Buffer]:
-        return map(self.__getitem__, range(len(self)))
+        return map(
+            Buffer,
+            map(bytes.decode, self._column(lib.memplan_plan_id)),
+            self._column(lib.memplan_plan_size),
+            self._offsets(),
+            self._column(lib.memplan_plan_lower),
+            self._column(lib.memplan_plan_upper),
+        )
 
     def __contains__(self, buffer: str) -> bool:
         return bool(lib.memplan_plan_find(self._handle, text(buffer, "an id")) != NO_INDEX)
 
     def __repr__(self) -> str:
         return f"<memplan.Plan: {len(self)} buffers, peak {self.peak}, bound {self.bound}>"
+
+    def __copy__(self) -> Plan:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Plan:
+        return self
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a plan cannot be pickled; plan in the worker, which gives the same plan")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import repeat
 from typing import Any
 
 from ._errors import InvalidError, TooLargeError
 from ._native import ProblemHandle, lib
-from ._values import text, whole
+from ._values import LARGEST, is_missing, plain, text, whole
 
 MAX_BUFFERS = 2_000_000
 # In the order of memplan.h's enums.
@@ -27,12 +28,13 @@ OP_KEYS = ("id", *OP_ID_LISTS, "workspaces", "in_place", "stream")
 
 
 def _is_list(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, (str, bytes, Mapping))
+    return isinstance(value, Iterable) and not isinstance(
+        value, (str, bytes, Mapping, set, frozenset)
+    )
 
 
 def _items(value: Any, what: str) -> list[Any]:
-    # An array's own conversion gives Python's numbers, and a 0-d array's is no list.
-    items = value.tolist() if hasattr(value, "tolist") else value
+    items = plain(value)
     if not _is_list(items):
         raise InvalidError(f"{what} must be a list, not {value!r:.60}")
     return list(items)
@@ -55,12 +57,12 @@ def from_columns(given: Mapping[str, Any]) -> ProblemHandle:
     """`given` has plan's arguments that are not None."""
     if ("lower" in given) != ("upper" in given):
         raise InvalidError("give both lower and upper, or neither if all buffers are live at once")
-    common = given.get("alignment", 1)
+    common = plain(given.get("alignment", 1))
     problem = _new_problem(1 if _is_list(common) else common)
     columns = {
         name: _items(values, name)
         for name, values in given.items()
-        if name != "alignment" or _is_list(values)
+        if name != "alignment" or _is_list(common)
     }
     count = len(columns["size"])
     if count > MAX_BUFFERS:
@@ -68,37 +70,58 @@ def from_columns(given: Mapping[str, Any]) -> ProblemHandle:
     for name, values in columns.items():
         if len(values) != count:
             raise InvalidError(f"{name} has {len(values)} items, but size has {count}")
-    for name, default in ("id", None), ("lower", 0), ("upper", 1):
-        columns.setdefault(name, [default] * count)
-    for index in range(count):
-        try:
-            _add_buffer(problem, columns, index)
-        except InvalidError as error:
-            error.args, error.buffer = (f"buffer {index}: {error}",), index
-            raise
+    _add_buffers(problem, columns)
     return problem
 
 
-def _add_buffer(problem: ProblemHandle, columns: dict[str, list[Any]], index: int) -> None:
-    name = columns["id"][index]
-    lib.memplan_problem_add(
-        problem,
-        None if name is None else text(name, "id"),
-        whole(columns["size"][index], "size"),
-        whole(columns["lower"][index], "lower"),
-        whole(columns["upper"][index], "upper"),
-    )
-    for key, setter in (
+def _converted(values: list[Any], convert: Callable[[Any, str], Any], what: str) -> list[Any]:
+    results: list[Any] = []
+    try:
+        for value in values:
+            results.append(convert(value, what))
+    except InvalidError as error:
+        error.args, error.buffer = (f"buffer {len(results)}: {error}",), len(results)
+        raise
+    return results
+
+
+def _numbers(values: list[Any], what: str) -> list[int]:
+    """The usual column is checked whole, which is several times faster."""
+    if set(map(type, values)) == {int} and min(values) >= 0 and max(values) <= LARGEST:
+        return values
+    return _converted(values, whole, what)
+
+
+def _optional(
+    columns: dict[str, list[Any]], name: str, convert: Callable[[Any, str], Any]
+) -> list[Any]:
+    def unless_missing(value: Any, what: str) -> Any:
+        return None if is_missing(value) else convert(value, what)
+
+    return _converted(columns.get(name, []), unless_missing, name)
+
+
+def _gaps(value: Any, what: str) -> list[list[int]]:
+    return [[whole(step, "a gap") for step in pair] for pair in _pairs(value, what)]
+
+
+def _add_buffers(problem: ProblemHandle, columns: dict[str, list[Any]]) -> None:
+    ids = _optional(columns, "id", text) or repeat(None)
+    sizes = _numbers(columns["size"], "size")
+    lowers = _numbers(columns.get("lower", []), "lower") or repeat(0)
+    uppers = _numbers(columns.get("upper", []), "upper") or repeat(1)
+    for _ in map(lib.memplan_problem_add, repeat(problem), ids, sizes, lowers, uppers):
+        pass
+    for name, setter in (
         ("alignment", lib.memplan_problem_set_alignment),
         ("offset", lib.memplan_problem_set_offset),
     ):
-        if key in columns and columns[key][index] is not None:
-            setter(problem, index, whole(columns[key][index], key))
-    if "gaps" in columns and columns["gaps"][index] is not None:
-        for lower, upper in _pairs(columns["gaps"][index], "gaps"):
-            lib.memplan_problem_add_gap(
-                problem, index, whole(lower, "a gap"), whole(upper, "a gap")
-            )
+        for index, number in enumerate(_optional(columns, name, whole)):
+            if number is not None:
+                setter(problem, index, number)
+    for index, gaps in enumerate(_optional(columns, "gaps", _gaps)):
+        for gap in gaps or ():
+            lib.memplan_problem_add_gap(problem, index, *gap)
 
 
 def _record(value: Any, keys: Collection[str]) -> dict[str, Any]:

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import hashlib
 import math
 import operator
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, Union
 
 from ._endpoint import Endpoint, obtain
 from ._errors import InvalidError, NotFoundError
 from ._native import RegionHandle, lib
 from ._plan import Buffer, Plan
-from ._values import text
+from ._values import expect, plain, text
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
-Shape = Union[SupportsIndex, Sequence[SupportsIndex], None]
+Shape = Union[SupportsIndex, Iterable[SupportsIndex], None]
 
 
 class Region:
@@ -29,12 +30,14 @@ class Region:
     whether it was pickled or forked there, a named region attaches anew when it is first used.
     """
 
-    def __init__(self, handle: RegionHandle | None, endpoint: Endpoint, name: str | None) -> None:
+    def __init__(
+        self, handle: RegionHandle | None, endpoint: Endpoint, name: str | None, plan: Plan | None
+    ) -> None:
         self.name = name
+        self._endpoint = expect(endpoint, Endpoint, "a call to a connection, which makes regions")
         self._handle = handle
-        self._endpoint = endpoint
         self._released = False
-        self._plan = None if handle is None else _plan_of(handle)
+        self._plan = _plan_of(handle) if plan is None and handle is not None else plan
         self._digest: bytes | None = None  # of the plan that an unpickled region must have
 
     @property
@@ -57,8 +60,7 @@ class Region:
 
     def memory(self, buffer: str | SupportsIndex) -> memoryview:
         """A buffer's bytes, by id or index. The view keeps the region held."""
-        memory = self._writable_memory(self.plan[buffer])
-        return memory.toreadonly() if self.published else memory
+        return self._memory(self.plan[buffer])
 
     def array(
         self, buffer: str | SupportsIndex, dtype: DTypeLike = "uint8", shape: Shape = None
@@ -77,7 +79,7 @@ class Region:
         if (entry.offset or 0) % dtype.alignment:
             message = f"buffer {entry.id!r} is not aligned for {dtype}; plan with alignment=64"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
-        return numpy.ndarray(extents, dtype, self.memory(buffer))
+        return numpy.ndarray(extents, dtype, self._memory(entry))
 
     def release(self) -> None:
         """Ends the hold, now or when the last array is gone. A second call does nothing."""
@@ -88,13 +90,15 @@ class Region:
         handle = self._handle
         if handle is None or not lib.memplan_region_data(handle):
             handle = self._handle = self._attach_anew()
+            if self._released:  # meanwhile, by another thread
+                self._handle = None
         return handle
 
     def _attach_anew(self) -> RegionHandle:
         name = self._name_for_others()
         handle = obtain(lib.memplan_begin_attach, self._endpoint.dial(), name, None)
         if _digest_of(_plan_of(handle)) != (self._digest or _digest_of(self.plan)):
-            handle.close()
+            del handle
             raise NotFoundError(f"region {self.name!r} has ended, and another has its name")
         return handle
 
@@ -108,14 +112,17 @@ class Region:
             )
         return text(self.name, "name")
 
-    def _writable_memory(self, buffer: Buffer) -> memoryview:
-        handle = self._held()
+    def _memory(self, buffer: Buffer, *, always_writable: bool = False) -> memoryview:
         if buffer.offset is None:
             raise InvalidError(f"tensor {buffer.id!r} is external, so it has no bytes here")
-        address = lib.memplan_region_data(handle) + buffer.offset
-        owner: Any = (ctypes.c_ubyte * buffer.size).from_address(address)
-        owner.region = handle
-        return memoryview(owner).cast("B") if buffer.size else memoryview(bytearray())
+        handle = self._held()
+        owner = _bytes_type(buffer.size).from_address(
+            lib.memplan_region_data(handle) + buffer.offset
+        )
+        owner._hold = handle
+        memory = memoryview(owner).cast("B") if buffer.size else memoryview(bytearray())
+        writable = always_writable or not lib.memplan_region_is_published(handle)
+        return memory if writable else memory.toreadonly()
 
     def __enter__(self) -> Region:
         return self
@@ -123,13 +130,26 @@ class Region:
     def __exit__(self, *exception: object) -> None:
         self.release()
 
+    def __copy__(self) -> Region:
+        """The same bytes, held until both are released."""
+        return Region(self._held(), self._endpoint, self.name, self.plan)
+
+    def __deepcopy__(self, memo: object) -> Region:
+        return self.__copy__()
+
     def __reduce__(self) -> tuple[Any, ...]:
         self._name_for_others()
         self._digest = self._digest or _digest_of(self.plan)
-        return Region, (None, self._endpoint, self.name), {"_digest": self._digest}
+        return Region, (None, self._endpoint, self.name, None), {"_digest": self._digest}
 
     def __repr__(self) -> str:
         return f"<memplan.Region {self.name!r}{', released' if self._released else ''}>"
+
+
+@functools.lru_cache(maxsize=1024)
+def _bytes_type(size: int) -> Any:
+    """ctypes keeps such a type only while it is in use, and is slow to make one."""
+    return ctypes.c_ubyte * size
 
 
 def _plan_of(region: RegionHandle) -> Plan:
@@ -142,8 +162,8 @@ def _digest_of(plan: Plan) -> bytes:
 
 def fit_shape(buffer: Buffer, item_size: int, shape: Shape) -> tuple[int, ...]:
     """The shape with any -1 worked out, if it fits in the buffer."""
-    given: Any = (-1,) if shape is None else shape if isinstance(shape, Sequence) else (shape,)
-    extents = tuple(map(operator.index, given))
+    given = -1 if shape is None else plain(shape)
+    extents = tuple(map(operator.index, given if isinstance(given, Sequence) else (given,)))
     known = item_size * math.prod(extent for extent in extents if extent != -1)
     unknown = extents.count(-1)
     if unknown > 1 or min(extents, default=0) < -1:

@@ -2,26 +2,19 @@
 
 from __future__ import annotations
 
+import time
+import weakref
 from collections.abc import Iterable, Mapping
-from concurrent.futures import Future, wait
-from threading import Thread
+from threading import Lock, Thread
 from typing import Any, SupportsInt
 
 from . import _problem
 from ._connection import Connection
 from ._endpoint import Endpoint
 from ._errors import InvalidError
-from ._native import (
-    ConnectionHandle,
-    OptionsHandle,
-    PlanHandle,
-    ProblemHandle,
-    checked,
-    lib,
-    new_options,
-)
+from ._native import OptionsHandle, PlanHandle, ProblemHandle, checked, lib, new_options
 from ._plan import Plan
-from ._values import milliseconds, text, whole
+from ._values import expect, milliseconds, text, whole
 
 CANCEL_EVERY_SECONDS = 0.01
 MAX_THREADS = 2**31 - 1
@@ -51,6 +44,9 @@ def plan(
 
     Without a connection, a private daemon does the work, so no service is needed.
     """
+    endpoint = Endpoint(private=True)
+    if connection is not None:
+        endpoint = expect(connection, Connection, "a connection from memplan.connect")._endpoint
     columns = dict(size=size, lower=lower, upper=upper, id=id, offset=offset, gaps=gaps)
     given: dict[str, Any] = {name: value for name, value in columns.items() if value is not None}
     if graph is not None and not given:
@@ -70,32 +66,37 @@ def plan(
         lib.memplan_options_set_time_limit(options, milliseconds(time_limit, "time_limit"))
     if threads is not None:
         lib.memplan_options_set_threads(options, min(whole(threads, "threads"), MAX_THREADS))
-    endpoint = Endpoint(private=True) if connection is None else connection._endpoint
-    # A connection of its own, since cancelling ends every search on one.
-    return Plan(_solve(endpoint.dial(), problem, options))
+    return Plan(_solve(endpoint, problem, options))
 
 
-def _solve(
-    connection: ConnectionHandle, problem: ProblemHandle, options: OptionsHandle
-) -> PlanHandle:
+def _solve(endpoint: Endpoint, problem: ProblemHandle, options: OptionsHandle) -> PlanHandle:
     """In a thread, because Python runs no signal handler while the caller is in C."""
-    outcome: Future[PlanHandle] = Future()
+    # A connection of its own, since cancelling ends every search on one. The thread takes it.
+    unclaimed = [endpoint.dial()]
+    connection = weakref.ref(unclaimed[0])
+    outcome: list[Any] = []
+    # A bare lock, since a Ctrl-C can leave a Future or an Event locked for good.
+    searching = Lock()
+    searching.acquire()
 
     def work() -> None:
         try:
-            outcome.set_result(checked(lib.memplan_solve, connection, problem, options))
+            outcome.append(checked(lib.memplan_solve, unclaimed.pop(), problem, options))
         except BaseException as error:
-            outcome.set_exception(error)
+            outcome.append(error.with_traceback(None))
+        searching.release()
 
-    thread = Thread(target=work, name="memplan.plan", daemon=True)
-    thread.start()
     try:
-        wait([outcome])
-    finally:
+        Thread(target=work, name="memplan.plan", daemon=True).start()
+        searching.acquire()
+    except BaseException:
+        unclaimed.clear()
         # Again and again, since the search may not have begun.
-        while not outcome.done():
-            lib.memplan_cancel(connection)
-            wait([outcome], CANCEL_EVERY_SECONDS)
-        thread.join()
-        connection.close()
-    return outcome.result()
+        while connection() is not None:
+            lib.memplan_cancel(connection())
+            time.sleep(CANCEL_EVERY_SECONDS)
+        raise
+    if isinstance(outcome[0], BaseException):
+        raise outcome.pop()
+    result: PlanHandle = outcome.pop()
+    return result

@@ -15,6 +15,7 @@ from ._connection import Connection, connect
 from ._errors import ExistsError, InvalidError
 from ._region import Region, Shape, fit_shape
 from ._solve import plan
+from ._values import expect
 
 __all__ = ["share_weights", "tensor"]
 
@@ -29,7 +30,7 @@ def tensor(
     shape: Shape = None,
 ) -> torch.Tensor:
     """As Region.array, for any of PyTorch's dtypes. The tensor keeps the region held."""
-    entry = region.plan[buffer]
+    entry = expect(region, Region, "a region").plan[buffer]
     item_size = torch.empty(0, dtype=dtype).element_size()
     extents = fit_shape(entry, item_size, shape)
     if (entry.offset or 0) % item_size:
@@ -38,7 +39,7 @@ def tensor(
         )
     if 0 in extents:
         return torch.empty(extents, dtype=dtype)
-    memory = region._writable_memory(entry)
+    memory = region._memory(entry, always_writable=True)
     return torch.frombuffer(memory, dtype=dtype, count=math.prod(extents)).view(extents)
 
 
@@ -55,6 +56,13 @@ class _Block:
         return min(self.weights)
 
 
+def _has_plain_bytes(weight: torch.Tensor) -> bool:
+    try:
+        return bool(weight.data_ptr()) and not weight.is_conj() and not weight.is_neg()
+    except RuntimeError:
+        return False
+
+
 def _weights_of(module: torch.nn.Module) -> dict[str, torch.Tensor]:
     weights = dict(itertools.chain(module.named_parameters(), module.named_buffers()))
     for name, weight in weights.items():
@@ -62,8 +70,13 @@ def _weights_of(module: torch.nn.Module) -> dict[str, torch.Tensor]:
             raise InvalidError(f"{name!r} is not initialised; run the module once first")
         if weight.device.type != "cpu":
             raise InvalidError(f"{name!r} is on {weight.device}; only CPU weights can be shared")
-        if weight.layout != torch.strided or weight.is_quantized:
+        if weight.layout != torch.strided or weight.is_quantized or weight.is_nested:
             raise InvalidError(f"{name!r} is sparse or packed; only dense weights can be shared")
+        if weight.numel() and not _has_plain_bytes(weight):
+            raise InvalidError(
+                f"{name!r} is a wrapper, or a conjugate or negative view; only a tensor with "
+                "plain bytes can be shared"
+            )
     return {name: weight for name, weight in weights.items() if weight.numel()}
 
 
@@ -93,11 +106,22 @@ def _layout_id(blocks: list[_Block]) -> str:
     return "layout " + hashlib.sha256(repr(layout).encode()).hexdigest()
 
 
-def _twin(region: Region, block: _Block, weight: torch.Tensor) -> torch.Tensor:
-    memory = region._writable_memory(region.plan[block.id])
-    offset = weight.data_ptr() - block.start
-    flat = torch.frombuffer(memory, dtype=weight.dtype, count=_span(weight), offset=offset)
-    return flat.as_strided(weight.shape, weight.stride())
+def _twins(region: Region, block: _Block) -> dict[str, torch.Tensor]:
+    """Tied ones get one storage, by which torch.save and deepcopy know that they are tied."""
+    memory = region._memory(region.plan[block.id], always_writable=True)
+    flats: dict[tuple[torch.dtype, int], torch.Tensor] = {}
+    twins = {}
+    for name, weight in block.weights.items():
+        size = weight.element_size()
+        first, skew = divmod(weight.data_ptr() - block.start, size)
+        key = weight.dtype, skew
+        # A weight that was made outside inference mode must stay usable outside it.
+        with torch.inference_mode(weight.is_inference()):
+            if key not in flats:
+                count = (len(memory) - skew) // size
+                flats[key] = torch.frombuffer(memory, dtype=weight.dtype, count=count, offset=skew)
+            twins[name] = flats[key].as_strided(weight.shape, weight.stride(), first)
+    return twins
 
 
 def _have_same_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
@@ -124,14 +148,14 @@ def share_weights(
     A write to a shared weight copies the pages that it touches, so no other worker sees it. The
     weights keep the region held, so the result need not be kept.
     """
-    blocks = _blocks_of(_weights_of(module))
+    blocks = _blocks_of(_weights_of(expect(module, torch.nn.Module, "a torch.nn.Module")))
 
     def fill(draft: Region) -> None:
         for block in blocks:
             own = (ctypes.c_ubyte * (block.end - block.start)).from_address(block.start)
             draft.memory(block.id)[:] = memoryview(own).cast("B")
 
-    connection = connection or connect()
+    connection = connect() if connection is None else connection
     # Every worker must get the same plan. The empty buffer makes shapes and dtypes a part of it.
     layout = plan(
         id=[*(block.id for block in blocks), _layout_id(blocks)],
@@ -147,7 +171,7 @@ def share_weights(
         raise ExistsError(f"region {name!r} holds another model; {advice}") from None
 
     weights = {key: weight for block in blocks for key, weight in block.weights.items()}
-    twins = {key: _twin(region, block, w) for block in blocks for key, w in block.weights.items()}
+    twins = {key: twin for block in blocks for key, twin in _twins(region, block).items()}
     other = next((key for key in weights if not _have_same_bytes(weights[key], twins[key])), None)
     if other is not None:
         twins.clear()
