@@ -4,6 +4,7 @@ import copy
 import gc
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import PATIENCE, wait_until
@@ -219,3 +220,18 @@ def test_ctrl_c_ends_a_wait_for_a_draft(connection, plan):
 
     connection.get_or_create(plan, "w", fill)
     assert connection.status().regions == 0
+
+
+def test_turn_and_its_waiter_outlast_a_restart(supervised, plan):
+    daemon = supervised()
+    connection = memplan.connect()
+    array = connection.turn(plan, "g").array("x")
+    array[:] = 7
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(connection.turn, plan, "g", wait=PATIENCE)
+        wait_until(lambda: connection.status().waiters == 1, "it waits")
+        daemon.crash()
+        wait_until(lambda: connection.status().waiters == 1, "it waits again")
+        assert (array == 7).all()
+        del array
+    assert waiting.result().size >= 4096
