@@ -1,6 +1,6 @@
-"""Prints waste, whole-command time and peak memory for each CSV problem, beside any peer.
+"""Prints fragmentation, whole-command time and peak memory for each CSV problem, beside any peer.
 
-Waste is the peak's excess over the bound that is known without search. Memory is the sum of the
+Fragmentation is counted from the bound that is known without search. Memory is the sum of the
 peaks of a command's processes. `memplanctl verify` checks every plan, and its time is not counted.
 """
 
@@ -24,7 +24,7 @@ FAILURES = {3: "no fit", 4: "undecided"}
 class Result:
     seconds: float
     mebibytes: float
-    waste: int = 0
+    fragmentation: int = 0
     failure: str = ""
 
 
@@ -99,7 +99,7 @@ class Bench:
         else:
             try:
                 peak, _, placed = self.describe("verify", str(self.output), *self.capacity)
-                result.waste = peak - bound
+                result.fragmentation = peak - bound
                 result.failure = "" if placed == sizes else "other sizes"
             except ValueError as error:
                 print(error, file=sys.stderr)
@@ -128,7 +128,7 @@ def total_of(lines: list[Line]) -> Line:
             Result(
                 sum(result.seconds for result in results),
                 max(result.mebibytes for result in results),
-                sum(result.waste for result in results),
+                sum(result.fragmentation for result in results),
                 f"{failed} failed" if failed else "",
             )
         )
@@ -139,7 +139,7 @@ def total_of(lines: list[Line]) -> Line:
 def print_header(width: int, has_peer: bool) -> None:
     text = f"{'problem':{width}} {'buffers':>9} {'bound':>16}"
     for who in ["memplan", "peer"][: 1 + has_peer]:
-        text += f" | {who + ' waste':>14} {'%':>7} {'seconds':>8} {'MiB':>7}"
+        text += f" | {who + ' frag.':>14} {'%':>7} {'seconds':>8} {'MiB':>7}"
     print(text + (" | peer/memplan: time  memory" if has_peer else ""))
 
 
@@ -147,8 +147,9 @@ def print_line(width: int, line: Line) -> None:
     name = "".join(letter if letter.isprintable() else "?" for letter in line.name)
     text = f"{name:{width}} {line.buffers:9,} {line.bound:16,}"
     for result in line.results:
-        waste = f"{result.waste:14,} {100 * result.waste / max(line.bound, 1):7.3f}"
-        text += f" | {result.failure or waste:>22} {result.seconds:8.3f} {result.mebibytes:7.1f}"
+        share = 100 * result.fragmentation / max(line.bound, 1)
+        outcome = result.failure or f"{result.fragmentation:14,} {share:7.3f}"
+        text += f" | {outcome:>22} {result.seconds:8.3f} {result.mebibytes:7.1f}"
     if len(line.results) == 2:
         ours, peer = line.results
         text += f" | {peer.seconds / ours.seconds:18.2f} {peer.mebibytes / ours.mebibytes:7.2f}"
