@@ -10,7 +10,7 @@ static const struct field fields[] = {
     {"evicted", FIELD_FLAG},
 };
 
-const struct listing clients_listing = {"clients", memplan_clients, fields, COUNT_OF(fields)};
+const struct listing clients_listing = {"clients", memplan_list_clients, fields, COUNT_OF(fields)};
 
 static enum exit_status run(const struct arguments *arguments)
 {

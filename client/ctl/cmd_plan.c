@@ -27,7 +27,7 @@ static bool check_format(const struct input *input, const struct output *output,
         if (input->format != FORMAT_TFLITE)
             return fail_at(input->name, 0, "this is %s, and only a TFLite model can take a plan in",
                            describe_format(input->format));
-        return input->order != MEMPLAN_BEST ||
+        return input->order != MEMPLAN_ORDER_BEST ||
                fail("TFLite Micro runs ops as they are listed, so a model cannot take the plan "
                     "for --order best; leave that out");
     }

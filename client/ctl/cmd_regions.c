@@ -16,7 +16,7 @@ static const struct field fields[] = {
     {"held_by", FIELD_HOLDERS},
 };
 
-const struct listing regions_listing = {"regions", memplan_regions, fields, COUNT_OF(fields),
+const struct listing regions_listing = {"regions", memplan_list_regions, fields, COUNT_OF(fields),
                                         .has_holders = true};
 
 static enum exit_status run(const struct arguments *arguments)

@@ -99,7 +99,7 @@ static struct input_buffer buffer_at(const struct input *input, const memplan_pl
 void write_plan_csv(FILE *stream, const struct input *input, const memplan_plan *plan)
 {
     struct table table = begin_table(stream, input, input->has_alignments, true);
-    for (size_t i = 0; i < memplan_plan_count(plan) && !ferror_unlocked(stream); i++) {
+    for (size_t i = 0; i < memplan_plan_buffer_count(plan) && !ferror_unlocked(stream); i++) {
         struct input_buffer buffer = buffer_at(input, plan, i);
         /* Bytes that are taken over in place count as the heir's from the step that writes it. */
         size_t heir = memplan_plan_heir(plan, i);
@@ -140,7 +140,7 @@ static bool absorb_heirs(struct input_buffer *buffer, const struct input *input,
 
 bool write_lifetimes_csv(FILE *stream, const struct input *input, const memplan_plan *plan)
 {
-    size_t count = memplan_plan_count(plan);
+    size_t count = memplan_plan_buffer_count(plan);
     bool *is_heir = calloc(count + 1, sizeof *is_heir);
     if (!is_heir)
         return fail_allocation();

@@ -333,7 +333,7 @@ static bool apply_settings(struct input *input, const struct graph_record *own)
     uint64_t order = record_number(own, KEY_ORDER), alignment = record_number(own, KEY_ALIGNMENT);
     if (given->overrides_order)
         order = given->order;
-    input->order = order == MEMPLAN_NONE ? MEMPLAN_LISTED : (memplan_order)order;
+    input->order = order == MEMPLAN_NONE ? MEMPLAN_ORDER_LISTED : (memplan_order)order;
     memplan_problem_set_order(input->problem, input->order);
 
     if (alignment == MEMPLAN_NONE)

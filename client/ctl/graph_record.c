@@ -82,7 +82,7 @@ bool add_tensor(struct input *input, const struct graph_record *record)
         !input_add_row(input, id, (struct input_row){record->line, alignment}))
         return false;
 
-    memplan_kind kind = (memplan_kind)number_or(record, KEY_KIND, MEMPLAN_TEMPORARY);
+    memplan_kind kind = (memplan_kind)number_or(record, KEY_KIND, MEMPLAN_KIND_TEMPORARY);
     size_t index = memplan_problem_add_tensor(input->problem, id, size, kind);
     if (alignment != MEMPLAN_NONE)
         memplan_problem_set_alignment(input->problem, index, alignment);

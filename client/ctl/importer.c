@@ -168,7 +168,7 @@ bool write_planned_model(FILE *stream, const struct input *input, const memplan_
     AUTO(FILE) *offsets = open_scratch();
     if (!offsets)
         return false;
-    for (size_t i = 0; i < memplan_plan_count(plan); i++)
+    for (size_t i = 0; i < memplan_plan_buffer_count(plan); i++)
         fprintf(offsets, "%" PRIu64 "\n", memplan_plan_offset(plan, i));
     if (!finish_scratch(offsets))
         return false;

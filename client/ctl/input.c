@@ -100,7 +100,7 @@ bool input_add(struct input *input, const struct input_buffer *buffer)
                                           buffer->upper, buffer->offset}))
         return false;
 
-    memplan_problem_add(input->problem, id, buffer->size, buffer->lower, buffer->upper);
+    memplan_problem_add_buffer(input->problem, id, buffer->size, buffer->lower, buffer->upper);
     memplan_problem_set_alignment(input->problem, index, alignment);
     memplan_problem_set_offset(input->problem, index, buffer->offset);
     input->pin_count += buffer->offset != MEMPLAN_NONE;

@@ -68,7 +68,7 @@ void input_clear(struct input *input);
 /* Under such an order, lifetimes do not tell which buffers may share bytes. */
 static inline bool runs_at_once(const struct input *input)
 {
-    return input->order == MEMPLAN_STREAMS || input->order == MEMPLAN_ANY;
+    return input->order == MEMPLAN_ORDER_STREAMS || input->order == MEMPLAN_ORDER_ANY;
 }
 
 /* Says an error about the input's problem, at the line to blame. */

@@ -70,7 +70,7 @@ enum exit_status job_solve(struct job *job, memplan_plan **plan)
     AUTO(memplan_error) *error = NULL;
     *plan = solve_watched(job->connection, job->input.problem, job->options, &error);
     memplan_code code = memplan_error_code(error);
-    if (was_interrupted() && *plan && !memplan_plan_optimal(*plan))
+    if (was_interrupted() && *plan && !memplan_plan_is_optimal(*plan))
         say("note: interrupted; this is the best plan so far");
     /* There was no plan yet, so Ctrl-C means what it usually does. */
     if (was_interrupted() && code == MEMPLAN_UNDECIDED && !(job->arguments->given & WITH(CAPACITY)))

@@ -235,7 +235,8 @@ bool print_listing(FILE *stream, const struct listing *listing, enum listing_sty
                    memplan_connection *connection, memplan_error **error)
 {
     AUTO(memplan_table) *table = listing->fetch(connection, error);
-    memplan_table *holds = table && listing->has_holders ? memplan_holds(connection, error) : NULL;
+    memplan_table *holds =
+        table && listing->has_holders ? memplan_list_holds(connection, error) : NULL;
     struct rows rows = {listing, table, .shown = fields_to_show(listing, table)};
     bool printed =
         holders_init(&rows.holders, holds) && !*error && print_rows(stream, &rows, style);

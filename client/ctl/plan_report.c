@@ -23,7 +23,7 @@ static double percent(uint64_t part, uint64_t whole)
 static void print_saving(FILE *stream, const memplan_plan *plan)
 {
     uint64_t total = 0, peak = memplan_plan_peak(plan);
-    for (size_t i = 0; i < memplan_plan_count(plan); i++)
+    for (size_t i = 0; i < memplan_plan_buffer_count(plan); i++)
         total += has_own_bytes(plan, i) ? memplan_plan_size(plan, i) : 0;
     uint64_t saving = total > peak ? total - peak : 0;
     print_label(stream, "no reuse");
@@ -36,17 +36,17 @@ void print_plan_summary(FILE *stream, const memplan_plan *plan)
 {
     uint64_t peak = memplan_plan_peak(plan), bound = memplan_plan_bound(plan);
     print_label(stream, "buffers");
-    fprintf(stream, "%s\n", format_count(memplan_plan_count(plan)).text);
+    fprintf(stream, "%s\n", format_count(memplan_plan_buffer_count(plan)).text);
     if (memplan_plan_is_graph(plan)) {
         print_label(stream, "ops");
-        fprintf(stream, "%s\n", format_count(memplan_plan_sequence(plan).count).text);
+        fprintf(stream, "%s\n", format_count(memplan_plan_op_count(plan)).text);
     }
     print_label(stream, "strategy");
     print_escaped(stream, memplan_plan_strategy(plan));
     fputc('\n', stream);
     print_label(stream, "peak");
     fprintf(stream, "%s%s\n", format_bytes(peak).text,
-            memplan_plan_optimal(plan) ? ", optimal" : "");
+            memplan_plan_is_optimal(plan) ? ", optimal" : "");
     print_label(stream, "bound");
     fprintf(stream, "%s\n", format_bytes(bound).text);
     print_label(stream, "fragmentation");
@@ -69,13 +69,13 @@ void json_plan(struct json *json, const memplan_plan *plan)
 {
     json_number(json, "peak", memplan_plan_peak(plan));
     json_number(json, "bound", memplan_plan_bound(plan));
-    json_flag(json, "optimal", memplan_plan_optimal(plan));
+    json_flag(json, "optimal", memplan_plan_is_optimal(plan));
     json_text(json, "strategy", memplan_plan_strategy(plan));
     if (memplan_plan_is_graph(plan))
         json_ops(json, "order", plan, memplan_plan_sequence(plan));
     json_key(json, "buffers");
     yajl_gen_array_open(json->generator);
-    for (size_t i = 0; i < memplan_plan_count(plan); i++) {
+    for (size_t i = 0; i < memplan_plan_buffer_count(plan); i++) {
         yajl_gen_map_open(json->generator);
         json_text(json, "id", memplan_plan_id(plan, i));
         json_number(json, "size", memplan_plan_size(plan, i));

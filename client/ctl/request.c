@@ -63,7 +63,7 @@ enum exit_status report_error(const memplan_error *error)
 static bool check_id(const memplan_plan *plan, const char *name, const char *id)
 {
     size_t index = memplan_plan_find(plan, id);
-    if (index == MEMPLAN_NO_INDEX && memplan_plan_count(plan) == 0)
+    if (index == MEMPLAN_NO_INDEX && memplan_plan_buffer_count(plan) == 0)
         return fail("region %s has no buffers", quote(name).text);
     if (index == MEMPLAN_NO_INDEX)
         return fail("region %s has no buffer %s; give an id, such as %s", quote(name).text,

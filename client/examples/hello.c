@@ -10,9 +10,9 @@ int main(void)
     memplan_error *error = NULL;
     memplan_connection *connection = memplan_connect_private(NULL, &error);
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add(problem, "input", 4096, 0, 2);
-    memplan_problem_add(problem, "hidden", 8192, 1, 3);
-    memplan_problem_add(problem, "output", 4096, 2, 4);
+    memplan_problem_add_buffer(problem, "input", 4096, 0, 2);
+    memplan_problem_add_buffer(problem, "hidden", 8192, 1, 3);
+    memplan_problem_add_buffer(problem, "output", 4096, 2, 4);
     memplan_plan *plan = memplan_solve(connection, problem, NULL, &error);
     memplan_region *region = memplan_reserve(connection, plan, NULL, NULL, &error);
 

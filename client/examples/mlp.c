@@ -168,11 +168,11 @@ static memplan_problem *describe_buffers(void)
         size_t in = widths[layer], out = widths[layer + 1];
         uint64_t back = memplan_backward_step(LAYERS, layer);
         uint64_t next_back = layer + 1 < LAYERS ? memplan_backward_step(LAYERS, layer + 1) : back;
-        memplan_problem_add(problem, NULL, (in + 1) * out * sizeof(float), 0, end);
-        memplan_problem_add(problem, NULL, batch_bytes(out), layer, next_back + 1);
-        memplan_problem_add(problem, NULL, batch_bytes(out), next_back, back + 1);
+        memplan_problem_add_buffer(problem, NULL, (in + 1) * out * sizeof(float), 0, end);
+        memplan_problem_add_buffer(problem, NULL, batch_bytes(out), layer, next_back + 1);
+        memplan_problem_add_buffer(problem, NULL, batch_bytes(out), next_back, back + 1);
     }
-    memplan_problem_add(problem, NULL, batch_bytes(widths[0]), 0, end);
+    memplan_problem_add_buffer(problem, NULL, batch_bytes(widths[0]), 0, end);
     return problem;
 }
 
@@ -192,7 +192,7 @@ static memplan_plan *plan_with_scratch(memplan_connection *connection, memplan_p
                                            : memplan_plan_overlay(plan, size, 64, layer, back);
         if (offsets[layer] != MEMPLAN_NONE)
             continue;
-        own_buffer[layer] = memplan_problem_add(problem, NULL, size, layer, back + 1);
+        own_buffer[layer] = memplan_problem_add_buffer(problem, NULL, size, layer, back + 1);
         if (layer + 1 < back)
             memplan_problem_add_gap(problem, own_buffer[layer], layer + 1, back);
         memplan_plan_free(plan);
@@ -263,7 +263,7 @@ int main(void)
     printf("on malloc:   loss %.9g to %.9g, peak %" PRIu64 " bytes, with a block per buffer\n",
            plain[0], plain[ITERATIONS - 1], malloc_peak);
     printf("%d of %d losses are identical; the overlay found scratch for %zu of %d layers\n",
-           identical, ITERATIONS, LAYERS - (memplan_plan_count(plan) - BUFFERS), LAYERS);
+           identical, ITERATIONS, LAYERS - (memplan_plan_buffer_count(plan) - BUFFERS), LAYERS);
 
     memplan_release(region, NULL);
     memplan_plan_free(plan);

@@ -79,9 +79,9 @@ static struct id id(const char *word, int number)
 static void add_frame(memplan_problem *graph, int i)
 {
     struct id frame = id("frame", i), blurred = id("blurred", i), sum = id("sum", i);
-    memplan_problem_add_tensor(graph, frame.text, PIXELS, MEMPLAN_TEMPORARY);
-    memplan_problem_add_tensor(graph, blurred.text, PIXELS, MEMPLAN_TEMPORARY);
-    memplan_problem_add_tensor(graph, sum.text, sizeof(uint64_t), MEMPLAN_OUTPUT);
+    memplan_problem_add_tensor(graph, frame.text, PIXELS, MEMPLAN_KIND_TEMPORARY);
+    memplan_problem_add_tensor(graph, blurred.text, PIXELS, MEMPLAN_KIND_TEMPORARY);
+    memplan_problem_add_tensor(graph, sum.text, sizeof(uint64_t), MEMPLAN_KIND_OUTPUT);
 
     size_t op = memplan_problem_add_op(graph, id("produce", i).text);
     memplan_problem_add_output(graph, op, frame.text);
@@ -208,7 +208,7 @@ int main(int argc, char **argv)
     struct id name = id("pipeline-", getpid());
 
     memplan_problem *graph = memplan_problem_new();
-    memplan_problem_set_order(graph, MEMPLAN_STREAMS);
+    memplan_problem_set_order(graph, MEMPLAN_ORDER_STREAMS);
     for (int i = 0; i < FRAMES; i++)
         add_frame(graph, i);
     memplan_error *error = NULL;
@@ -227,7 +227,7 @@ int main(int argc, char **argv)
         failed |= status != 0;
 
     uint64_t apart = 0;
-    for (size_t i = 0; i < memplan_plan_count(plan); i++)
+    for (size_t i = 0; i < memplan_plan_buffer_count(plan); i++)
         apart += memplan_plan_size(plan, i);
     printf("%d frames through three processes, %d wrong\n", RUNS * FRAMES, wrong);
     printf("peak %" PRIu64 " bytes, for buffers that add up to %" PRIu64 "\n",

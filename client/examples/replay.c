@@ -39,7 +39,7 @@ static int compare_events(const void *left, const void *right)
 static struct event *sorted_events(const memplan_plan *plan,
                                    uint64_t (*step_of)(const memplan_plan *, size_t))
 {
-    size_t count = memplan_plan_count(plan);
+    size_t count = memplan_plan_buffer_count(plan);
     struct event *events = calloc(count + 1, sizeof *events);
     if (!events) {
         perror("replay");
@@ -104,7 +104,7 @@ static bool await_turn(const struct player *player)
 static bool play_rounds(struct player *player, const struct event *births,
                         const struct event *deaths)
 {
-    size_t count = memplan_plan_count(player->plan), born = 0, dead = 0;
+    size_t count = memplan_plan_buffer_count(player->plan), born = 0, dead = 0;
     while (dead < count) {
         uint64_t upper = deaths[dead].step;
         for (; player->writes && born < count && births[born].step < upper; born++)
@@ -133,7 +133,7 @@ static bool play_region(struct player *player)
     if (finished)
         printf("replayed %zu buffers in two processes: %" PRIu64 " bytes checked in a region of "
                "%" PRIu64 ", %zu buffers damaged\n",
-               memplan_plan_count(player->plan), player->bytes_checked,
+               memplan_plan_buffer_count(player->plan), player->bytes_checked,
                memplan_region_size(player->region), player->damaged);
     else
         fprintf(stderr, "replay: the writing process stopped early\n");

@@ -48,14 +48,15 @@ static const char *difference(const struct survey *survey, const memplan_plan *p
 
 bool match_plan(const struct survey *survey, const memplan_plan *plan, memplan_error **error)
 {
-    if (!memplan_plan_is_graph(plan) || memplan_plan_order(plan) != MEMPLAN_LISTED)
+    if (!memplan_plan_is_graph(plan) || memplan_plan_order(plan) != MEMPLAN_ORDER_LISTED)
         return FAIL(error, MEMPLAN_INVALID, MISMATCH "it is not for ops in a listed order" WAY_OUT);
-    size_t ops = memplan_plan_sequence(plan).count;
-    if (ops != survey->node_count || memplan_plan_count(plan) != survey->planned_count)
+    size_t ops = memplan_plan_op_count(plan);
+    if (ops != survey->node_count || memplan_plan_buffer_count(plan) != survey->planned_count)
         return FAIL(error, MEMPLAN_INVALID,
                     MISMATCH "it has %zu ops and %zu buffers, and the graph has %zu nodes and %zu "
                              "tensors without data" WAY_OUT,
-                    ops, memplan_plan_count(plan), survey->node_count, survey->planned_count);
+                    ops, memplan_plan_buffer_count(plan), survey->node_count,
+                    survey->planned_count);
     for (size_t i = 0; i < survey->count; i++) {
         const struct entry *entry = &survey->entries[i];
         const char *what = is_planned(entry) ? difference(survey, plan, entry) : NULL;

@@ -18,10 +18,10 @@ static struct id id_of(size_t number)
 static memplan_kind kind_of(const struct entry *entry)
 {
     if (entry->base != entry)
-        return MEMPLAN_TEMPORARY;
+        return MEMPLAN_KIND_TEMPORARY;
     if (entry->from_start)
-        return entry->to_end ? MEMPLAN_PERSISTENT : MEMPLAN_INPUT;
-    return entry->to_end ? MEMPLAN_OUTPUT : MEMPLAN_TEMPORARY;
+        return entry->to_end ? MEMPLAN_KIND_PERSISTENT : MEMPLAN_KIND_INPUT;
+    return entry->to_end ? MEMPLAN_KIND_OUTPUT : MEMPLAN_KIND_TEMPORARY;
 }
 
 static void add_tensor(memplan_problem *problem, const struct entry *entry)

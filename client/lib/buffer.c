@@ -32,9 +32,9 @@ static memplan_buffer *new_buffer(memplan_region *region, void *wrapped, uint64_
 
 static bool check_index(const memplan_plan *plan, size_t index, struct mp_error *error)
 {
-    if (index >= memplan_plan_count(plan))
+    if (index >= memplan_plan_buffer_count(plan))
         return mp_fail(error, MP_NOT_FOUND, "there is no buffer %zu: the region has %zu, from 0",
-                       index, memplan_plan_count(plan));
+                       index, memplan_plan_buffer_count(plan));
     return memplan_plan_offset(plan, index) != MEMPLAN_NONE ||
            mp_fail(error, MP_INVALID,
                    "tensor %s is external, so the region holds no bytes for it; wrap your own",
@@ -169,17 +169,4 @@ bool memplan_buffer_fill(memplan_buffer *buffer, uint8_t byte, memplan_error **e
     }
     memset(data, byte, buffer->size);
     return true;
-}
-
-void *memplan_scope_begin(memplan_buffer **locked, memplan_error **error)
-{
-    void *data = memplan_buffer_lock(*locked, error);
-    if (!data)
-        *locked = NULL;
-    return data;
-}
-
-void memplan_scope_end(memplan_buffer **locked)
-{
-    memplan_buffer_unlock(*locked, NULL);
 }

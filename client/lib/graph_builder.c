@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-_Static_assert((int)MEMPLAN_EXTERNAL == MP_EXTERNAL && (int)MEMPLAN_BEST == MP_BEST &&
+_Static_assert((int)MEMPLAN_KIND_EXTERNAL == MP_EXTERNAL && (int)MEMPLAN_ORDER_BEST == MP_BEST &&
                    MEMPLAN_MAX_OPS == MP_MAX_OPS,
                "memplan.h repeats the protocol's terms");
 

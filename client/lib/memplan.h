@@ -49,27 +49,35 @@ typedef struct memplan_table memplan_table;
 #define MEMPLAN_MAX_BUFFERS 2000000
 #define MEMPLAN_MAX_OPS 1000000
 
-/* The library's version, such as "1.2.0". */
+/* The release that this header is from, for #if. */
+#define MEMPLAN_VERSION_MAJOR 0
+#define MEMPLAN_VERSION_MINOR 1
+#define MEMPLAN_VERSION_PATCH 0
+#define MEMPLAN_VERSION_AT_LEAST(major, minor) \
+    (MEMPLAN_VERSION_MAJOR > (major) ||        \
+     (MEMPLAN_VERSION_MAJOR == (major) && MEMPLAN_VERSION_MINOR >= (minor)))
+
+/* The release of the library that is running, such as "1.2.0". */
 const char *memplan_version(void);
 
 /* ---- Errors ---- */
 
 typedef enum memplan_code {
-    MEMPLAN_OK,
-    MEMPLAN_INVALID,     /* the request makes no sense */
-    MEMPLAN_TOO_LARGE,   /* it is past a stated limit */
-    MEMPLAN_NO_FIT,      /* proved: no plan fits the capacity */
-    MEMPLAN_UNDECIDED,   /* no fit was found, but one may exist */
-    MEMPLAN_NO_MEMORY,   /* the budget, the machine or this process is out of memory */
-    MEMPLAN_DENIED,      /* this user may not do that */
-    MEMPLAN_NOT_FOUND,   /* no such name */
-    MEMPLAN_EXISTS,      /* the name is taken */
-    MEMPLAN_TIMEOUT,     /* a wait ran out */
-    MEMPLAN_STATE_LOST,  /* the daemon no longer knows this client; its mappings stay valid */
-    MEMPLAN_MISPLACED,   /* memplan_verify found the placement invalid */
-    MEMPLAN_UNAVAILABLE, /* the daemon cannot be reached or started */
-    MEMPLAN_BROKEN,      /* a participant died, or left in the middle of an op */
-    MEMPLAN_BUSY,        /* a buffer is locked, or a request has no outcome yet */
+    MEMPLAN_OK = 0,
+    MEMPLAN_INVALID = 1,      /* the request makes no sense */
+    MEMPLAN_TOO_LARGE = 2,    /* it is past a stated limit */
+    MEMPLAN_NO_FIT = 3,       /* proved: no plan fits the capacity */
+    MEMPLAN_UNDECIDED = 4,    /* no fit was found, but one may exist */
+    MEMPLAN_NO_MEMORY = 5,    /* the budget, the machine or this process is out of memory */
+    MEMPLAN_DENIED = 6,       /* this user may not do that */
+    MEMPLAN_NOT_FOUND = 7,    /* no such name */
+    MEMPLAN_EXISTS = 8,       /* the name is taken */
+    MEMPLAN_TIMEOUT = 9,      /* a wait ran out */
+    MEMPLAN_STATE_LOST = 10,  /* the daemon no longer knows this client; its mappings stay valid */
+    MEMPLAN_MISPLACED = 11,   /* memplan_verify found the placement invalid */
+    MEMPLAN_UNAVAILABLE = 12, /* the daemon cannot be reached or started */
+    MEMPLAN_BROKEN = 13,      /* a participant died, or left in the middle of an op */
+    MEMPLAN_BUSY = 14,        /* a buffer is locked, or a request has no outcome yet */
 } memplan_code;
 
 /* The protocol's name for a code, such as "no-fit". */
@@ -139,8 +147,8 @@ void memplan_problem_free(memplan_problem *problem);
  * counted from 0, or MEMPLAN_NO_INDEX. Ids are distinct UTF-8; NULL stands for the index in
  * decimal.
  */
-size_t memplan_problem_add(memplan_problem *problem, const char *id, uint64_t size, uint64_t lower,
-                           uint64_t upper);
+size_t memplan_problem_add_buffer(memplan_problem *problem, const char *id, uint64_t size,
+                                  uint64_t lower, uint64_t upper);
 /* Its offset will be a multiple of this; so will its address, for powers of two up to 2 MiB. */
 void memplan_problem_set_alignment(memplan_problem *problem, size_t index, uint64_t alignment);
 /* Pins the buffer at an offset. MEMPLAN_NONE frees it again. */
@@ -158,18 +166,18 @@ void memplan_problem_add_gap(memplan_problem *problem, size_t index, uint64_t lo
  * members of a chain.
  */
 typedef enum memplan_kind {
-    MEMPLAN_TEMPORARY,
-    MEMPLAN_INPUT,      /* live from the start */
-    MEMPLAN_OUTPUT,     /* live to the end */
-    MEMPLAN_PERSISTENT, /* both */
-    MEMPLAN_EXTERNAL,   /* the caller's own memory: it gets no offset */
+    MEMPLAN_KIND_TEMPORARY = 0,
+    MEMPLAN_KIND_INPUT = 1,      /* live from the start */
+    MEMPLAN_KIND_OUTPUT = 2,     /* live to the end */
+    MEMPLAN_KIND_PERSISTENT = 3, /* both */
+    MEMPLAN_KIND_EXTERNAL = 4,   /* the caller's own memory: it gets no offset */
 } memplan_kind;
 
 typedef enum memplan_order {
-    MEMPLAN_LISTED,  /* one op at a time, as added */
-    MEMPLAN_STREAMS, /* in order within a stream, and the streams at once */
-    MEMPLAN_ANY,     /* at once, as far as the dependencies allow */
-    MEMPLAN_BEST,    /* one at a time, in an order that the planner picks */
+    MEMPLAN_ORDER_LISTED = 0,  /* one op at a time, as added */
+    MEMPLAN_ORDER_STREAMS = 1, /* in order within a stream, and the streams at once */
+    MEMPLAN_ORDER_ANY = 2,     /* at once, as far as the dependencies allow */
+    MEMPLAN_ORDER_BEST = 3,    /* one at a time, in an order that the planner picks */
 } memplan_order;
 
 /* Returns its index as a buffer, or MEMPLAN_NO_INDEX. */
@@ -257,12 +265,12 @@ uint64_t memplan_plan_peak(const memplan_plan *plan);
 /* No plan for the problem needs fewer. Fragmentation is the peak minus this. */
 uint64_t memplan_plan_bound(const memplan_plan *plan);
 /* Whether the peak is proved minimal. */
-bool memplan_plan_optimal(const memplan_plan *plan);
+bool memplan_plan_is_optimal(const memplan_plan *plan);
 /* Strings last as long as the plan. */
 const char *memplan_plan_strategy(const memplan_plan *plan);
 
 /* The number of buffers. For an index beyond it, the calls below return NULL or MEMPLAN_NONE. */
-size_t memplan_plan_count(const memplan_plan *plan);
+size_t memplan_plan_buffer_count(const memplan_plan *plan);
 /* A buffer's index, or MEMPLAN_NO_INDEX. */
 size_t memplan_plan_find(const memplan_plan *plan, const char *id);
 const char *memplan_plan_id(const memplan_plan *plan, size_t index);
@@ -296,6 +304,7 @@ typedef struct memplan_indexes {
 /* Whether the problem was a graph. If not, there are no ops and the lists below are empty. */
 bool memplan_plan_is_graph(const memplan_plan *plan);
 memplan_order memplan_plan_order(const memplan_plan *plan);
+size_t memplan_plan_op_count(const memplan_plan *plan);
 /* Every op, in the order that was planned for. The op at position i is step i + 1. */
 memplan_indexes memplan_plan_sequence(const memplan_plan *plan);
 /* An op's index, or MEMPLAN_NO_INDEX; and its id, or NULL. */
@@ -375,14 +384,15 @@ void *memplan_region_find(const memplan_region *region, const char *id);
  * it by finishing or cancelling. One thread may use it at a time. The first on a connection blocks
  * while the arena is opened.
  */
-memplan_request *memplan_begin_reserve(memplan_connection *connection, const memplan_plan *plan,
-                                       const char *name, const memplan_options *options,
-                                       memplan_error **error);
-memplan_request *memplan_begin_attach(memplan_connection *connection, const char *name,
-                                      const memplan_options *options, memplan_error **error);
-memplan_request *memplan_begin_get_or_create(memplan_connection *connection,
-                                             const memplan_plan *plan, const char *name,
-                                             const memplan_options *options, memplan_error **error);
+memplan_request *memplan_request_reserve(memplan_connection *connection, const memplan_plan *plan,
+                                         const char *name, const memplan_options *options,
+                                         memplan_error **error);
+memplan_request *memplan_request_attach(memplan_connection *connection, const char *name,
+                                        const memplan_options *options, memplan_error **error);
+memplan_request *memplan_request_get_or_create(memplan_connection *connection,
+                                               const memplan_plan *plan, const char *name,
+                                               const memplan_options *options,
+                                               memplan_error **error);
 /*
  * Readable when memplan_request_ready has work to do, and from the outcome on. Only poll it, and
  * stop before the request ends, which closes it. -1 for NULL.
@@ -435,9 +445,20 @@ bool memplan_buffer_unlock(memplan_buffer *buffer, memplan_error **error);
 #define MEMPLAN_SCOPED_LOCK(name, buffer, error)                                           \
     __attribute__((cleanup(memplan_scope_end))) memplan_buffer *name##_locked_ = (buffer); \
     void *const name = memplan_scope_begin(&name##_locked_, (error))
+
 /* For that macro alone. */
-void *memplan_scope_begin(memplan_buffer **locked, memplan_error **error);
-void memplan_scope_end(memplan_buffer **locked);
+static inline void *memplan_scope_begin(memplan_buffer **locked, memplan_error **error)
+{
+    void *data = memplan_buffer_lock(*locked, error);
+    if (!data)
+        *locked = NULL;
+    return data;
+}
+
+static inline void memplan_scope_end(memplan_buffer **locked)
+{
+    memplan_buffer_unlock(*locked, NULL);
+}
 
 /* ---- Runs ---- */
 
@@ -487,9 +508,9 @@ bool memplan_end_op(memplan_participant *participant, size_t op, memplan_death_f
  * method. A later daemon may add columns. The status is one row.
  */
 memplan_table *memplan_status(memplan_connection *connection, memplan_error **error);
-memplan_table *memplan_regions(memplan_connection *connection, memplan_error **error);
-memplan_table *memplan_holds(memplan_connection *connection, memplan_error **error);
-memplan_table *memplan_clients(memplan_connection *connection, memplan_error **error);
+memplan_table *memplan_list_regions(memplan_connection *connection, memplan_error **error);
+memplan_table *memplan_list_holds(memplan_connection *connection, memplan_error **error);
+memplan_table *memplan_list_clients(memplan_connection *connection, memplan_error **error);
 void memplan_table_free(memplan_table *table);
 
 size_t memplan_table_rows(const memplan_table *table);

@@ -42,7 +42,7 @@ uint64_t memplan_plan_bound(const memplan_plan *plan)
     return plan ? plan->bound : MEMPLAN_NONE;
 }
 
-bool memplan_plan_optimal(const memplan_plan *plan)
+bool memplan_plan_is_optimal(const memplan_plan *plan)
 {
     return plan && plan->optimal;
 }
@@ -52,7 +52,7 @@ const char *memplan_plan_strategy(const memplan_plan *plan)
     return plan ? plan->strategy : NULL;
 }
 
-size_t memplan_plan_count(const memplan_plan *plan)
+size_t memplan_plan_buffer_count(const memplan_plan *plan)
 {
     return plan ? plan->problem.count : 0;
 }
@@ -100,25 +100,28 @@ size_t memplan_plan_find_op(const memplan_plan *plan, const char *id)
 
 const char *memplan_plan_id(const memplan_plan *plan, size_t index)
 {
-    return index < memplan_plan_count(plan) ? mp_name(&plan->problem.ids, index) : NULL;
+    return index < memplan_plan_buffer_count(plan) ? mp_name(&plan->problem.ids, index) : NULL;
 }
 
 uint64_t memplan_plan_size(const memplan_plan *plan, size_t index)
 {
-    return index < memplan_plan_count(plan) ? plan->problem.buffers[index].size : MEMPLAN_NONE;
+    return index < memplan_plan_buffer_count(plan) ? plan->problem.buffers[index].size
+                                                   : MEMPLAN_NONE;
 }
 
 uint64_t memplan_plan_offset(const memplan_plan *plan, size_t index)
 {
-    return index < memplan_plan_count(plan) ? plan->offsets[index] : MEMPLAN_NONE;
+    return index < memplan_plan_buffer_count(plan) ? plan->offsets[index] : MEMPLAN_NONE;
 }
 
 uint64_t memplan_plan_lower(const memplan_plan *plan, size_t index)
 {
-    return index < memplan_plan_count(plan) ? plan->problem.buffers[index].lower : MEMPLAN_NONE;
+    return index < memplan_plan_buffer_count(plan) ? plan->problem.buffers[index].lower
+                                                   : MEMPLAN_NONE;
 }
 
 uint64_t memplan_plan_upper(const memplan_plan *plan, size_t index)
 {
-    return index < memplan_plan_count(plan) ? plan->problem.buffers[index].upper : MEMPLAN_NONE;
+    return index < memplan_plan_buffer_count(plan) ? plan->problem.buffers[index].upper
+                                                   : MEMPLAN_NONE;
 }

@@ -104,6 +104,11 @@ memplan_order memplan_plan_order(const memplan_plan *plan)
     return (memplan_order)graph_of(plan)->order;
 }
 
+size_t memplan_plan_op_count(const memplan_plan *plan)
+{
+    return graph_of(plan)->op_count;
+}
+
 memplan_indexes memplan_plan_sequence(const memplan_plan *plan)
 {
     return (memplan_indexes){graph_of(plan)->sequence, graph_of(plan)->op_count};
@@ -149,7 +154,7 @@ size_t memplan_plan_references(const memplan_plan *plan, size_t index)
 
 size_t memplan_plan_base(const memplan_plan *plan, size_t index)
 {
-    if (index >= memplan_plan_count(plan))
+    if (index >= memplan_plan_buffer_count(plan))
         return MEMPLAN_NO_INDEX;
     return plan->graph.present ? plan->graph.bases[index] : index;
 }

@@ -87,8 +87,8 @@ size_t mp_add_buffer(memplan_problem *problem, const char *id, struct mp_buffer 
     return added ? index : MEMPLAN_NO_INDEX;
 }
 
-size_t memplan_problem_add(memplan_problem *problem, const char *id, uint64_t size, uint64_t lower,
-                           uint64_t upper)
+size_t memplan_problem_add_buffer(memplan_problem *problem, const char *id, uint64_t size,
+                                  uint64_t lower, uint64_t upper)
 {
     if (!mp_accept_form(problem, MP_LIFETIMES))
         return MEMPLAN_NO_INDEX;

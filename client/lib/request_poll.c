@@ -83,22 +83,23 @@ static memplan_request *begin(memplan_connection *connection, struct mp_wish wis
     return NULL;
 }
 
-memplan_request *memplan_begin_reserve(memplan_connection *connection, const memplan_plan *plan,
-                                       const char *name, const memplan_options *options,
-                                       memplan_error **error)
+memplan_request *memplan_request_reserve(memplan_connection *connection, const memplan_plan *plan,
+                                         const char *name, const memplan_options *options,
+                                         memplan_error **error)
 {
     return begin(connection, (struct mp_wish){MP_BY_RESERVING, plan, name, options}, error);
 }
 
-memplan_request *memplan_begin_attach(memplan_connection *connection, const char *name,
-                                      const memplan_options *options, memplan_error **error)
+memplan_request *memplan_request_attach(memplan_connection *connection, const char *name,
+                                        const memplan_options *options, memplan_error **error)
 {
     return begin(connection, (struct mp_wish){MP_BY_ATTACHING, NULL, name, options}, error);
 }
 
-memplan_request *memplan_begin_get_or_create(memplan_connection *connection,
-                                             const memplan_plan *plan, const char *name,
-                                             const memplan_options *options, memplan_error **error)
+memplan_request *memplan_request_get_or_create(memplan_connection *connection,
+                                               const memplan_plan *plan, const char *name,
+                                               const memplan_options *options,
+                                               memplan_error **error)
 {
     return begin(connection, (struct mp_wish){MP_BY_EITHER, plan, name, options}, error);
 }

@@ -72,17 +72,17 @@ memplan_table *memplan_status(memplan_connection *connection, memplan_error **er
     return request_table(connection, "status", NULL, error);
 }
 
-memplan_table *memplan_regions(memplan_connection *connection, memplan_error **error)
+memplan_table *memplan_list_regions(memplan_connection *connection, memplan_error **error)
 {
     return request_table(connection, "regions", "regions", error);
 }
 
-memplan_table *memplan_holds(memplan_connection *connection, memplan_error **error)
+memplan_table *memplan_list_holds(memplan_connection *connection, memplan_error **error)
 {
     return request_table(connection, "holds", "holds", error);
 }
 
-memplan_table *memplan_clients(memplan_connection *connection, memplan_error **error)
+memplan_table *memplan_list_clients(memplan_connection *connection, memplan_error **error)
 {
     return request_table(connection, "clients", "clients", error);
 }

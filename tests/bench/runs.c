@@ -18,13 +18,13 @@ static memplan_problem *chain(void)
 {
     memplan_problem *problem = memplan_problem_new();
     char id[16] = "input";
-    memplan_problem_add_tensor(problem, id, 4096, MEMPLAN_INPUT);
+    memplan_problem_add_tensor(problem, id, 4096, MEMPLAN_KIND_INPUT);
     for (int i = 0; i < OPS; i++) {
         size_t op = memplan_problem_add_op(problem, id);
         memplan_problem_add_input(problem, op, id);
         snprintf(id, sizeof id, "t%d", i);
         memplan_problem_add_tensor(problem, id, 4096,
-                                   i + 1 < OPS ? MEMPLAN_TEMPORARY : MEMPLAN_OUTPUT);
+                                   i + 1 < OPS ? MEMPLAN_KIND_TEMPORARY : MEMPLAN_KIND_OUTPUT);
         memplan_problem_add_output(problem, op, id);
     }
     return problem;

@@ -95,7 +95,7 @@ memplan_plan *solve(memplan_connection *connection, memplan_problem *problem,
 memplan_plan *solve_one(memplan_connection *connection, uint64_t size)
 {
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add(problem, NULL, size, 0, 1);
+    memplan_problem_add_buffer(problem, NULL, size, 0, 1);
     return solve(connection, problem, NULL);
 }
 

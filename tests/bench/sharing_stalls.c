@@ -40,8 +40,8 @@ static void search(memplan_connection *connection, struct job *job)
     for (int i = 0; i < SEARCH_BUFFERS; i++) {
         uint64_t lower = (uint64_t)rand_r(&seed) % SEARCH_STEPS;
         uint64_t upper = lower + 1 + (uint64_t)rand_r(&seed) % (SEARCH_STEPS / 4);
-        size_t index =
-            memplan_problem_add(problem, NULL, 1 + (uint64_t)rand_r(&seed) % MIB, lower, upper);
+        size_t index = memplan_problem_add_buffer(problem, NULL, 1 + (uint64_t)rand_r(&seed) % MIB,
+                                                  lower, upper);
         memplan_problem_set_alignment(problem, index, MIB >> rand_r(&seed) % 8);
     }
     memplan_options *options = memplan_options_new();
@@ -49,7 +49,7 @@ static void search(memplan_connection *connection, struct job *job)
     job->start = now_ns();
     memplan_plan *plan = solve(connection, problem, options);
     job->end = now_ns();
-    if (memplan_plan_optimal(plan))
+    if (memplan_plan_is_optimal(plan))
         errx(1, "the search proved its plan minimal; this benchmark needs a harder problem");
 }
 

@@ -72,8 +72,8 @@ memplan_problem *trace_problem(const struct trace *trace)
 {
     memplan_problem *problem = memplan_problem_new();
     for (size_t i = 0; i < trace->count; i++)
-        memplan_problem_add(problem, NULL, trace->buffers[i].size, trace->buffers[i].lower,
-                            trace->buffers[i].upper);
+        memplan_problem_add_buffer(problem, NULL, trace->buffers[i].size, trace->buffers[i].lower,
+                                   trace->buffers[i].upper);
     return problem;
 }
 

@@ -145,7 +145,7 @@ int tear_down(void **state)
 memplan_plan *solve_one(memplan_connection *connection, uint64_t size)
 {
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add(problem, "data", size, 0, 1);
+    memplan_problem_add_buffer(problem, "data", size, 0, 1);
     memplan_plan *plan = memplan_solve(connection, problem, NULL, NULL);
     memplan_problem_free(problem);
     return plan;

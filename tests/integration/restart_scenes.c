@@ -101,7 +101,7 @@ static void waiter(void)
 static void polling_waiter(void)
 {
     memplan_options_set_wait(options, WAIT_MS);
-    memplan_request *request = memplan_begin_attach(connection, "late", options, &error);
+    memplan_request *request = memplan_request_attach(connection, "late", options, &error);
     struct pollfd entry = {.fd = memplan_request_descriptor(request), .events = POLLIN};
     for (unsigned wakings = 0; !memplan_request_ready(request); wakings++)
         CHECK(poll(&entry, 1, WAIT_MS) == 1 && wakings < 5000);
@@ -208,7 +208,7 @@ int main(int argc, char **argv)
     connection = memplan_connect(NULL, &error);
     options = memplan_options_new();
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add(problem, "data", 4096, 0, 1);
+    memplan_problem_add_buffer(problem, "data", 4096, 0, 1);
     plan = memplan_solve(connection, problem, NULL, &error);
     memplan_problem_free(problem);
     CHECK(plan);

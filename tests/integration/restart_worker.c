@@ -65,7 +65,7 @@ static bool is_intact(const memplan_region *region, uint64_t stamp)
 static memplan_plan *solve(uint64_t size)
 {
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add(problem, "data", size, 0, 1);
+    memplan_problem_add_buffer(problem, "data", size, 0, 1);
     memplan_plan *plan = memplan_solve(connection, problem, NULL, &error);
     memplan_problem_free(problem);
     CHECK(plan);
@@ -77,7 +77,7 @@ static memplan_region *reserve(const char *name, const memplan_options *options)
     const memplan_plan *plan = plans[pick(PLANS)];
     if (pick(4) > 0)
         return memplan_reserve(connection, plan, name, options, &error);
-    memplan_request *request = memplan_begin_reserve(connection, plan, name, options, &error);
+    memplan_request *request = memplan_request_reserve(connection, plan, name, options, &error);
     struct pollfd entry = {.fd = memplan_request_descriptor(request), .events = POLLIN};
     while (!memplan_request_ready(request))
         CHECK(poll(&entry, 1, WAIT_MS) == 1);
@@ -145,7 +145,7 @@ static void take(struct place *place, unsigned serial)
 
 static bool holds_anything(void)
 {
-    memplan_table *holds = memplan_holds(connection, &error);
+    memplan_table *holds = memplan_list_holds(connection, &error);
     CHECK(holds);
     bool found = false;
     for (size_t row = 0; row < memplan_table_rows(holds); row++)

@@ -26,11 +26,11 @@ static void hello_packs_its_buffers(void **state)
 static int replay_visit(struct fixture *fixture, uint64_t step, uint64_t shared_bytes)
 {
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add(problem, "host", 1005, 1, 4);
+    memplan_problem_add_buffer(problem, "host", 1005, 1, 4);
     memplan_problem_set_offset(problem, 0, 0);
     if (step >= 1 && step < 4)
         memplan_problem_add_gap(problem, 0, step, step + 1);
-    memplan_problem_add(problem, "visitor", 100, step, step + 1);
+    memplan_problem_add_buffer(problem, "visitor", 100, step, step + 1);
     memplan_problem_set_alignment(problem, 1, 1);
     memplan_problem_set_offset(problem, 1, 1005 - shared_bytes);
     memplan_plan *plan = memplan_verify(fixture->connection, problem, NULL, NULL);

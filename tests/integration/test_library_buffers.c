@@ -115,8 +115,8 @@ static void a_buffer_that_has_no_bytes_there_is_named(void **state)
 {
     memplan_error *error = NULL;
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add_tensor(problem, "weights", 64, MEMPLAN_EXTERNAL);
-    memplan_problem_add_tensor(problem, "out", 64, MEMPLAN_OUTPUT);
+    memplan_problem_add_tensor(problem, "weights", 64, MEMPLAN_KIND_EXTERNAL);
+    memplan_problem_add_tensor(problem, "out", 64, MEMPLAN_KIND_OUTPUT);
     size_t op = memplan_problem_add_op(problem, "op");
     memplan_problem_add_input(problem, op, "weights");
     memplan_problem_add_output(problem, op, "out");
@@ -219,7 +219,7 @@ static void holds_are_listed_and_memory_is_taken_back(void **state)
     assert_true(memplan_trim(connection, NULL, NULL));
 
     memplan_region *region = reserve_one(connection, MIB, NULL);
-    memplan_table *holds = memplan_holds(connection, NULL);
+    memplan_table *holds = memplan_list_holds(connection, NULL);
     assert_int_equal(memplan_table_rows(holds), 1);
     assert_int_equal(memplan_table_number(holds, 0, "pid"), getpid());
     memplan_table_free(holds);

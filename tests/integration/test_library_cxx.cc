@@ -16,8 +16,8 @@ static void unique_ptr_can_own_the_handles(void **state)
     memplan_connection *connection = static_cast<fixture *>(*state)->connection;
     const std::unique_ptr<memplan_problem, decltype(&memplan_problem_free)> problem(
         memplan_problem_new(), memplan_problem_free);
-    memplan_problem_add(problem.get(), "a", 64, 0, 1);
-    memplan_problem_add(problem.get(), "b", 64, 1, 2);
+    memplan_problem_add_buffer(problem.get(), "a", 64, 0, 1);
+    memplan_problem_add_buffer(problem.get(), "b", 64, 1, 2);
     const std::unique_ptr<memplan_plan, decltype(&memplan_plan_free)> plan(
         memplan_solve(connection, problem.get(), nullptr, nullptr), memplan_plan_free);
     assert_int_equal(memplan_plan_peak(plan.get()), 64);

@@ -214,7 +214,7 @@ static void runs_and_publishing_exclude_each_other(void **state)
 {
     memplan_connection *connection = ((struct fixture *)*state)->connection;
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add_tensor(problem, "y", 4096, MEMPLAN_OUTPUT);
+    memplan_problem_add_tensor(problem, "y", 4096, MEMPLAN_KIND_OUTPUT);
     memplan_problem_add_output(problem, memplan_problem_add_op(problem, "make"), "y");
     AUTO_PLAN plan = memplan_solve(connection, problem, NULL, NULL);
     memplan_problem_free(problem);

@@ -64,8 +64,8 @@ static void expect_refusal(memplan_connection *connection, memplan_problem *prob
 static memplan_problem *two_buffers(const char *second_id, uint64_t second_upper)
 {
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add(problem, "first", 8, 0, 1);
-    memplan_problem_add(problem, second_id, 8, 0, second_upper);
+    memplan_problem_add_buffer(problem, "first", 8, 0, 1);
+    memplan_problem_add_buffer(problem, second_id, 8, 0, second_upper);
     return problem;
 }
 
@@ -82,7 +82,7 @@ static void a_bad_problem_names_its_buffer(void **state)
 
     problem = two_buffers("b", 1);
     memplan_problem_add_gap(problem, 2, 0, 1);
-    assert_int_equal(memplan_problem_add(problem, "c", 8, 0, 1), MEMPLAN_NO_INDEX);
+    assert_int_equal(memplan_problem_add_buffer(problem, "c", 8, 0, 1), MEMPLAN_NO_INDEX);
     expect_refusal(connection, problem, MEMPLAN_INVALID, MEMPLAN_NO_INDEX, "index 2");
 }
 
@@ -91,7 +91,7 @@ static void problems_past_the_limits_leave_the_connection_usable(void **state)
     memplan_connection *connection = ((struct fixture *)*state)->connection;
     memplan_problem *problem = memplan_problem_new();
     for (size_t i = 0; i <= MEMPLAN_MAX_BUFFERS; i++)
-        memplan_problem_add(problem, NULL, 1, i, i + 1);
+        memplan_problem_add_buffer(problem, NULL, 1, i, i + 1);
     expect_refusal(connection, problem, MEMPLAN_TOO_LARGE, MEMPLAN_MAX_BUFFERS, "2000000");
 
     /* The ids alone are just within the limit. */
@@ -99,7 +99,7 @@ static void problems_past_the_limits_leave_the_connection_usable(void **state)
     memset(id, 'x', sizeof id - 1);
     problem = memplan_problem_new();
     for (size_t i = 0; i < 128 * MIB / sizeof id; i++)
-        memplan_problem_add(problem, id, 1, i, i + 1);
+        memplan_problem_add_buffer(problem, id, 1, i, i + 1);
     expect_refusal(connection, problem, MEMPLAN_TOO_LARGE, MEMPLAN_NO_INDEX, "the request takes");
 }
 

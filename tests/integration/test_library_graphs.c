@@ -41,12 +41,12 @@ static memplan_problem *diamond(memplan_order order)
     memplan_problem_add_shape_input(problem, JOIN, "a");
     memplan_problem_add_workspace(problem, LEFT, 64);
 
-    memplan_problem_add_tensor(problem, "x", 5000, MEMPLAN_EXTERNAL);
-    memplan_problem_add_tensor(problem, "a", 128, MEMPLAN_TEMPORARY);
-    memplan_problem_add_tensor(problem, "view", 8, MEMPLAN_TEMPORARY);
-    memplan_problem_add_tensor(problem, "b", 1024, MEMPLAN_TEMPORARY);
-    memplan_problem_add_tensor(problem, "c", 64, MEMPLAN_TEMPORARY);
-    assert_int_equal(memplan_problem_add_tensor(problem, "y", 1024, MEMPLAN_OUTPUT), Y);
+    memplan_problem_add_tensor(problem, "x", 5000, MEMPLAN_KIND_EXTERNAL);
+    memplan_problem_add_tensor(problem, "a", 128, MEMPLAN_KIND_TEMPORARY);
+    memplan_problem_add_tensor(problem, "view", 8, MEMPLAN_KIND_TEMPORARY);
+    memplan_problem_add_tensor(problem, "b", 1024, MEMPLAN_KIND_TEMPORARY);
+    memplan_problem_add_tensor(problem, "c", 64, MEMPLAN_KIND_TEMPORARY);
+    assert_int_equal(memplan_problem_add_tensor(problem, "y", 1024, MEMPLAN_KIND_OUTPUT), Y);
     memplan_problem_set_view(problem, VIEW, "a", 3);
     return problem;
 }
@@ -73,14 +73,14 @@ static unsigned as_bits(memplan_indexes indexes)
 static void assert_is_diamond_on_streams(const memplan_plan *plan)
 {
     assert_true(memplan_plan_is_graph(plan));
-    assert_int_equal(memplan_plan_order(plan), MEMPLAN_STREAMS);
+    assert_int_equal(memplan_plan_order(plan), MEMPLAN_ORDER_STREAMS);
     assert_int_equal(memplan_plan_peak(plan), 128 + 1024 + 64 + 64);
     assert_int_equal(memplan_plan_find(plan, "left/workspace0"), WORKSPACE);
     assert_int_equal(memplan_plan_find_op(plan, "right"), RIGHT);
     assert_int_equal(memplan_plan_find_op(plan, "a"), MEMPLAN_NO_INDEX);
     assert_string_equal(memplan_plan_op_id(plan, JOIN), "join");
     assert_null(memplan_plan_op_id(plan, JOIN + 1));
-    assert_int_equal(memplan_plan_sequence(plan).count, 4);
+    assert_int_equal(memplan_plan_op_count(plan), 4);
 
     assert_int_equal(memplan_plan_inputs(plan, JOIN).count, 2);
     assert_int_equal(memplan_plan_inputs(plan, JOIN).items[0], B);
@@ -105,7 +105,7 @@ static void assert_is_diamond_on_streams(const memplan_plan *plan)
 static void solving_and_attaching_give_the_same_analysis(void **state)
 {
     const struct fixture *fixture = *state;
-    memplan_plan *plan = solve(state, diamond(MEMPLAN_STREAMS));
+    memplan_plan *plan = solve(state, diamond(MEMPLAN_ORDER_STREAMS));
     assert_is_diamond_on_streams(plan);
     memplan_region *reserved = memplan_reserve(fixture->connection, plan, "net", NULL, NULL);
     memplan_region *attached = memplan_attach(fixture->connection, "net", NULL, NULL);
@@ -124,7 +124,7 @@ static memplan_problem *branches(memplan_order order)
     memplan_problem *problem = memplan_problem_new();
     memplan_problem_set_order(problem, order);
     for (size_t i = 0; i < 2; i++) {
-        memplan_problem_add_tensor(problem, ids[i], 4096, MEMPLAN_TEMPORARY);
+        memplan_problem_add_tensor(problem, ids[i], 4096, MEMPLAN_KIND_TEMPORARY);
         memplan_problem_add_output(problem, memplan_problem_add_op(problem, NULL), ids[i]);
     }
     for (size_t i = 0; i < 2; i++)
@@ -135,9 +135,9 @@ static memplan_problem *branches(memplan_order order)
 static void a_daemon_that_never_saw_the_plan_is_sent_it(void **state)
 {
     memplan_connection *other = memplan_connect_private(built("mempland").text, NULL);
-    for (memplan_order order = MEMPLAN_LISTED; order <= MEMPLAN_BEST; order++) {
+    for (memplan_order order = MEMPLAN_ORDER_LISTED; order <= MEMPLAN_ORDER_BEST; order++) {
         memplan_plan *plans[] = {solve(state, diamond(order)), solve(state, branches(order))};
-        assert_int_equal(memplan_plan_peak(plans[1]), order == MEMPLAN_BEST ? 4096 : 8192);
+        assert_int_equal(memplan_plan_peak(plans[1]), order == MEMPLAN_ORDER_BEST ? 4096 : 8192);
         for (size_t i = 0; i < 2; i++) {
             memplan_error *error = NULL;
             memplan_region *region = memplan_reserve(other, plans[i], NULL, NULL, &error);
@@ -151,7 +151,7 @@ static void a_daemon_that_never_saw_the_plan_is_sent_it(void **state)
 
 static void overlay_looks_past_external_tensors(void **state)
 {
-    memplan_plan *plan = solve(state, diamond(MEMPLAN_LISTED));
+    memplan_plan *plan = solve(state, diamond(MEMPLAN_ORDER_LISTED));
     assert_int_equal(memplan_plan_overlay(plan, memplan_plan_peak(plan), 1, 0, 0), 0);
     assert_int_equal(memplan_plan_overlay(plan, 1, 1, 2, 3) == MEMPLAN_NONE,
                      memplan_plan_offset(plan, C) == memplan_plan_offset(plan, WORKSPACE));
@@ -163,7 +163,7 @@ static void alignment_is_64_unless_set_or_chained(void **state)
     static const char *const ids[] = {"a", "b", "c", "d"};
     memplan_problem *problem = memplan_problem_new();
     for (size_t i = 0; i < 4; i++)
-        memplan_problem_add_tensor(problem, ids[i], 10, MEMPLAN_PERSISTENT);
+        memplan_problem_add_tensor(problem, ids[i], 10, MEMPLAN_KIND_PERSISTENT);
     memplan_problem_add_chain(problem, ids, 2);
     memplan_problem_set_alignment(problem, 3, 25);
     memplan_plan *plan = solve(state, problem);
@@ -178,13 +178,13 @@ static void alignment_is_64_unless_set_or_chained(void **state)
 static void the_default_alignment_reaches_buffers_added_before(void **state)
 {
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add(problem, "a", 1, 0, 1);
-    memplan_problem_add(problem, "b", 1, 0, 1);
+    memplan_problem_add_buffer(problem, "a", 1, 0, 1);
+    memplan_problem_add_buffer(problem, "b", 1, 0, 1);
     memplan_problem_set_default_alignment(problem, 5);
     memplan_plan *plan = solve(state, problem);
     assert_int_equal(memplan_plan_peak(plan), 6);
     assert_false(memplan_plan_is_graph(plan));
-    assert_int_equal(memplan_plan_sequence(plan).count, 0);
+    assert_int_equal(memplan_plan_op_count(plan), 0);
     assert_int_equal(memplan_plan_last_ops(plan, 0).count, 0);
     assert_int_equal(memplan_plan_find_op(plan, "a"), MEMPLAN_NO_INDEX);
     assert_int_equal(memplan_plan_base(plan, 1), 1);
@@ -202,19 +202,19 @@ static void mistakes_are_remembered(void **state)
     };
     memplan_problem *problems[COUNT];
     for (size_t i = 0; i < COUNT; i++)
-        problems[i] = diamond(MEMPLAN_LISTED);
+        problems[i] = diamond(MEMPLAN_ORDER_LISTED);
     memplan_error *error = NULL;
     assert_null(memplan_verify(fixture->connection, problems[0], NULL, &error));
     expect_error(&error, MEMPLAN_INVALID, "a graph has no offsets");
 
-    memplan_problem_add(problems[0], "plain", 1, 0, 1);
+    memplan_problem_add_buffer(problems[0], "plain", 1, 0, 1);
     memplan_problem_set_offset(problems[1], A, 0);
     memplan_problem_add_gap(problems[2], A, 0, 1);
     memplan_problem_add_input(problems[3], 9, "a");
     memplan_problem_add_in_place(problems[4], JOIN, "y", NULL);
     memplan_problem_add_workspace(problems[5], JOIN, MEMPLAN_NONE);
-    memplan_problem_add_tensor(problems[6], "z", 1, MEMPLAN_EXTERNAL + 1);
-    memplan_problem_set_order(problems[7], MEMPLAN_BEST + 1);
+    memplan_problem_add_tensor(problems[6], "z", 1, MEMPLAN_KIND_EXTERNAL + 1);
+    memplan_problem_set_order(problems[7], MEMPLAN_ORDER_BEST + 1);
     memplan_problem_set_default_alignment(problems[8], 0);
     for (size_t i = 0; i < COUNT; i++) {
         assert_int_equal(memplan_problem_add_op(problems[i], "late"), MEMPLAN_NO_INDEX);

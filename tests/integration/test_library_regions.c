@@ -7,18 +7,18 @@
 static memplan_problem *three_in_two(void)
 {
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add(problem, "input", 4096, 0, 2);
-    memplan_problem_add(problem, "größe", 8192, 1, 3);
-    assert_int_equal(memplan_problem_add(problem, NULL, 4096, 2, 4), 2);
+    memplan_problem_add_buffer(problem, "input", 4096, 0, 2);
+    memplan_problem_add_buffer(problem, "größe", 8192, 1, 3);
+    assert_int_equal(memplan_problem_add_buffer(problem, NULL, 4096, 2, 4), 2);
     return problem;
 }
 
 static void assert_is_three_in_two(const memplan_plan *plan)
 {
-    assert_int_equal(memplan_plan_count(plan), 3);
+    assert_int_equal(memplan_plan_buffer_count(plan), 3);
     assert_int_equal(memplan_plan_peak(plan), 12288);
     assert_int_equal(memplan_plan_bound(plan), 12288);
-    assert_true(memplan_plan_optimal(plan));
+    assert_true(memplan_plan_is_optimal(plan));
     assert_int_equal(memplan_plan_find(plan, "größe"), 1);
     assert_int_equal(memplan_plan_find(plan, "absent"), MEMPLAN_NO_INDEX);
     assert_string_equal(memplan_plan_id(plan, 2), "2");
@@ -87,10 +87,10 @@ static void an_unknown_plan_is_resent_with_its_gaps_and_alignment(void **state)
 {
     const struct fixture *fixture = *state;
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add(problem, "resting", 4096, 0, 9);
+    memplan_problem_add_buffer(problem, "resting", 4096, 0, 9);
     memplan_problem_add_gap(problem, 0, 3, 6);
     memplan_problem_set_offset(problem, 0, 0);
-    memplan_problem_add(problem, "visitor", 4096, 3, 6);
+    memplan_problem_add_buffer(problem, "visitor", 4096, 3, 6);
     memplan_problem_set_offset(problem, 1, 0);
     memplan_problem_set_alignment(problem, 1, 2 * MIB);
     memplan_connection *elsewhere = memplan_connect_private(NULL, NULL);
@@ -115,7 +115,7 @@ static void a_kept_region_is_listed_until_removed(void **state)
     memplan_plan *plan = solve_one(connection, MIB);
     assert_true(memplan_release(memplan_reserve(connection, plan, "kept", options, NULL), NULL));
 
-    memplan_table *regions = memplan_regions(connection, NULL);
+    memplan_table *regions = memplan_list_regions(connection, NULL);
     assert_int_equal(memplan_table_rows(regions), 1);
     assert_string_equal(memplan_table_text(regions, 0, "name"), "kept");
     assert_int_equal(memplan_table_number(regions, 0, "size"), MIB);
@@ -123,7 +123,7 @@ static void a_kept_region_is_listed_until_removed(void **state)
     assert_int_equal(memplan_table_number(regions, 0, "name"), MEMPLAN_NONE);
     assert_int_equal(memplan_table_number(regions, 1, "size"), MEMPLAN_NONE);
     assert_null(memplan_table_text(regions, 0, "size"));
-    memplan_table *clients = memplan_clients(connection, NULL);
+    memplan_table *clients = memplan_list_clients(connection, NULL);
     assert_int_equal(memplan_table_number(clients, 0, "pid"), getpid());
 
     memplan_error *error = NULL;

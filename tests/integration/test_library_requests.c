@@ -33,7 +33,7 @@ static memplan_request *begin_turn(memplan_connection *connection)
 {
     AUTO_PLAN plan = solve_one(connection, MIB);
     AUTO_OPTIONS options = patient("gpu");
-    return memplan_begin_reserve(connection, plan, NULL, options, NULL);
+    return memplan_request_reserve(connection, plan, NULL, options, NULL);
 }
 
 static void the_descriptor_tells_of_a_reply_that_another_call_read(void **state)
@@ -84,7 +84,7 @@ static void an_unknown_plan_is_sent_again(void **state)
     memplan_plan *plan = solve_one(elsewhere, MIB);
     memplan_disconnect(elsewhere);
     char name[] = "weights";
-    memplan_request *request = memplan_begin_get_or_create(connection, plan, name, NULL, NULL);
+    memplan_request *request = memplan_request_get_or_create(connection, plan, name, NULL, NULL);
     memplan_plan_free(plan);
     name[0] = '\0';
     memplan_region *draft = poll_to_the_end(request, NULL);
@@ -96,7 +96,7 @@ static void the_daemons_death_is_an_outcome(void **state)
 {
     struct fixture *fixture = *state;
     AUTO_OPTIONS options = patient(NULL);
-    memplan_request *request = memplan_begin_attach(fixture->connection, "never", options, NULL);
+    memplan_request *request = memplan_request_attach(fixture->connection, "never", options, NULL);
     kill_and_wait(fixture->daemon);
     fixture->daemon = 0;
     memplan_error *error = NULL;
@@ -132,7 +132,7 @@ static void each_tether_goes_with_its_own_region(void **state)
         char name[16];
         snprintf(name, sizeof name, "%d", i);
         regions[i] = publish_one(connection, (uint64_t)(i + 1) * MIB, name, 1);
-        requests[i] = memplan_begin_attach(connection, name, NULL, NULL);
+        requests[i] = memplan_request_attach(connection, name, NULL, NULL);
         used += memplan_region_size(regions[i]);
     }
     for (int i = 0; i < NAMES; i++)
@@ -157,12 +157,13 @@ static void unread_replies_do_not_block_a_large_request(void **state)
     memplan_connection *connection = ((struct fixture *)*state)->connection;
     memplan_problem *problem = memplan_problem_new();
     for (uint64_t i = 0; i < MANY_BUFFERS; i++)
-        memplan_problem_set_offset(problem, memplan_problem_add(problem, NULL, 64, i, i + 1), 0);
+        memplan_problem_set_offset(problem, memplan_problem_add_buffer(problem, NULL, 64, i, i + 1),
+                                   0);
     AUTO_PLAN plan = memplan_verify(connection, problem, NULL, NULL);
     memplan_region *region = memplan_reserve(connection, plan, "large", NULL, NULL);
     memplan_request *requests[NAMES];
     for (int i = 0; i < NAMES; i++)
-        assert_non_null(requests[i] = memplan_begin_attach(connection, "large", NULL, NULL));
+        assert_non_null(requests[i] = memplan_request_attach(connection, "large", NULL, NULL));
     AUTO_PLAN again = memplan_verify(connection, problem, NULL, NULL);
     assert_non_null(again);
     for (int i = 0; i < NAMES; i++)
@@ -179,8 +180,8 @@ static void requests_leave_room_for_other_calls(void **state)
     memplan_request *requests[MEMPLAN_MAX_REQUESTS];
     memplan_error *error = NULL;
     for (int i = 0; i < MEMPLAN_MAX_REQUESTS; i++)
-        assert_non_null(requests[i] = memplan_begin_attach(connection, "never", options, NULL));
-    assert_null(memplan_begin_attach(connection, "never", options, &error));
+        assert_non_null(requests[i] = memplan_request_attach(connection, "never", options, NULL));
+    assert_null(memplan_request_attach(connection, "never", options, &error));
     expect_error(&error, MEMPLAN_TOO_LARGE, "limit");
     assert_int_equal(status_of(connection, "waiters"), MEMPLAN_MAX_REQUESTS);
     memplan_cancel(connection);
@@ -197,9 +198,9 @@ static void *poll_and_cancel(void *connection)
     AUTO_PLAN plan = solve_one(connection, MIB);
     AUTO_OPTIONS options = patient(NULL);
     for (int round = 0; round < ROUNDS; round++) {
-        memplan_request_cancel(memplan_begin_reserve(connection, plan, NULL, options, NULL));
-        memplan_request_cancel(memplan_begin_attach(connection, "weights", options, NULL));
-        memplan_request *request = memplan_begin_attach(connection, "weights", options, NULL);
+        memplan_request_cancel(memplan_request_reserve(connection, plan, NULL, options, NULL));
+        memplan_request_cancel(memplan_request_attach(connection, "weights", options, NULL));
+        memplan_request *request = memplan_request_attach(connection, "weights", options, NULL);
         memplan_region *region = poll_to_the_end(request, NULL);
         REQUIRE(region && memplan_release(region, NULL));
     }

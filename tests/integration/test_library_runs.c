@@ -26,9 +26,9 @@ enum {
 static memplan_problem *chain(uint64_t a_size, uint64_t b_size)
 {
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add_tensor(problem, "a", a_size, MEMPLAN_TEMPORARY);
-    memplan_problem_add_tensor(problem, "b", b_size, MEMPLAN_TEMPORARY);
-    memplan_problem_add_tensor(problem, "c", 64, MEMPLAN_OUTPUT);
+    memplan_problem_add_tensor(problem, "a", a_size, MEMPLAN_KIND_TEMPORARY);
+    memplan_problem_add_tensor(problem, "b", b_size, MEMPLAN_KIND_TEMPORARY);
+    memplan_problem_add_tensor(problem, "c", 64, MEMPLAN_KIND_OUTPUT);
     memplan_problem_add_output(problem, memplan_problem_add_op(problem, "first"), "a");
     memplan_problem_add_output(problem, memplan_problem_add_op(problem, "second"), "b");
     memplan_problem_add_output(problem, memplan_problem_add_op(problem, "third"), "c");
@@ -255,7 +255,7 @@ static void checking_spares_what_an_heir_took_over(void **state)
     for (uint64_t b_size = 500; b_size <= 1500; b_size += 500) {
         memplan_problem *problem = chain(1000, b_size);
         memplan_problem_add_in_place(problem, SECOND, "b", "a");
-        size_t view = memplan_problem_add_tensor(problem, "part", 100, MEMPLAN_TEMPORARY);
+        size_t view = memplan_problem_add_tensor(problem, "part", 100, MEMPLAN_KIND_TEMPORARY);
         memplan_problem_set_view(problem, view, "a", 64);
         memplan_problem_add_input(problem, SECOND, "part");
         memplan_problem_add_output(problem, FIRST, "part");

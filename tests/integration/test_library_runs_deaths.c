@@ -27,7 +27,7 @@ struct scene {
 static struct scene set_scene(struct fixture *fixture)
 {
     memplan_problem *problem = memplan_problem_new();
-    memplan_problem_add_tensor(problem, "data", 64, MEMPLAN_TEMPORARY);
+    memplan_problem_add_tensor(problem, "data", 64, MEMPLAN_KIND_TEMPORARY);
     memplan_problem_add_output(problem, memplan_problem_add_op(problem, "theirs"), "data");
     memplan_problem_add_input(problem, memplan_problem_add_op(problem, "ours"), "data");
     memplan_plan *plan = memplan_solve(fixture->connection, problem, NULL, NULL);

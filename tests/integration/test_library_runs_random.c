@@ -72,7 +72,7 @@ static const char *add_view(struct trial *trial, memplan_problem *problem, const
 {
     uint64_t offset = below(trial, 2) ? 0 : below(trial, of->size);
     struct tensor *view =
-        add_tensor(trial, problem, 1 + below(trial, of->size - offset), MEMPLAN_TEMPORARY);
+        add_tensor(trial, problem, 1 + below(trial, of->size - offset), MEMPLAN_KIND_TEMPORARY);
     memplan_problem_set_view(problem, view->base, of->id, offset);
     view->base = of->base;
     view->offset_in_base = of->offset_in_base + offset;
@@ -100,15 +100,15 @@ static void add_op(struct trial *trial, memplan_problem *problem, size_t op)
     }
     for (size_t n = 1 + (below(trial, 4) == 0); n > 0; n--) {
         uint64_t size = input && below(trial, 2) ? input->size : 1 + below(trial, 600);
-        output =
-            add_tensor(trial, problem, size, below(trial, 12) ? MEMPLAN_TEMPORARY : MEMPLAN_OUTPUT);
+        output = add_tensor(trial, problem, size,
+                            below(trial, 12) ? MEMPLAN_KIND_TEMPORARY : MEMPLAN_KIND_OUTPUT);
         memplan_problem_add_output(problem, op, output->id);
         trial->tensors[output->base].users |= UINT64_C(1) << op;
     }
     trial->overwritten[op] = input && below(trial, 2) ? input->base : MEMPLAN_NO_INDEX;
     if (input && trial->overwritten[op] != MEMPLAN_NO_INDEX)
         memplan_problem_add_in_place(problem, op, output->id, input->id);
-    else if (input && trial->tensors[input->base].kind != MEMPLAN_EXTERNAL && below(trial, 2))
+    else if (input && trial->tensors[input->base].kind != MEMPLAN_KIND_EXTERNAL && below(trial, 2))
         memplan_problem_add_output(problem, op, add_view(trial, problem, input));
     for (size_t n = below(trial, 3) ? 0 : 1 + below(trial, 2); n > 0; n--)
         memplan_problem_add_workspace(problem, op, 1 + below(trial, 300));
@@ -122,8 +122,8 @@ static void add_op(struct trial *trial, memplan_problem *problem, size_t op)
 
 static memplan_problem *random_graph(struct trial *trial, memplan_order order)
 {
-    static const memplan_kind given[] = {MEMPLAN_EXTERNAL, MEMPLAN_PERSISTENT, MEMPLAN_INPUT,
-                                         MEMPLAN_INPUT};
+    static const memplan_kind given[] = {MEMPLAN_KIND_EXTERNAL, MEMPLAN_KIND_PERSISTENT,
+                                         MEMPLAN_KIND_INPUT, MEMPLAN_KIND_INPUT};
     memplan_problem *problem = memplan_problem_new();
     memplan_problem_set_order(problem, order);
     memplan_problem_set_default_alignment(problem, below(trial, 2) ? 1 : 64);
@@ -166,10 +166,10 @@ static void touch(const struct trial *trial, uint64_t run, size_t index, bool wr
     struct tensor tensor = describe(trial, index);
     memplan_kind kind = describe(trial, tensor.base).kind;
     unsigned char *bytes = memplan_region_at(trial->region, index);
-    REQUIRE((bytes == NULL) == (kind == MEMPLAN_EXTERNAL));
+    REQUIRE((bytes == NULL) == (kind == MEMPLAN_KIND_EXTERNAL));
     if (!bytes || (writes && tensor.base != index))
         return;
-    uint64_t salt = scramble((kind == MEMPLAN_PERSISTENT ? 0 : run) << 32 | (tensor.base + 1));
+    uint64_t salt = scramble((kind == MEMPLAN_KIND_PERSISTENT ? 0 : run) << 32 | (tensor.base + 1));
     for (uint64_t at = 0; at < tensor.size; at++) {
         unsigned char expected = scramble(salt + tensor.offset_in_base + at) % MEMPLAN_DEAD_BYTE;
         if (writes) {
@@ -233,12 +233,12 @@ static void *take_turns(void *argument)
 
 static void check_ended_run(struct trial *trial, uint64_t run)
 {
-    for (size_t i = 0; i < memplan_plan_count(trial->plan); i++) {
+    for (size_t i = 0; i < memplan_plan_buffer_count(trial->plan); i++) {
         struct tensor base = describe(trial, describe(trial, i).base);
-        bool lasts = base.kind == MEMPLAN_OUTPUT || base.kind == MEMPLAN_PERSISTENT;
+        bool lasts = base.kind == MEMPLAN_KIND_OUTPUT || base.kind == MEMPLAN_KIND_PERSISTENT;
         if (lasts)
             touch(trial, run, i, false);
-        bool dies = base.kind == MEMPLAN_EXTERNAL
+        bool dies = base.kind == MEMPLAN_KIND_EXTERNAL
                         ? memplan_plan_last_ops(trial->plan, i).count > 0
                         : !lasts && (base.users || i >= trial->tensor_count);
         REQUIRE(trial->deaths[i] == dies);
@@ -254,8 +254,8 @@ static void conduct(struct trial *trial, memplan_participant *participant)
 {
     for (uint64_t run = 0; run < RUNS; run++) {
         for (size_t i = 0; i < trial->tensor_count; i++)
-            if (trial->tensors[i].kind == MEMPLAN_INPUT ||
-                (trial->tensors[i].kind == MEMPLAN_PERSISTENT && run == 0))
+            if (trial->tensors[i].kind == MEMPLAN_KIND_INPUT ||
+                (trial->tensors[i].kind == MEMPLAN_KIND_PERSISTENT && run == 0))
                 touch(trial, run, i, true);
         memplan_set_checking(participant, run % 2);
         REQUIRE(memplan_start_run(participant, run, NULL));
@@ -322,22 +322,22 @@ static void try_order(const struct fixture *fixture, memplan_order order)
 
 static void listed_graphs_keep_their_bytes(void **state)
 {
-    try_order(*state, MEMPLAN_LISTED);
+    try_order(*state, MEMPLAN_ORDER_LISTED);
 }
 
 static void graphs_on_streams_keep_their_bytes(void **state)
 {
-    try_order(*state, MEMPLAN_STREAMS);
+    try_order(*state, MEMPLAN_ORDER_STREAMS);
 }
 
 static void graphs_in_any_order_keep_their_bytes(void **state)
 {
-    try_order(*state, MEMPLAN_ANY);
+    try_order(*state, MEMPLAN_ORDER_ANY);
 }
 
 static void reordered_graphs_keep_their_bytes(void **state)
 {
-    try_order(*state, MEMPLAN_BEST);
+    try_order(*state, MEMPLAN_ORDER_BEST);
 }
 
 int main(void)

@@ -37,15 +37,15 @@ static memplan_problem *hard_problem(void)
         sizes[i] = 1 + random_below(&state, 100000);
     for (uint64_t step = 1; step < STEPS; step++) {
         size_t a = random_below(&state, LIVE), b = (a + 1 + random_below(&state, LIVE - 1)) % LIVE;
-        memplan_problem_add(problem, NULL, sizes[a], lowers[a], step);
-        memplan_problem_add(problem, NULL, sizes[b], lowers[b], step);
+        memplan_problem_add_buffer(problem, NULL, sizes[a], lowers[a], step);
+        memplan_problem_add_buffer(problem, NULL, sizes[b], lowers[b], step);
         uint64_t total = sizes[a] + sizes[b];
         sizes[a] = 1 + random_below(&state, total - 1);
         sizes[b] = total - sizes[a];
         lowers[a] = lowers[b] = step;
     }
     for (size_t i = 0; i < LIVE; i++)
-        memplan_problem_add(problem, NULL, sizes[i], lowers[i], STEPS);
+        memplan_problem_add_buffer(problem, NULL, sizes[i], lowers[i], STEPS);
     return problem;
 }
 
@@ -88,7 +88,7 @@ static void expect_best_so_far(struct solver *solver)
     assert_non_null(solver->plan);
     assert_true(pthread_equal(solver->called_in, solver->thread));
     assert_true(memplan_plan_peak(solver->plan) <= solver->peak);
-    assert_false(memplan_plan_optimal(solver->plan));
+    assert_false(memplan_plan_is_optimal(solver->plan));
     memplan_plan_free(solver->plan);
 }
 

@@ -78,11 +78,12 @@ static void *solve_large_problem(void *argument)
     size_t count = 100000 + worker->number;
     memplan_problem *problem = memplan_problem_new();
     for (size_t i = 0; i < count; i++)
-        memplan_problem_add(problem, NULL, MIB, i, i + 2);
+        memplan_problem_add_buffer(problem, NULL, MIB, i, i + 2);
     memplan_options *options = memplan_options_new();
     memplan_options_set_strategy(options, "basic");
     memplan_plan *plan = memplan_solve(worker->connection, problem, options, NULL);
-    worker->passed = memplan_plan_count(plan) == count && memplan_plan_find(plan, "99999") == 99999;
+    worker->passed =
+        memplan_plan_buffer_count(plan) == count && memplan_plan_find(plan, "99999") == 99999;
     memplan_plan_free(plan);
     memplan_options_free(options);
     memplan_problem_free(problem);

@@ -54,7 +54,7 @@ void enter_plan(struct comparison *comparison, const memplan_plan *plan)
     comparison->has_bound = true;
     if (!attempt)
         return;
-    bool cut_short = was_interrupted() && !memplan_plan_optimal(plan);
+    bool cut_short = was_interrupted() && !memplan_plan_is_optimal(plan);
     attempt->outcome = cut_short ? OUTCOME_INTERRUPTED : OUTCOME_FINISHED;
     attempt->peak = memplan_plan_peak(plan);
 }

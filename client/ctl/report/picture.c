@@ -221,7 +221,7 @@ bool picture_build(struct picture *picture, const struct input *input, const mem
     const char *slash = strrchr(input->name, '/');
     *picture = (struct picture){.name = slash ? slash + 1 : input->name,
                                 .plan = plan,
-                                .count = plan ? memplan_plan_count(plan) : input->count,
+                                .count = plan ? memplan_plan_buffer_count(plan) : input->count,
                                 .is_one_of_many_orders = runs_at_once(input)};
     picture->buffers = calloc(picture->count + 1, sizeof *picture->buffers);
     if (!picture->buffers)

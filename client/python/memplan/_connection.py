@@ -103,7 +103,7 @@ def _take_turn(
     except NoMemoryError:
         if not wait:
             raise
-    return obtain(lib.memplan_begin_reserve, *request, waiting)
+    return obtain(lib.memplan_request_reserve, *request, waiting)
 
 
 def _clear_frames(error: BaseException | None, outer: BaseException | None) -> None:
@@ -143,7 +143,7 @@ class Connection:
         """
         request = _handle_of(plan), None if name is None else text(name, "name")
         options = _options(wait, keep, zero)
-        hold = obtain(lib.memplan_begin_reserve, self._link().handle, *request, options)
+        hold = obtain(lib.memplan_request_reserve, self._link().handle, *request, options)
         return Region(hold, self._endpoint, name, plan)
 
     def turn(
@@ -173,7 +173,7 @@ class Connection:
     def attach(self, name: str, *, wait: float = 0) -> Region:
         """Becomes one more holder of a named region."""
         options = _options(wait)
-        hold = obtain(lib.memplan_begin_attach, self._link().handle, text(name, "name"), options)
+        hold = obtain(lib.memplan_request_attach, self._link().handle, text(name, "name"), options)
         return Region(hold, self._endpoint, name, None)
 
     def get_or_create(
@@ -192,7 +192,7 @@ class Connection:
         """
         request = _handle_of(plan), text(name, "name"), _options(wait, keep, zero=True)
         link, outer = self._link(), sys.exc_info()[1]
-        hold = obtain(lib.memplan_begin_get_or_create, link.handle, *request)
+        hold = obtain(lib.memplan_request_get_or_create, link.handle, *request)
         try:
             if not lib.memplan_region_is_published(hold):
                 with Region(hold, self._endpoint, name, plan) as draft:

@@ -32,7 +32,7 @@ class Plan:
         """The bytes that the plan needs."""
         self.bound: int = lib.memplan_plan_bound(handle)
         """No plan for the problem needs fewer."""
-        self.optimal: bool = lib.memplan_plan_optimal(handle)
+        self.optimal: bool = lib.memplan_plan_is_optimal(handle)
         """Whether the peak is proved minimal."""
         self.strategy: str = lib.memplan_plan_strategy(handle).decode()
 
@@ -67,7 +67,7 @@ class Plan:
         return found
 
     def __len__(self) -> int:
-        count: int = lib.memplan_plan_count(self._handle)
+        count: int = lib.memplan_plan_buffer_count(self._handle)
         return count
 
     def __getitem__(self, buffer: str | SupportsIndex) -> Buffer:

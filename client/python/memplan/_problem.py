@@ -110,7 +110,7 @@ def _add_buffers(problem: ProblemHandle, columns: dict[str, list[Any]]) -> None:
     sizes = _numbers(columns["size"], "size")
     lowers = _numbers(columns.get("lower", []), "lower") or repeat(0)
     uppers = _numbers(columns.get("upper", []), "upper") or repeat(1)
-    for _ in map(lib.memplan_problem_add, repeat(problem), ids, sizes, lowers, uppers):
+    for _ in map(lib.memplan_problem_add_buffer, repeat(problem), ids, sizes, lowers, uppers):
         pass
     for name, setter in (
         ("alignment", lib.memplan_problem_set_alignment),

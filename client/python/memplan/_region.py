@@ -96,7 +96,7 @@ class Region:
 
     def _attach_anew(self) -> RegionHandle:
         name = self._name_for_others()
-        handle = obtain(lib.memplan_begin_attach, self._endpoint.dial(), name, None)
+        handle = obtain(lib.memplan_request_attach, self._endpoint.dial(), name, None)
         if _digest_of(_plan_of(handle)) != (self._digest or _digest_of(self.plan)):
             del handle
             raise NotFoundError(f"region {self.name!r} has ended, and another has its name")
