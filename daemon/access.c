@@ -1,6 +1,6 @@
 #include "daemon/access.h"
 
-#include "daemon/log.h"
+#include "daemon/allocate.h"
 
 #include <stdio.h>
 #include <stdlib.h>

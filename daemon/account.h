@@ -12,7 +12,7 @@ struct account {
     uint64_t usage[RESOURCE_COUNT];
     uint64_t kept;   /* bytes of its regions */
     bool is_blocked; /* while the queue is gone through: an earlier request lacks the budget */
-    struct lane planning;
+    struct thread_share planning;
     struct plan_cache plans;
     UT_hash_handle hh;
 };

@@ -1,7 +1,7 @@
 #include "daemon/answer.h"
 
+#include "daemon/allocate.h"
 #include "daemon/client.h"
-#include "daemon/log.h"
 
 #include <inttypes.h>
 #include <utlist.h>

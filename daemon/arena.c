@@ -1,6 +1,7 @@
 #include "daemon/arena.h"
 
-#include "daemon/log.h"
+#include "daemon/allocate.h"
+#include "daemon/planner/numbers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,7 +56,7 @@ struct arena *arena_open(struct daemon *daemon, const char *name, struct mp_erro
     struct arena *arena = arena_find(daemon, name);
     if (arena)
         return arena_ref(arena);
-    uint64_t size = round_up(daemon->settings.budget * ADDRESSES_PER_BUDGET_BYTE, MIN_ARENA_BYTES);
+    uint64_t size = align_up(daemon->settings.budget * ADDRESSES_PER_BUDGET_BYTE, MIN_ARENA_BYTES);
     int fd = make_sealed_file(size, error);
     if (fd < 0)
         return NULL;

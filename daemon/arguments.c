@@ -1,7 +1,8 @@
-#include "daemon/settings.h"
+#include "daemon/arguments.h"
 
 #include "daemon/log.h"
 #include "daemon/quantity.h"
+#include "proto/error.h"
 #include "proto/limits.h"
 
 #include <ctype.h>

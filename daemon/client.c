@@ -1,7 +1,7 @@
 #include "daemon/client.h"
 
+#include "daemon/allocate.h"
 #include "daemon/connection.h"
-#include "daemon/log.h"
 #include "daemon/request.h"
 
 #include <errno.h>

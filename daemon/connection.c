@@ -1,5 +1,6 @@
 #include "daemon/connection.h"
 
+#include "daemon/allocate.h"
 #include "daemon/client.h"
 #include "daemon/dispatch.h"
 #include "daemon/log.h"
@@ -7,7 +8,6 @@
 
 #include <sys/socket.h>
 #include <unistd.h>
-#include <utlist.h>
 
 enum {
     PAUSE_AT_UNSENT_BYTES = 16 << 10,
@@ -139,7 +139,6 @@ bool connection_open(struct daemon *daemon, int fd)
         return false;
     }
     connection->poll.data = connection;
-    DL_APPEND(daemon->connections, connection);
     update_interest(connection);
     return true;
 }
@@ -158,7 +157,6 @@ void connection_close(struct connection *connection)
     inbox_clear(&connection->inbox, connection->account);
     outbox_clear(&connection->outbox, connection->account);
     account_refund(connection->account, RESOURCE_CONNECTIONS, 1);
-    DL_DELETE(daemon->connections, connection);
     uv_close((uv_handle_t *)&connection->poll, free_connection);
     close(connection->fd);
     free(connection->peer.groups);

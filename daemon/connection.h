@@ -24,7 +24,6 @@ struct connection {
 
     struct request *requests;
     size_t request_count;
-    struct connection *prev, *next;
 };
 
 /* Takes the socket over. Returns false if it had to be closed. */

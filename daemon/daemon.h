@@ -21,7 +21,6 @@ struct daemon {
 
     struct account *accounts; /* by uid */
     struct client *clients;   /* by token */
-    struct connection *connections;
     struct arena *arenas;
     struct garbage garbage;
 

@@ -1,8 +1,9 @@
 #include "daemon/garbage.h"
 
+#include "daemon/allocate.h"
 #include "daemon/arena.h"
-#include "daemon/log.h"
 #include "daemon/machine.h"
+#include "daemon/planner/numbers.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -101,17 +102,16 @@ static struct arena *arena_of(const struct extent *extent)
 static void cool(struct extent *warm, uint64_t bytes)
 {
     struct arena *arena = arena_of(warm);
-    garbage_return(arena, space_take_top(warm, bytes < warm->size ? bytes : warm->size));
+    garbage_return(arena, space_take_top(warm, smaller(bytes, warm->size)));
 }
 
 void garbage_enforce_limits(struct daemon *daemon)
 {
     const struct settings *settings = &daemon->settings;
-    uint64_t unused = settings->budget > daemon->used ? settings->budget - daemon->used : 0;
-    uint64_t limit = settings->cache < unused ? settings->cache : unused;
+    uint64_t limit = smaller(settings->cache, surplus(settings->budget, daemon->used));
     const struct warmth *warmth = &daemon->garbage.warmth;
     while (warmth->bytes > limit)
-        cool(warmth->oldest, round_up(warmth->bytes - limit, machine_page_size()));
+        cool(warmth->oldest, machine_whole_pages(warmth->bytes - limit));
 }
 
 static void cool_idle(uv_timer_t *idle)

@@ -1,7 +1,7 @@
 #include "daemon/group.h"
 
+#include "daemon/allocate.h"
 #include "daemon/arena.h"
-#include "daemon/log.h"
 
 #include <inttypes.h>
 

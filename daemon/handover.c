@@ -1,6 +1,6 @@
 #include "daemon/handover.h"
 
-#include "daemon/log.h"
+#include "daemon/allocate.h"
 
 struct handover {
     struct job job;

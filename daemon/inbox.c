@@ -1,6 +1,6 @@
 #include "daemon/inbox.h"
 
-#include "daemon/log.h"
+#include "daemon/allocate.h"
 #include "proto/array.h"
 
 #include <errno.h>

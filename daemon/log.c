@@ -95,13 +95,3 @@ void log_line(int priority, const char *format, ...)
         write_line(priority, text);
     pthread_mutex_unlock(&mutex);
 }
-
-void *must_allocate(size_t size)
-{
-    void *memory = calloc(1, size);
-    if (!memory) {
-        log_line(LOG_CRIT, "out of memory");
-        _exit(EXIT_FAILURE);
-    }
-    return memory;
-}

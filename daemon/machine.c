@@ -1,5 +1,7 @@
 #include "daemon/machine.h"
 
+#include "daemon/planner/numbers.h"
+#include "proto/array.h"
 #include "proto/limits.h"
 
 #include <limits.h>
@@ -32,6 +34,11 @@ struct room {
 uint64_t machine_page_size(void)
 {
     return (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+uint64_t machine_whole_pages(uint64_t bytes)
+{
+    return align_up(bytes, machine_page_size());
 }
 
 unsigned machine_cores(void)
@@ -70,9 +77,8 @@ static void narrow_to_cgroup(struct room *room, const struct hierarchy *hierarch
     uint64_t within_reach = limit +
                             read_figure(folder, "memory.stat", hierarchy->reclaimable[0], 0) +
                             read_figure(folder, "memory.stat", hierarchy->reclaimable[1], 0);
-    uint64_t left = within_reach > usage ? within_reach - usage : 0;
-    room->total = limit < room->total ? limit : room->total;
-    room->left = left < room->left ? left : room->left;
+    room->total = smaller(room->total, limit);
+    room->left = smaller(room->left, surplus(within_reach, usage));
 }
 
 /* Any ancestor's limit holds too. In a container, only the mount's root may exist. */
@@ -97,7 +103,7 @@ static struct room measure(void)
     char line[PATH_MAX];
     while (fgets(line, sizeof line, file)) {
         const char *controller = line + strcspn(line, ":");
-        for (size_t i = 0; i < sizeof hierarchies / sizeof *hierarchies; i++) {
+        for (size_t i = 0; i < MP_COUNT_OF(hierarchies); i++) {
             size_t length = strlen(hierarchies[i].controller);
             if (strncmp(controller, hierarchies[i].controller, length) == 0)
                 narrow_to_ancestors(&room, &hierarchies[i], controller + length);

@@ -3,7 +3,11 @@
 
 #include <stdint.h>
 
+#define HUGE_PAGE_BYTES ((uint64_t)2 << 20)
+
 uint64_t machine_page_size(void);
+/* Rounds up to whole pages. */
+uint64_t machine_whole_pages(uint64_t bytes);
 /* The cores that this process may run on. */
 unsigned machine_cores(void);
 /* The smaller of RAM and the cgroup's limit. */

@@ -6,6 +6,7 @@
 #include "daemon/name_wait.h"
 #include "daemon/queue.h"
 #include "daemon/reload.h"
+#include "proto/array.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -40,7 +41,7 @@ static bool watch_signals(struct daemon *daemon)
         uv_signal_cb action;
         uv_signal_t handle;
     } signals[] = {{SIGTERM, stop}, {SIGINT, stop}, {SIGHUP, reload}};
-    for (size_t k = 0; k < sizeof signals / sizeof *signals; k++) {
+    for (size_t k = 0; k < MP_COUNT_OF(signals); k++) {
         signals[k].handle.data = daemon;
         if (uv_signal_init(daemon->loop, &signals[k].handle) < 0 ||
             uv_signal_start(&signals[k].handle, signals[k].action, signals[k].number) < 0)
@@ -140,18 +141,27 @@ static bool start(struct daemon *daemon, struct mp_error *error)
     return true;
 }
 
+static bool run(struct daemon *daemon, struct mp_error *error)
+{
+    const struct arguments *arguments = &daemon->arguments;
+    if (!settings_load(&daemon->settings, arguments, error))
+        return false;
+    if (arguments->only_checks_config) {
+        printf("%s is valid\n", arguments->config_path);
+        return true;
+    }
+    if (!start(daemon, error))
+        return false;
+    return arguments->is_private ? serve_privately(daemon, error) : serve(daemon, error);
+}
+
 int main(int argc, char **argv)
 {
     /* Never torn down: ending the regions would take the pages from under clients that live on. */
     static struct daemon daemon;
-    const struct arguments *arguments = &daemon.arguments;
     arguments_parse(&daemon.arguments, argc, argv);
     struct mp_error error;
-    if (settings_load(&daemon.settings, arguments, &error) &&
-        (arguments->only_checks_config
-             ? printf("%s is valid\n", arguments->config_path) > 0
-             : start(&daemon, &error) &&
-                   (arguments->is_private ? serve_privately : serve)(&daemon, &error)))
+    if (run(&daemon, &error))
         return EXIT_SUCCESS;
     log_line(LOG_ERR, "%s", error.message);
     return EXIT_FAILURE;

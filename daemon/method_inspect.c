@@ -3,6 +3,7 @@
 
 #include "daemon/client.h"
 #include "daemon/dispatch.h"
+#include "daemon/planner/numbers.h"
 
 #include <utlist.h>
 
@@ -45,8 +46,7 @@ static void put_status(struct mp_map *result, const struct connection *asker)
     mp_put_number(mp_key(result, "cache_limit"), daemon->settings.cache);
     mp_put_number(mp_key(result, "kept"), daemon->kept);
     uint64_t quota = account_limit(asker->account, RESOURCE_MEMORY);
-    mp_put_number(mp_key(result, "quota"),
-                  quota < daemon->settings.budget ? quota : daemon->settings.budget);
+    mp_put_number(mp_key(result, "quota"), smaller(quota, daemon->settings.budget));
     mp_put_number(mp_key(result, "quota_used"), asker->account->usage[RESOURCE_MEMORY]);
 
     uint64_t regions = 0, clients = 0, waiters = 0;

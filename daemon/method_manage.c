@@ -1,6 +1,7 @@
 /* The methods that take memory back, or hurry a request. */
 #include "daemon/methods.h"
 
+#include "daemon/allocate.h"
 #include "daemon/client.h"
 #include "daemon/log.h"
 

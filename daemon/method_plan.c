@@ -1,8 +1,9 @@
 /* `plan` and `verify`: looks in the cache, and otherwise has a worker do the planning. */
 #include "daemon/methods.h"
 
-#include "daemon/log.h"
+#include "daemon/allocate.h"
 #include "daemon/plan_task.h"
+#include "daemon/planner/numbers.h"
 
 #include <sodium.h>
 
@@ -27,11 +28,17 @@ static struct plan_job *plan_job_of(struct job *job)
     return CONTAINER_OF(job, struct plan_job, job);
 }
 
+static void stop_searching(void *work)
+{
+    struct plan_job *self = work;
+    workers_cancel(&self->account->daemon->planners, &self->job);
+}
+
 static void abandon(void *work)
 {
     struct plan_job *self = work;
     self->request = NULL;
-    workers_cancel(&self->account->daemon->planners, &self->job);
+    stop_searching(self);
 }
 
 static struct plan_job *plan_job_new(struct request *request, struct message *message,
@@ -40,7 +47,7 @@ static struct plan_job *plan_job_new(struct request *request, struct message *me
     struct plan_job *self = must_allocate(sizeof *self);
     self->request = request;
     self->account = request->connection->account;
-    self->job.lane = &self->account->planning;
+    self->job.share = &self->account->planning;
     self->message = *message;
     *message = (struct message){0};
     self->task.params = self->message.bytes + params_at;
@@ -56,15 +63,9 @@ static struct plan_job *plan_job_new(struct request *request, struct message *me
     return self;
 }
 
-static void free_ticker(uv_handle_t *ticker)
-{
-    free(ticker);
-}
-
 static void plan_job_free(struct plan_job *self)
 {
-    if (self->ticker)
-        uv_close((uv_handle_t *)self->ticker, free_ticker);
+    timer_free(self->ticker);
     archive_discard(self->account->daemon, self->task.result);
     message_clear(&self->message, self->account);
     free(self);
@@ -97,9 +98,7 @@ static void start_ticker(struct plan_job *self)
 {
     uv_loop_t *loop = self->account->daemon->loop;
     self->started_ms = uv_now(loop);
-    self->ticker = must_allocate(sizeof *self->ticker);
-    uv_timer_init(loop, self->ticker);
-    self->ticker->data = self;
+    self->ticker = timer_new(loop, self);
     uv_timer_start(self->ticker, notify_progress, PROGRESS_INTERVAL_MS, PROGRESS_INTERVAL_MS);
 }
 
@@ -138,9 +137,7 @@ static bool run_task(struct plan_job *self, void (*run)(struct plan_task *))
 {
     struct plan_task *task = &self->task;
     /* A uid's searches share the threads that one of them would get. */
-    task->max_threads = task->max_threads > self->job.running_in_lane
-                            ? task->max_threads / self->job.running_in_lane
-                            : 1;
+    task->max_threads = (unsigned)larger(1, task->max_threads / self->job.running_in_share);
     run(task);
     self->is_archived = task->result && archive_add(&self->account->daemon->ledger.archive,
                                                     task->result, &task->error);
@@ -181,12 +178,6 @@ static void consult_cache(struct job *job)
         request_set_deadline(self->request, account_limit(self->account, RESOURCE_SEARCH_MS));
         submit(self, solve, deliver);
     }
-}
-
-static void stop_searching(void *work)
-{
-    struct plan_job *self = work;
-    workers_cancel(&self->account->daemon->planners, &self->job);
 }
 
 void method_plan(struct request *request, struct message *message, size_t params_at)

@@ -1,8 +1,8 @@
 #include "daemon/name_wait.h"
 
+#include "daemon/allocate.h"
 #include "daemon/answer.h"
 #include "daemon/client.h"
-#include "daemon/log.h"
 #include "daemon/reservation.h"
 
 #include <utlist.h>

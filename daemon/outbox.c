@@ -1,6 +1,7 @@
 #include "daemon/outbox.h"
 
 #include "daemon/account.h"
+#include "daemon/allocate.h"
 #include "daemon/log.h"
 
 #include <errno.h>

@@ -2,6 +2,7 @@
 
 #include "daemon/log.h"
 #include "daemon/machine.h"
+#include "daemon/planner/numbers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -91,9 +92,8 @@ static bool commit_huge_page(struct page_job *work)
 
 static uint64_t cold_bytes_left(const struct page_job *work)
 {
-    uint64_t from = work->warm.from > work->at ? work->warm.from : work->at;
-    uint64_t to = work->warm.to < work->end ? work->warm.to : work->end;
-    return work->end - work->at - (to > from ? to - from : 0);
+    uint64_t warm = surplus(smaller(work->warm.to, work->end), larger(work->warm.from, work->at));
+    return work->end - work->at - warm;
 }
 
 /* fallocate itself would sooner call the OOM killer than fail. */
@@ -106,7 +106,7 @@ static bool machine_can_give(struct page_job *work, uint64_t size)
             return mp_fail(&work->error, MP_NO_MEMORY,
                            "%" PRIu64 " more bytes are needed, but the machine or the daemon's "
                            "cgroup can spare only %" PRIu64,
-                           wanted, left > SPARE_BYTES ? left - SPARE_BYTES : 0);
+                           wanted, surplus(left, SPARE_BYTES));
         pager->allowance = BYTES_BETWEEN_LOOKS;
     }
     work->has_looked = true;
@@ -151,7 +151,7 @@ static bool return_step(struct job *job)
 static void submit(struct pager *pager, struct page_job *work, bool (*step)(struct job *))
 {
     work->pager = pager;
-    work->job.lane = &pager->lane;
+    work->job.share = &pager->share;
     work->job.step = step;
     workers_submit(&pager->workers, &work->job);
 }

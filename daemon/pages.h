@@ -6,11 +6,9 @@
 #include "proto/counts.h"
 #include "proto/error.h"
 
-#define HUGE_PAGE_BYTES ((uint64_t)2 << 20)
-
 struct pager {
     struct workers workers;
-    struct lane lane;
+    struct thread_share share;
 
     /* The worker's. */
     uint64_t allowance; /* bytes to commit before it looks at the machine again */

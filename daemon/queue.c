@@ -70,8 +70,7 @@ static bool try_admitting(struct reservation *self)
     return true;
 }
 
-/* Returns whether the last one stays. */
-static bool go_through(struct daemon *daemon)
+bool queue_advance(struct daemon *daemon)
 {
     struct reservation *self, *following;
     DL_FOREACH (daemon->queue, self) {
@@ -90,10 +89,5 @@ bool queue_enter(struct reservation *reservation)
     DL_APPEND(reservation->daemon->queue, reservation);
     reservation->queued = reservation->is_new = true;
     reservation->hold->client->waiting++;
-    return go_through(reservation->daemon);
-}
-
-void queue_advance(struct daemon *daemon)
-{
-    go_through(daemon);
+    return queue_advance(reservation->daemon);
 }

@@ -12,5 +12,5 @@ void queue_leave(struct reservation *reservation);
 /* Refuses it, with an account of what it was waiting for. */
 void queue_give_up(struct reservation *reservation, enum mp_code code);
 
-/* Admits whoever can go, after `room_changed`. */
-void queue_advance(struct daemon *daemon);
+/* Admits whoever can go, after `room_changed`. Returns whether the last one stays. */
+bool queue_advance(struct daemon *daemon);

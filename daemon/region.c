@@ -1,8 +1,8 @@
 #include "daemon/region.h"
 
+#include "daemon/allocate.h"
 #include "daemon/client.h"
 #include "daemon/hold.h"
-#include "daemon/log.h"
 #include "daemon/machine.h"
 
 #include <utlist.h>
@@ -16,7 +16,7 @@ struct region *region_find(const struct arena *arena, msgpack_object_str name)
 
 uint64_t region_counts_at(const struct region *region)
 {
-    return round_up(region->plan->peak, machine_page_size());
+    return machine_whole_pages(region->plan->peak);
 }
 
 static bool take_name(struct region *region, msgpack_object_str name, struct mp_error *error)
@@ -113,8 +113,7 @@ static struct region *region_new(uint64_t id, struct arena *arena, struct stored
     region->to_keep = terms->keep;
     region->size = region_counts_at(region);
     if (plan->is_graph)
-        region->size +=
-            round_up(mp_counts_size(plan->op_count, plan->buffer_count), machine_page_size());
+        region->size += machine_whole_pages(mp_counts_size(plan->op_count, plan->buffer_count));
     DL_APPEND(arena->regions, region);
     return region;
 }

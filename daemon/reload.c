@@ -1,12 +1,13 @@
 #include "daemon/reload.h"
 
+#include "daemon/allocate.h"
 #include "daemon/log.h"
 
 #include <stdlib.h>
 
 struct reload {
     struct job job;
-    struct lane lane;
+    struct thread_share share;
     struct daemon *daemon;
     struct settings settings;
     bool loaded;
@@ -49,7 +50,7 @@ void reload_settings(struct daemon *daemon)
     struct reload *self = must_allocate(sizeof *self);
     self->job.step = load;
     self->job.finish = apply;
-    self->job.lane = &self->lane;
+    self->job.share = &self->share;
     self->daemon = daemon;
     workers_submit(&daemon->planners, &self->job);
 }

@@ -1,6 +1,6 @@
 #include "daemon/request.h"
 
-#include "daemon/log.h"
+#include "daemon/allocate.h"
 
 #include <utlist.h>
 
@@ -30,23 +30,15 @@ void request_set_deadline(struct request *request, uint64_t milliseconds)
 {
     if (request->deadline)
         return;
-    request->deadline = must_allocate(sizeof *request->deadline);
-    uv_timer_init(request->connection->daemon->loop, request->deadline);
-    request->deadline->data = request;
+    request->deadline = timer_new(request->connection->daemon->loop, request);
     /* The loop's clock is cut to milliseconds, and a wait must not end early. */
     uv_update_time(request->deadline->loop);
     uv_timer_start(request->deadline, at_deadline, milliseconds + 1, 0);
 }
 
-static void free_timer(uv_handle_t *timer)
-{
-    free(timer);
-}
-
 static void free_request(struct request *request)
 {
-    if (request->deadline)
-        uv_close((uv_handle_t *)request->deadline, free_timer);
+    timer_free(request->deadline);
     struct connection *connection = request->connection;
     DL_DELETE(connection->requests, request);
     connection->request_count--;

@@ -1,7 +1,7 @@
 #include "daemon/reservation.h"
 
+#include "daemon/allocate.h"
 #include "daemon/answer.h"
-#include "daemon/log.h"
 #include "daemon/queue.h"
 
 struct commit {

@@ -1,9 +1,9 @@
 /* What the administrator chose, or the defaults. */
 #pragma once
 
+#include "daemon/arguments.h"
 #include "proto/error.h"
 
-#include <limits.h>
 #include <sys/types.h>
 
 /* Everything that a uid can take from the daemon: symbol, key in the configuration, noun, default.
@@ -42,15 +42,6 @@ struct arena_settings {
     size_t group_count;
 };
 
-/* The command line. A number that it does not give is MP_NONE. */
-struct arguments {
-    char socket_path[PATH_MAX];
-    mode_t socket_mode;
-    const char *config_path; /* or NULL */
-    bool config_is_optional, only_checks_config, is_private;
-    uint64_t budget, cache, cache_idle_ms, store_size;
-};
-
 struct settings {
     uint64_t budget, cache; /* bytes */
     uint64_t cache_idle_ms, search_threads;
@@ -60,9 +51,6 @@ struct settings {
     struct arena_settings *arenas;
     size_t arena_count;
 };
-
-/* Exits after --help, --version or a usage error. */
-void arguments_parse(struct arguments *arguments, int argc, char **argv);
 
 /* The defaults, then the file, then the flags. May block. Clear it afterwards, even on failure. */
 bool settings_load(struct settings *settings, const struct arguments *arguments,

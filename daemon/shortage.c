@@ -1,6 +1,7 @@
 #include "daemon/shortage.h"
 
 #include "daemon/client.h"
+#include "daemon/planner/numbers.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,75 +11,66 @@ enum {
     NEIGHBOURS_NAMED = 3
 };
 
-static uint64_t less(uint64_t from, uint64_t amount)
-{
-    return from > amount ? from - amount : 0;
-}
-
 uint64_t shortage_free_bytes(const struct account *account)
 {
-    uint64_t in_budget = less(account->daemon->settings.budget, account->daemon->used);
+    uint64_t in_budget = surplus(account->daemon->settings.budget, account->daemon->used);
     uint64_t in_quota =
-        less(account_limit(account, RESOURCE_MEMORY), account->usage[RESOURCE_MEMORY]);
-    return in_quota < in_budget ? in_quota : in_budget;
+        surplus(account_limit(account, RESOURCE_MEMORY), account->usage[RESOURCE_MEMORY]);
+    return smaller(in_quota, in_budget);
 }
 
-/* The regions that only this client's release would free, each once however often it holds it. */
-static uint64_t own_bytes(const struct client *client, bool of_its_uid)
-{
-    uint64_t bytes = 0;
-    for (const struct hold *hold = client->holds; hold; hold = hold->hh.next)
-        hold->region->is_counted = !hold->confirmed || region_is_kept(hold->region) ||
-                                   (of_its_uid && hold->region->account != client->account);
-    for (const struct hold *hold = client->holds; hold; hold = hold->hh.next) {
-        bytes += hold->region->is_counted ? 0 : hold->region->size;
-        hold->region->is_counted = true;
-    }
-    return bytes;
-}
+/* What stays out of a waiting client's reach because it holds it itself. */
+struct own_use {
+    uint64_t bytes;
+    uint64_t quota_bytes; /* of the regions that its uid made */
+    uint64_t slots;       /* of the group that it waits for */
+};
 
-static uint64_t own_slots(const struct client *client, const struct group *group)
+/* Counts each region once however often the client holds it, and leaves out the kept ones. */
+static struct own_use own_use(const struct hold *waiting)
 {
-    uint64_t slots = 0;
+    const struct client *client = waiting->client;
+    struct own_use use = {0};
     for (const struct hold *hold = client->holds; hold; hold = hold->hh.next)
         hold->region->is_counted = !hold->confirmed || region_is_kept(hold->region);
     for (const struct hold *hold = client->holds; hold; hold = hold->hh.next) {
-        slots += !hold->region->is_counted && hold->region->group == group;
-        hold->region->is_counted = true;
+        struct region *region = hold->region;
+        if (region->is_counted)
+            continue;
+        region->is_counted = true;
+        use.bytes += region->size;
+        use.quota_bytes += region->account == client->account ? region->size : 0;
+        use.slots += region->group && region->group == waiting->region->group;
     }
-    return slots;
+    return use;
 }
 
 static bool never_gets_slot(const struct hold *hold)
 {
     const struct group *group = hold->region->group;
-    return group && group->out >= group->slots &&
-           group->kept + own_slots(hold->client, group) >= group->slots;
+    return group && group->out >= group->slots && group->kept + own_use(hold).slots >= group->slots;
 }
 
 bool shortage_is_kept_out(const struct region *region)
 {
     const struct daemon *daemon = region->arena->daemon;
-    return region->size > less(daemon->settings.budget, daemon->kept) ||
+    return region->size > surplus(daemon->settings.budget, daemon->kept) ||
            region->size >
-               less(account_limit(region->account, RESOURCE_MEMORY), region->account->kept) ||
+               surplus(account_limit(region->account, RESOURCE_MEMORY), region->account->kept) ||
            (region->group && region->group->kept >= region->group->slots);
-}
-
-static bool exceeds_beside_own(const struct hold *hold, uint64_t room, bool of_its_uid)
-{
-    /* `held_bytes` counts some regions twice, but settles most cases without a walk. */
-    return hold->region->size > less(room, hold->client->held_bytes) &&
-           hold->region->size > less(room, own_bytes(hold->client, of_its_uid));
 }
 
 static bool never_fits(const struct hold *hold)
 {
     const struct account *account = hold->client->account;
-    return exceeds_beside_own(hold, less(account->daemon->settings.budget, account->daemon->kept),
-                              false) ||
-           exceeds_beside_own(hold, less(account_limit(account, RESOURCE_MEMORY), account->kept),
-                              true);
+    uint64_t size = hold->region->size;
+    uint64_t budget = surplus(account->daemon->settings.budget, account->daemon->kept);
+    uint64_t quota = surplus(account_limit(account, RESOURCE_MEMORY), account->kept);
+    /* `held_bytes` counts some regions twice, but settles most cases without a walk. */
+    if (size <= surplus(smaller(budget, quota), hold->client->held_bytes))
+        return false;
+    struct own_use own = own_use(hold);
+    return size > surplus(budget, own.bytes) || size > surplus(quota, own.quota_bytes);
 }
 
 static bool exceeds_arena(const struct region *region)
@@ -127,7 +119,7 @@ static void add_cause(const struct hold *hold, enum obstacle obstacle, struct mp
         mp_error_set(error, error->code, MP_NO_INDEX,
                      "%s; it can never fit beside the caller's own %" PRIu64
                      " bytes and the %" PRIu64 " that are kept",
-                     error->message, own_bytes(hold->client, false), daemon->kept);
+                     error->message, own_use(hold).bytes, daemon->kept);
     else if (exceeds_arena(hold->region))
         mp_error_set(error, error->code, MP_NO_INDEX,
                      "%s, but the arena was made under a smaller budget, and keeps its %" PRIu64
@@ -150,7 +142,7 @@ void shortage_explain(const struct hold *hold, enum obstacle obstacle, enum mp_c
     const struct region *region = hold->region;
     const struct daemon *daemon = region->arena->daemon;
     uint64_t free_bytes = shortage_free_bytes(region->account);
-    bool by_quota = free_bytes < less(daemon->settings.budget, daemon->used);
+    bool by_quota = free_bytes < surplus(daemon->settings.budget, daemon->used);
     mp_error_set(
         error, code, MP_NO_INDEX,
         "%s%" PRIu64 " bytes were asked for, and %" PRIu64 " of %s of %" PRIu64 " are free",

@@ -1,7 +1,8 @@
 #include "daemon/space.h"
 
-#include "daemon/log.h"
-#include "daemon/pages.h"
+#include "daemon/allocate.h"
+#include "daemon/machine.h"
+#include "daemon/planner/numbers.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -121,7 +122,7 @@ static struct extent *take_within(struct space *space, enum extent_state state, 
     for (unsigned bin = bin_of(size); bin < SPACE_BINS; bin++) {
         struct extent *extent = space->bins[state][bin];
         for (int tries = 0; extent && tries < MOST_TRIES; tries++, extent = extent->next) {
-            uint64_t base = round_up(extent->base, alignment);
+            uint64_t base = align_up(extent->base, alignment);
             if (base + size <= end_of(extent))
                 return carve(extent, base, size);
         }
@@ -133,7 +134,7 @@ static struct extent *take_within(struct space *space, enum extent_state state, 
 static uint64_t room_around(const struct extent *extent, uint64_t size, uint64_t alignment)
 {
     const struct extent *top = extent, *bottom = extent;
-    uint64_t base = round_up(extent->base, alignment);
+    uint64_t base = align_up(extent->base, alignment);
     for (size_t k = 0; k < MOST_TRIES && end_of(top) < base + size && is_free(top->above); k++)
         top = top->above;
     if (end_of(top) >= base + size)
@@ -179,8 +180,8 @@ static struct extent *take_anywhere(struct space *space, uint64_t size, uint64_t
     struct extent *first = NULL;
     for (struct extent *extent = space->lowest; extent; extent = extent->above) {
         first = !is_free(extent) ? NULL : first ? first : extent;
-        if (first && round_up(first->base, alignment) + size <= end_of(extent))
-            return space_take_at(first, round_up(first->base, alignment), size);
+        if (first && align_up(first->base, alignment) + size <= end_of(extent))
+            return space_take_at(first, align_up(first->base, alignment), size);
     }
     return NULL;
 }

@@ -56,8 +56,3 @@ struct extent *space_take_at(struct extent *extent, uint64_t base, uint64_t size
 /* Takes the top of a free extent. */
 struct extent *space_take_top(struct extent *extent, uint64_t size);
 void space_give_back(struct extent *extent, enum extent_state state, uint64_t now);
-
-static inline uint64_t round_up(uint64_t number, uint64_t power_of_two)
-{
-    return (number + power_of_two - 1) & ~(power_of_two - 1);
-}

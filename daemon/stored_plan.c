@@ -1,9 +1,9 @@
 #include "daemon/stored_plan.h"
 
+#include "daemon/allocate.h"
 #include "daemon/graph_reply.h"
-#include "daemon/log.h"
 #include "daemon/machine.h"
-#include "daemon/pages.h"
+#include "daemon/planner/numbers.h"
 #include "proto/problem_codec.h"
 
 #include <sodium.h>
@@ -13,7 +13,7 @@ static void honour_alignment(struct stored_plan *stored, uint64_t alignment)
 {
     uint64_t power_of_two = alignment & -alignment;
     if (power_of_two > stored->alignment)
-        stored->alignment = power_of_two < HUGE_PAGE_BYTES ? power_of_two : HUGE_PAGE_BYTES;
+        stored->alignment = smaller(power_of_two, HUGE_PAGE_BYTES);
 }
 
 static void put_column(struct mp_writer *writer, const char *key, const struct mp_problem *problem,

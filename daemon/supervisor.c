@@ -1,5 +1,6 @@
 #include "daemon/supervisor.h"
 
+#include "daemon/allocate.h"
 #include "daemon/log.h"
 
 #include <errno.h>
@@ -134,7 +135,7 @@ static struct notice *notice_new(struct supervisor *supervisor, int fd)
     struct notice *notice = must_allocate(sizeof *notice);
     notice->job.step = send_notice;
     notice->job.finish = free_notice;
-    notice->job.lane = &supervisor->lane;
+    notice->job.share = &supervisor->share;
     notice->fd = fd;
     return notice;
 }
@@ -187,6 +188,6 @@ static bool pass_barrier(struct job *job)
 void supervisor_await(struct supervisor *supervisor, struct job *job)
 {
     job->step = pass_barrier;
-    job->lane = &supervisor->lane;
+    job->share = &supervisor->share;
     workers_submit(&supervisor->messenger, job);
 }

@@ -12,7 +12,7 @@ struct supervisor {
     bool present;
     /* Sending can block, so it happens on a thread, of which there is one to keep the order. */
     struct workers messenger;
-    struct lane lane;
+    struct thread_share share;
     struct inherited *inherited; /* by name */
     size_t inherited_count;
 };

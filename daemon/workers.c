@@ -30,11 +30,11 @@ static struct job *next_job(const struct workers *workers)
 {
     struct job *job, *chosen = NULL;
     bool crowded = workers->threads - workers->idle >= workers->max_threads / 2;
-    unsigned fewest = crowded ? 1 : workers->max_per_lane;
+    unsigned fewest = crowded ? 1 : workers->max_per_share;
     DL_FOREACH (workers->queue, job) {
-        if (job->lane->running < fewest) {
+        if (job->share->running < fewest) {
             chosen = job;
-            fewest = job->lane->running;
+            fewest = job->share->running;
         }
         if (fewest == 0)
             break;
@@ -45,13 +45,13 @@ static struct job *next_job(const struct workers *workers)
 static void run_step(struct workers *workers, struct job *job)
 {
     dequeue(workers, job);
-    job->running_in_lane = ++job->lane->running;
+    job->running_in_share = ++job->share->running;
     workers->idle--;
     uv_mutex_unlock(&workers->mutex);
     bool done = job->step(job);
     uv_mutex_lock(&workers->mutex);
     workers->idle++;
-    job->lane->running--;
+    job->share->running--;
     if (done || job->stop)
         mark_done(workers, job);
     else
@@ -96,10 +96,10 @@ static bool start_thread(struct workers *workers)
 }
 
 bool workers_init(struct workers *workers, uv_loop_t *loop, unsigned max_threads,
-                  unsigned max_per_lane, int niceness)
+                  unsigned max_per_share, int niceness)
 {
     *workers = (struct workers){
-        .max_threads = max_threads, .max_per_lane = max_per_lane, .niceness = niceness};
+        .max_threads = max_threads, .max_per_share = max_per_share, .niceness = niceness};
     workers->finished.data = workers;
     return uv_mutex_init(&workers->mutex) == 0 && uv_cond_init(&workers->wake) == 0 &&
            uv_async_init(loop, &workers->finished, finish_jobs) == 0;
@@ -112,7 +112,7 @@ static bool needs_thread(const struct workers *workers)
     unsigned runnable = 0;
     const struct job *job;
     DL_FOREACH (workers->queue, job)
-        runnable += job->lane->running < workers->max_per_lane;
+        runnable += job->share->running < workers->max_per_share;
     return runnable > workers->idle;
 }
 

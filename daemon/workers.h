@@ -6,9 +6,11 @@
 #include <stdbool.h>
 #include <uv.h>
 
-/* Jobs that share a limit on threads. The lane with the fewest running goes next, and half of the
- * threads are for lanes with none. */
-struct lane {
+/*
+ * Jobs that are under one limit on threads. The share with the fewest running goes next, and half
+ * of the threads are for shares with none.
+ */
+struct thread_share {
     unsigned running;
 };
 
@@ -17,9 +19,9 @@ struct job {
     bool (*step)(struct job *job);
     /* On the loop, exactly once: after the last step, or with none after a cancellation. */
     void (*finish)(struct job *job);
-    struct lane *lane;
-    atomic_bool stop;         /* asks a running step to end early */
-    unsigned running_in_lane; /* for a step: itself and the others, when it began */
+    struct thread_share *share;
+    atomic_bool stop;          /* asks a running step to end early */
+    unsigned running_in_share; /* for a step: itself and the others, when it began */
     bool queued;
     struct job *prev, *next;
 };
@@ -29,7 +31,7 @@ struct workers {
     uv_cond_t wake;
     uv_async_t finished;
     struct job *queue, *done;
-    unsigned threads, idle, max_threads, max_per_lane;
+    unsigned threads, idle, max_threads, max_per_share;
     int niceness;
 };
 
@@ -37,7 +39,7 @@ struct workers {
 
 /* Threads start when they are first needed, and last. */
 bool workers_init(struct workers *workers, uv_loop_t *loop, unsigned max_threads,
-                  unsigned max_per_lane, int niceness);
+                  unsigned max_per_share, int niceness);
 void workers_submit(struct workers *workers, struct job *job);
 /* The job takes no further step. It still finishes, in a later turn of the loop. */
 void workers_cancel(struct workers *workers, struct job *job);

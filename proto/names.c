@@ -30,17 +30,6 @@ bool mp_names_add(struct mp_names *names, const char *name, size_t length, struc
     return true;
 }
 
-bool mp_names_copy(struct mp_names *copy, const struct mp_names *names, struct mp_error *error)
-{
-    *copy = (struct mp_names){0};
-    for (size_t i = 0; i < names->count; i++)
-        if (!mp_names_add(copy, mp_name(names, i), mp_name_length(names, i), error)) {
-            mp_names_clear(copy);
-            return false;
-        }
-    return true;
-}
-
 void mp_names_clear(struct mp_names *names)
 {
     free(names->text);

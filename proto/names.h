@@ -19,7 +19,6 @@ struct mp_name_index {
 
 /* A NULL name stands for its own index, in decimal. */
 bool mp_names_add(struct mp_names *names, const char *name, size_t length, struct mp_error *error);
-bool mp_names_copy(struct mp_names *copy, const struct mp_names *names, struct mp_error *error);
 void mp_names_clear(struct mp_names *names);
 
 static inline const char *mp_name(const struct mp_names *names, size_t index)

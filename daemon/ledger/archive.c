@@ -1,7 +1,7 @@
 #include "daemon/ledger/archive.h"
 
+#include "daemon/allocate.h"
 #include "daemon/daemon.h"
-#include "daemon/log.h"
 #include "daemon/machine.h"
 #include "proto/array.h"
 
@@ -22,8 +22,7 @@ bool archive_add(struct archive *archive, struct stored_plan *plan, struct mp_er
     if (archive->fd < 0)
         return true;
     /* Addresses in a sparse file are never reused; there are 2^63 of them. */
-    uint64_t at =
-        atomic_fetch_add(&archive->end, round_up(plan->encoded.size, machine_page_size()));
+    uint64_t at = atomic_fetch_add(&archive->end, machine_whole_pages(plan->encoded.size));
     plan->archived = (struct archived){true, at, check_of(plan)};
     return pwrite(archive->fd, plan->encoded.bytes, plan->encoded.size, (off_t)at) ==
                (ssize_t)plan->encoded.size ||
@@ -55,7 +54,7 @@ void archive_discard(struct daemon *daemon, struct stored_plan *plan)
         work->job.finish = finish_discard;
         work->fd = daemon->ledger.archive.fd;
         work->at = plan->archived.at;
-        work->end = work->at + round_up(plan->encoded.size, machine_page_size());
+        work->end = work->at + machine_whole_pages(plan->encoded.size);
         ledger_end(&daemon->ledger, plan->ledger_id);
         ledger_commit(&daemon->ledger);
         pager_return(&daemon->pager, work);

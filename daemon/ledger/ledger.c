@@ -3,6 +3,7 @@
 #include "daemon/client.h"
 #include "daemon/ledger/records.h"
 #include "daemon/log.h"
+#include "daemon/planner/numbers.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -136,8 +137,7 @@ static void note_client_in_full(const struct client *client)
         if (hold->confirmed)
             ledger_hold(hold);
     const struct answers *answers = &client->answers;
-    for (uint64_t k = answers->count > MP_MAX_IN_FLIGHT ? answers->count - MP_MAX_IN_FLIGHT : 0;
-         k < answers->count; k++)
+    for (uint64_t k = surplus(answers->count, MP_MAX_IN_FLIGHT); k < answers->count; k++)
         ledger_answer(client, &answers->ring[k % MP_MAX_IN_FLIGHT]);
 }
 

@@ -1,8 +1,9 @@
 #include "daemon/ledger/replay.h"
 
+#include "daemon/allocate.h"
 #include "daemon/answer.h"
-#include "daemon/log.h"
 #include "daemon/machine.h"
+#include "daemon/planner/numbers.h"
 #include "proto/array.h"
 
 #include <inttypes.h>
@@ -24,7 +25,7 @@ static bool apply(struct replay *replay, const struct record *record)
         replay->answers[replay->answer_count++] = *record;
         return record->answer.effect < EFFECTS;
     }
-    replay->last_id = record->id > replay->last_id ? record->id : replay->last_id;
+    replay->last_id = larger(replay->last_id, record->id);
     struct entry *entry;
     HASH_FIND(hh, replay->entries, &record->id, sizeof record->id, entry);
     if (entry && record->kind == RECORD_END) {

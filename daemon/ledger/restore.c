@@ -1,5 +1,6 @@
 #include "daemon/ledger/restore.h"
 
+#include "daemon/allocate.h"
 #include "daemon/client.h"
 #include "daemon/ledger/replay.h"
 #include "daemon/log.h"
@@ -84,12 +85,11 @@ static void tidy_archive(const struct replay *replay, struct archive *archive)
     size_t count = 0;
     for (const struct entry *entry = replay->entries; entry; entry = entry->hh.next)
         if (is_needed_plan(entry))
-            needed[count++] =
-                (struct range){entry->record.plan.at,
-                               round_up(entry->record.plan.at + entry->record.plan.attach_size,
-                                        machine_page_size())};
+            needed[count++] = (struct range){
+                entry->record.plan.at,
+                machine_whole_pages(entry->record.plan.at + entry->record.plan.attach_size)};
     qsort(needed, count, sizeof *needed, compare_ranges);
-    archive->end = round_up(size_of_file(archive->fd), machine_page_size());
+    archive->end = machine_whole_pages(size_of_file(archive->fd));
     for (size_t k = 0; k <= count; k++)
         punch(archive->fd, k ? needed[k - 1].to : 0, k < count ? needed[k].from : archive->end);
 }

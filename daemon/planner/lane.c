@@ -24,10 +24,10 @@ static uint64_t grain_of(const struct mp_problem *problem)
     return larger(grain, 1);
 }
 
-bool lane_init(struct lane_state *lane, const struct planning *planning,
-               const struct blocks *blocks, enum role role, uint64_t seed)
+bool lane_init(struct lane *lane, const struct planning *planning, const struct blocks *blocks,
+               enum role role, uint64_t seed)
 {
-    *lane = (struct lane_state){
+    *lane = (struct lane){
         .planning = planning,
         .role = role,
         .random = {~seed},
@@ -40,20 +40,20 @@ bool lane_init(struct lane_state *lane, const struct planning *planning,
     return lane->offsets && (lane->search || lane->reweight);
 }
 
-void lane_clear(struct lane_state *lane)
+void lane_clear(struct lane *lane)
 {
     search_free(lane->search);
     reweight_free(lane->reweight);
     free(lane->offsets);
 }
 
-void lane_catch_up(struct lane_state *lane)
+void lane_catch_up(struct lane *lane)
 {
     lane->peak = lane->planning->peak;
     lane->proved = lane->planning->proved;
 }
 
-static void keep_if_better(struct lane_state *lane, const uint64_t *offsets)
+static void keep_if_better(struct lane *lane, const uint64_t *offsets)
 {
     uint64_t peak = planning_peak_of(lane->planning, offsets);
     if (peak < lane->peak) {
@@ -63,14 +63,14 @@ static void keep_if_better(struct lane_state *lane, const uint64_t *offsets)
 }
 
 /* With alignment, the bound needs one particular buffer on top. The next aligned peak does not. */
-static uint64_t lowest_aim(const struct lane_state *lane)
+static uint64_t lowest_aim(const struct lane *lane)
 {
     uint64_t aligned = align_up(lane->proved, lane->planning->sections.common_alignment);
     return aligned < lane->peak && aligned <= lane->planning->options->capacity ? aligned
                                                                                 : lane->proved;
 }
 
-static uint64_t choose_target(struct lane_state *lane)
+static uint64_t choose_target(struct lane *lane)
 {
     uint64_t capacity = lane->planning->options->capacity;
     if (capacity != MP_NONE && lane->role != ROLE_AIM_AT_BOUND)
@@ -84,13 +84,13 @@ static uint64_t choose_target(struct lane_state *lane)
     return larger(lane->proved, (lane->peak - larger(gain, 1)) / lane->grain * lane->grain);
 }
 
-static bool needs_new_target(const struct lane_state *lane)
+static bool needs_new_target(const struct lane *lane)
 {
     return lane->target >= lane->peak || lane->target < lane->proved ||
            (lane->patience > 0 && search_restarts(lane->search) >= lane->patience);
 }
 
-static void search_a_little(struct lane_state *lane, uint64_t until)
+static void search_a_little(struct lane *lane, uint64_t until)
 {
     if (needs_new_target(lane)) {
         lane->target = choose_target(lane);
@@ -105,7 +105,7 @@ static void search_a_little(struct lane_state *lane, uint64_t until)
         lane->proved = (lane->target / lane->grain + 1) * lane->grain;
 }
 
-void lane_step(struct lane_state *lane, uint64_t until)
+void lane_step(struct lane *lane, uint64_t until)
 {
     if (lane->search) {
         search_a_little(lane, until);

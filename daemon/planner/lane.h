@@ -16,7 +16,7 @@ enum role {
     ROLE_REWEIGHT,
 };
 
-struct lane_state {
+struct lane {
     const struct planning *planning;
     enum role role;
     struct random random;
@@ -34,11 +34,11 @@ struct lane_state {
 };
 
 /* Call lane_clear afterwards, even on failure. ROLE_REWEIGHT needs no blocks. */
-bool lane_init(struct lane_state *lane, const struct planning *planning,
-               const struct blocks *blocks, enum role role, uint64_t seed);
-void lane_clear(struct lane_state *lane);
+bool lane_init(struct lane *lane, const struct planning *planning, const struct blocks *blocks,
+               enum role role, uint64_t seed);
+void lane_clear(struct lane *lane);
 
 /* Takes in the planning's best peak and proof. */
-void lane_catch_up(struct lane_state *lane);
+void lane_catch_up(struct lane *lane);
 /* Works for a fraction of a millisecond or one skyline pass, going little past `until`. */
-void lane_step(struct lane_state *lane, uint64_t until);
+void lane_step(struct lane *lane, uint64_t until);

@@ -1,4 +1,4 @@
-/* Arithmetic that the placers share. A checked problem keeps all of it clear of overflow. */
+/* Arithmetic on sizes and offsets. A checked problem, or the budget, keeps it from overflowing. */
 #pragma once
 
 #include <stddef.h>
@@ -12,6 +12,12 @@ static inline uint64_t larger(uint64_t a, uint64_t b)
 static inline uint64_t smaller(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
+}
+
+/* The difference, or 0 if nothing is left. */
+static inline uint64_t surplus(uint64_t have, uint64_t need)
+{
+    return have > need ? have - need : 0;
 }
 
 static inline uint64_t align_up(uint64_t offset, uint64_t alignment)

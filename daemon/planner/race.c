@@ -40,7 +40,7 @@ struct lineup {
 struct race {
     struct planning *planning;
     struct blocks blocks;
-    struct lane_state lanes[MOST_LANES];
+    struct lane lanes[MOST_LANES];
     size_t lane_count;
     uint64_t until; /* each lane's work at the end of this round */
     /* The first lane that settled the planning. Later ones may stop, since they will not count. */
@@ -80,7 +80,7 @@ static bool line_up(struct race *race, struct mp_error *error)
 static void run_lane(void *context, size_t index)
 {
     struct race *race = context;
-    struct lane_state *lane = &race->lanes[index];
+    struct lane *lane = &race->lanes[index];
     struct mp_error stopped;
     lane_catch_up(lane);
     while (lane->work < race->until && index < race->first_to_settle &&
@@ -99,7 +99,7 @@ static void gather(struct race *race)
 {
     struct planning *planning = race->planning;
     for (size_t k = 0; k < race->lane_count && k <= race->first_to_settle; k++) {
-        const struct lane_state *lane = &race->lanes[k];
+        const struct lane *lane = &race->lanes[k];
         planning_prove(planning, lane->proved);
         if (lane->peak < planning->peak) {
             memcpy(planning->trial, lane->offsets,

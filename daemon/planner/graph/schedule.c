@@ -10,7 +10,7 @@
 
 static void scheduler_clear(struct scheduler *scheduler)
 {
-    free(scheduler->ledger.accounts);
+    free(scheduler->tally.usages);
     mp_lists_clear(&scheduler->before);
     mp_lists_clear(&scheduler->behind);
 }
@@ -65,7 +65,7 @@ struct leader {
 
 static void challenge(struct scheduler *scheduler, struct leader *leader, const uint32_t *sequence)
 {
-    uint64_t peak = ledger_peak(&scheduler->ledger, sequence);
+    uint64_t peak = tally_peak(&scheduler->tally, sequence);
     if (peak < leader->peak) {
         leader->peak = peak;
         memcpy(leader->sequence, sequence, scheduler->graph->op_count * sizeof *sequence);
@@ -111,10 +111,10 @@ bool schedule_best(const struct graph *graph, const atomic_bool *stop, uint32_t 
     __attribute__((cleanup(scheduler_clear))) struct scheduler scheduler = {
         .graph = graph,
         .stop = stop,
-        .ledger = {.graph = graph,
-                   .accounts = mp_new_array(graph->buffer_count, sizeof(struct account))},
+        .tally = {.graph = graph,
+                  .usages = mp_new_array(graph->buffer_count, sizeof(struct usage))},
     };
-    return (scheduler.ledger.accounts && list_precedence(&scheduler) &&
+    return (scheduler.tally.usages && list_precedence(&scheduler) &&
             race(&scheduler, sequence, bound)) ||
            mp_fail_allocation(error);
 }

@@ -49,10 +49,10 @@ static struct relation relate_base(const struct graph *graph, const struct relat
     return relation;
 }
 
-static uint64_t bound_batch(struct ledger *ledger, const struct sort_item *batch, size_t count,
+static uint64_t bound_batch(struct tally *tally, const struct sort_item *batch, size_t count,
                             struct relation *ops, struct relation *bases)
 {
-    const struct graph *graph = ledger->graph;
+    const struct graph *graph = tally->graph;
     memset(ops, 0, graph->op_count * sizeof *ops);
     for (size_t bit = 0; bit < count; bit++)
         ops[batch[bit].index].is = UINT64_C(1) << bit;
@@ -63,36 +63,36 @@ static uint64_t bound_batch(struct ledger *ledger, const struct sort_item *batch
         bases[base] = relate_base(graph, ops, base);
         for (uint64_t bits = bases[base].is | (bases[base].precedes & bases[base].follows); bits;
              bits &= bits - 1)
-            live[__builtin_ctzll(bits)] += ledger->accounts[base].size;
+            live[__builtin_ctzll(bits)] += tally->usages[base].size;
     }
     for (size_t bit = 0; bit < count; bit++) {
         /* The case that is kindest to in-place pairs: only what is certain stands in their way. */
         MP_FOR_LIST (base, &graph->uses, batch[bit].index) {
-            ledger->accounts[base].finished = bases[base].precedes >> bit & 1;
-            ledger->accounts[base].unfinished = 1 + (bases[base].follows >> bit & 1);
+            tally->usages[base].finished = bases[base].precedes >> bit & 1;
+            tally->usages[base].unfinished = 1 + (bases[base].follows >> bit & 1);
         }
-        bound = larger(bound, live[bit] - ledger_saving(ledger, batch[bit].index));
+        bound = larger(bound, live[bit] - tally_saving(tally, batch[bit].index));
     }
     return bound;
 }
 
 /* The most that one op needs for itself, beside the bases that are always live. */
-static uint64_t bound_single_ops(struct ledger *ledger)
+static uint64_t bound_single_ops(struct tally *tally)
 {
-    const struct graph *graph = ledger->graph;
+    const struct graph *graph = tally->graph;
     uint64_t always = 0, most = 0;
     for (size_t base = 0; base < graph->buffer_count; base++) {
         const struct graph_buffer *buffer = &graph->buffers[base];
-        ledger->accounts[base].finished = buffer->from_start;
-        ledger->accounts[base].unfinished = 1U + buffer->to_end;
-        always += buffer->from_start && buffer->to_end ? ledger->accounts[base].size : 0;
+        tally->usages[base].finished = buffer->from_start;
+        tally->usages[base].unfinished = 1U + buffer->to_end;
+        always += buffer->from_start && buffer->to_end ? tally->usages[base].size : 0;
     }
     for (uint32_t op = 0; op < graph->op_count; op++) {
         uint64_t own = 0;
         MP_FOR_LIST (base, &graph->uses, op)
             if (!graph->buffers[base].from_start || !graph->buffers[base].to_end)
-                own += ledger->accounts[base].size;
-        most = larger(most, own - ledger_saving(ledger, op));
+                own += tally->usages[base].size;
+        most = larger(most, own - tally_saving(tally, op));
     }
     return always + most;
 }
@@ -100,7 +100,7 @@ static uint64_t bound_single_ops(struct ledger *ledger)
 bool schedule_bound(struct scheduler *scheduler, const uint32_t *sequence, uint64_t *bound)
 {
     const struct graph *graph = scheduler->graph;
-    struct ledger *ledger = &scheduler->ledger;
+    struct tally *tally = &scheduler->tally;
     size_t count = graph->op_count;
     MP_AUTO_FREE struct sort_item *highest = mp_new_array(2 * count, sizeof *highest);
     MP_AUTO_FREE struct relation *ops = mp_new_array(count, sizeof *ops);
@@ -108,18 +108,18 @@ bool schedule_bound(struct scheduler *scheduler, const uint32_t *sequence, uint6
     if (!highest || !ops || !bases)
         return false;
 
-    ledger_reset(ledger);
+    tally_reset(tally);
     for (size_t i = 0; i < count; i++)
-        highest[i] = (struct sort_item){~ledger_run(ledger, sequence[i]), sequence[i]};
+        highest[i] = (struct sort_item){~tally_run(tally, sequence[i]), sequence[i]};
     sort_items(highest, count);
-    *bound = larger(ledger->ends, bound_single_ops(ledger));
+    *bound = larger(tally->ends, bound_single_ops(tally));
 
     /* No op can prove more than it needs in this sequence. */
     for (size_t i = 0, work = 0;
          i < count && ~highest[i].key > *bound && work < MOST_WORK && !scheduler_stopped(scheduler);
          i += BATCH) {
         *bound =
-            larger(*bound, bound_batch(ledger, highest + i, smaller(BATCH, count - i), ops, bases));
+            larger(*bound, bound_batch(tally, highest + i, smaller(BATCH, count - i), ops, bases));
         work += count + graph->buffer_count + graph->needs.item_count + graph->uses.item_count;
     }
     return true;

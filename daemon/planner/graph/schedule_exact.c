@@ -24,11 +24,11 @@ struct exact {
 
 static bool solve(struct exact *exact, uint32_t finished)
 {
-    struct ledger *ledger = &exact->scheduler->ledger;
-    const struct graph *graph = ledger->graph;
+    struct tally *tally = &exact->scheduler->tally;
+    const struct graph *graph = tally->graph;
     if (exact->outlooks[finished].known)
         return true;
-    if (ledger->work > exact->work_limit || scheduler_stopped(exact->scheduler))
+    if (tally->work > exact->work_limit || scheduler_stopped(exact->scheduler))
         return false;
 
     struct outlook best = {.peak = MP_NONE, .known = true};
@@ -36,13 +36,13 @@ static bool solve(struct exact *exact, uint32_t finished)
         uint32_t op = graph->sequence[i], then = finished | 1U << op;
         if (then == finished || (exact->before[op] & ~finished))
             continue;
-        uint64_t peak = ledger_run(ledger, op);
+        uint64_t peak = tally_run(tally, op);
         if (peak < best.peak) {
             if (!solve(exact, then))
                 return false;
             peak = larger(peak, exact->outlooks[then].peak);
         }
-        ledger_undo(ledger, op);
+        tally_undo(tally, op);
         if (peak < best.peak) {
             best.peak = peak;
             best.next = op;
@@ -63,13 +63,13 @@ bool schedule_exactly(struct scheduler *scheduler, const struct mp_lists *before
     MP_AUTO_FREE struct outlook *outlooks = mp_new_array(all + 1, sizeof *outlooks);
     if (!outlooks)
         return false;
-    struct exact exact = {scheduler, {0}, outlooks, scheduler->ledger.work + MOST_WORK};
+    struct exact exact = {scheduler, {0}, outlooks, scheduler->tally.work + MOST_WORK};
     for (size_t op = 0; op < count; op++)
         MP_FOR_LIST (earlier, before, op)
             exact.before[op] |= 1U << earlier;
 
-    ledger_reset(&scheduler->ledger);
-    outlooks[all] = (struct outlook){.peak = scheduler->ledger.ends, .known = true};
+    tally_reset(&scheduler->tally);
+    outlooks[all] = (struct outlook){.peak = scheduler->tally.ends, .known = true};
     if (!solve(&exact, 0))
         return true;
     *peak = outlooks[0].peak;

@@ -1,14 +1,14 @@
 /* The ways in which schedule_best finds and judges sequences. False means out of memory. */
 #pragma once
 
-#include "daemon/planner/graph/schedule_ledger.h"
+#include "daemon/planner/graph/schedule_tally.h"
 
 #include <stdatomic.h>
 
 struct scheduler {
     const struct graph *graph;
     const atomic_bool *stop; /* or NULL */
-    struct ledger ledger;
+    struct tally tally;
     struct mp_lists before, behind; /* per op: the ops to keep ahead of it, and the inverse */
 };
 

@@ -37,7 +37,7 @@ static double cost_of(const struct polish *polish, uint64_t height)
 
 static bool is_tied(const struct polish *polish, const struct mp_lists *ties, uint32_t op)
 {
-    polish->scheduler->ledger.work += 1 + mp_list_at(ties, op).count;
+    polish->scheduler->tally.work += 1 + mp_list_at(ties, op).count;
     MP_FOR_LIST (other, ties, op)
         if (polish->moving[other])
             return true;
@@ -61,10 +61,10 @@ static void rearrange(struct polish *polish, const uint32_t *window, size_t widt
     }
 }
 
-/* The ledger stands at `first`, before and after. Returns whether the cost fell. */
+/* The tally stands at `first`, before and after. Returns whether the cost fell. */
 static bool try_move(struct polish *polish, size_t first, size_t width, bool delay)
 {
-    struct ledger *ledger = &polish->scheduler->ledger;
+    struct tally *tally = &polish->scheduler->tally;
     const uint32_t *moved = polish->moved;
     uint64_t heights[WIDEST];
     rearrange(polish, polish->sequence + first, width, delay);
@@ -76,12 +76,12 @@ static bool try_move(struct polish *polish, size_t first, size_t width, bool del
     size_t count = 0;
     bool fits = true;
     for (; count < width && fits; count++) {
-        heights[count] = ledger_run(ledger, moved[count]);
+        heights[count] = tally_run(tally, moved[count]);
         fits = heights[count] <= polish->peak;
         gain += cost_of(polish, polish->heights[first + count]) - cost_of(polish, heights[count]);
     }
     while (count > 0)
-        ledger_undo(ledger, moved[--count]);
+        tally_undo(tally, moved[--count]);
     if (!fits || gain < 0)
         return false;
     memcpy(polish->sequence + first, moved, width * sizeof *moved);
@@ -92,11 +92,11 @@ static bool try_move(struct polish *polish, size_t first, size_t width, bool del
 /* Tries a move from each position whose window reaches a high point. */
 static bool sweep(struct polish *polish, uint64_t work_limit)
 {
-    struct ledger *ledger = &polish->scheduler->ledger;
-    size_t count = ledger->graph->op_count, high = 0;
+    struct tally *tally = &polish->scheduler->tally;
+    size_t count = tally->graph->op_count, high = 0;
     bool gained = false;
-    ledger_reset(ledger);
-    for (size_t i = 0; i + 1 < count && ledger->work < work_limit; i++) {
+    tally_reset(tally);
+    for (size_t i = 0; i + 1 < count && tally->work < work_limit; i++) {
         high = larger(high, i);
         while (high < count && polish->heights[high] < polish->peak - polish->peak / 8)
             high++;
@@ -104,33 +104,33 @@ static bool sweep(struct polish *polish, uint64_t work_limit)
         size_t width = smaller(2 + random_below(&polish->random, scale), count - i);
         if (high < i + width)
             gained |= try_move(polish, i, width, random_below(&polish->random, 2));
-        ledger_run(ledger, polish->sequence[i]);
+        tally_run(tally, polish->sequence[i]);
     }
-    polish->peak = ledger->ends;
+    polish->peak = tally->ends;
     for (size_t i = 0; i < count; i++)
         polish->peak = larger(polish->peak, polish->heights[i]);
-    ledger->work += ledger->graph->buffer_count;
+    tally->work += tally->graph->buffer_count;
     return gained;
 }
 
 bool schedule_polish(struct scheduler *scheduler, uint64_t bound, uint32_t *sequence)
 {
-    struct ledger *ledger = &scheduler->ledger;
+    struct tally *tally = &scheduler->tally;
     size_t count = scheduler->graph->op_count;
     MP_AUTO_FREE uint64_t *heights = mp_new_array(count, sizeof *heights);
     MP_AUTO_FREE bool *moving = mp_new_array(count, sizeof *moving);
     if (!heights || !moving)
         return false;
-    ledger_reset(ledger);
-    struct polish polish = {scheduler, sequence, heights, moving, ledger->ends, {0}, {0}};
+    tally_reset(tally);
+    struct polish polish = {scheduler, sequence, heights, moving, tally->ends, {0}, {0}};
     for (size_t i = 0; i < count; i++) {
-        heights[i] = ledger_run(ledger, sequence[i]);
+        heights[i] = tally_run(tally, sequence[i]);
         polish.peak = larger(polish.peak, heights[i]);
     }
 
-    uint64_t work_limit = ledger->work + MOST_WORK;
-    for (int idle = 0; idle < MOST_IDLE_SWEEPS && polish.peak > bound &&
-                       ledger->work < work_limit && !scheduler_stopped(scheduler);)
+    uint64_t work_limit = tally->work + MOST_WORK;
+    for (int idle = 0; idle < MOST_IDLE_SWEEPS && polish.peak > bound && tally->work < work_limit &&
+                       !scheduler_stopped(scheduler);)
         idle = sweep(&polish, work_limit) ? 0 : idle + 1;
     return true;
 }

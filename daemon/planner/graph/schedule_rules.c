@@ -56,7 +56,7 @@ static void discount(struct picker *picker, uint32_t base, size_t step)
 {
     MP_FOR_LIST (user, &picker->scheduler->graph->users, base) {
         if (!picker->ops[user].done) {
-            picker->ops[user].growth -= (int64_t)picker->scheduler->ledger.accounts[base].size;
+            picker->ops[user].growth -= (int64_t)picker->scheduler->tally.usages[base].size;
             offer(picker, user, step);
         }
     }
@@ -68,12 +68,12 @@ static void take(struct picker *picker, uint32_t op, size_t step)
     const struct graph *graph = scheduler->graph;
     picker->ops[op].done = true;
     set_key(picker, op, NOT_READY);
-    ledger_run(&scheduler->ledger, op);
+    tally_run(&scheduler->tally, op);
     MP_FOR_LIST (base, &graph->uses, op) {
-        const struct account *account = &scheduler->ledger.accounts[base];
-        if (account->finished == 1)
+        const struct usage *usage = &scheduler->tally.usages[base];
+        if (usage->finished == 1)
             discount(picker, base, step);
-        if (account->unfinished == 1 && !graph->buffers[base].to_end)
+        if (usage->unfinished == 1 && !graph->buffers[base].to_end)
             discount(picker, base, step);
     }
     MP_FOR_LIST (next, &scheduler->behind, op) {
@@ -82,12 +82,12 @@ static void take(struct picker *picker, uint32_t op, size_t step)
     }
 }
 
-static int64_t first_growth(const struct ledger *ledger, uint32_t op)
+static int64_t first_growth(const struct tally *tally, uint32_t op)
 {
     int64_t growth = 0;
-    MP_FOR_LIST (base, &ledger->graph->uses, op) {
-        const struct account *account = &ledger->accounts[base];
-        growth += (int64_t)account->size * ((account->finished == 0) - (account->unfinished == 1));
+    MP_FOR_LIST (base, &tally->graph->uses, op) {
+        const struct usage *usage = &tally->usages[base];
+        growth += (int64_t)usage->size * ((usage->finished == 0) - (usage->unfinished == 1));
     }
     return growth;
 }
@@ -105,11 +105,11 @@ static bool pick_from_ready(struct scheduler *scheduler, enum schedule_rule rule
     for (size_t node = 0; node < 2 * leaves; node++)
         keys[node] = NOT_READY;
 
-    ledger_reset(&scheduler->ledger);
+    tally_reset(&scheduler->tally);
     for (uint32_t position = 0; position < graph->op_count; position++) {
         uint32_t op = graph->sequence[position];
         ops[op] = (struct candidate){
-            .growth = first_growth(&scheduler->ledger, op),
+            .growth = first_growth(&scheduler->tally, op),
             .position = position,
             .waits_for = (uint32_t)mp_list_at(&scheduler->before, op).count,
         };

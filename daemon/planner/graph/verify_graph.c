@@ -1,97 +1,36 @@
-/*
- * Takes the bases in order of first use, and keeps the last owner of every range of addresses.
- * "Finishes before" is transitive, so a newcomer need only follow the owners that it overwrites.
- */
+/* Checks the sequence and each offset on its own, and then has verify_sharing.c do the rest. */
 #include "daemon/planner/graph/verify_graph.h"
 
+#include "daemon/planner/graph/verify_parts.h"
 #include "daemon/planner/numbers.h"
-#include "daemon/planner/sort.h"
 #include "proto/array.h"
 #include "proto/limits.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-enum {
-    WORD_BITS = 64,
-};
-#define MANY_OWNERS (GRAPH_NONE - 1)
-
-/* A base that holds bytes. Step 0 is the start, the ops follow, and then comes the end. */
-struct tenant {
-    uint32_t first, last;    /* steps */
-    uint32_t low, high;      /* its addresses, as ranks among all the tenants' edges */
-    uint32_t heir;           /* the base that takes it over in place, or GRAPH_NONE */
-    uint32_t last_successor; /* the newcomer that it was last checked against */
-    bool takes_over;
-};
-
-struct audit {
-    const struct graph *graph;
-    const uint64_t *offsets;
-    struct mp_error *error;
-    uint32_t *steps;        /* per op */
-    struct tenant *tenants; /* per buffer */
-    uint32_t *owners;       /* a tree over ranks: a base, GRAPH_NONE, or MANY_OWNERS */
-
-    /* Only when ops run at once: sets of ops, of `words` words each. */
-    size_t words;
-    uint64_t *ancestors; /* per op */
-    uint64_t *finished;  /* what is certain to finish before the newcomer's first use */
-};
-
-static void audit_clear(struct audit *audit)
+static bool check_sequence(struct placement *placement, const uint32_t *sequence)
 {
-    free(audit->steps);
-    free(audit->tenants);
-    free(audit->owners);
-    free(audit->ancestors);
-    free(audit->finished);
-}
-
-static bool is_tenant(const struct graph *graph, size_t buffer)
-{
-    return graph_owns_bytes(graph, buffer) && graph->buffers[buffer].size > 0;
-}
-
-static uint64_t end_of(const struct audit *audit, size_t buffer)
-{
-    return audit->offsets[buffer] + audit->graph->buffers[buffer].size;
-}
-
-static bool check_follows(const struct audit *audit, uint32_t earlier, uint32_t op)
-{
-    return audit->steps[earlier] < audit->steps[op] ||
-           mp_fail(audit->error, MP_MISPLACED, "op %s must come after op %s in the sequence",
-                   graph_quote_op(audit->graph, op).text,
-                   graph_quote_op(audit->graph, earlier).text);
-}
-
-static bool check_sequence(struct audit *audit, const uint32_t *sequence)
-{
-    const struct graph *graph = audit->graph;
+    const struct graph *graph = placement->graph;
     for (uint32_t i = 0; i < graph->op_count; i++) {
         uint32_t op = sequence[i];
-        if (op >= graph->op_count || audit->steps[op] != 0)
-            return mp_fail(audit->error, MP_MISPLACED, "the sequence must hold every op once");
+        if (op >= graph->op_count || placement->steps[op] != 0)
+            return mp_fail(placement->error, MP_MISPLACED, "the sequence must hold every op once");
         if (graph->order != MP_BEST && op != graph->sequence[i])
-            return mp_fail(audit->error, MP_MISPLACED,
+            return mp_fail(placement->error, MP_MISPLACED,
                            "the sequence moves op %s, which only the order \"best\" allows",
                            graph_quote_op(graph, op).text);
-        audit->steps[op] = i + 1;
+        placement->steps[op] = i + 1;
     }
     for (uint32_t op = 0; op < graph->op_count; op++)
         MP_FOR_LIST (earlier, &graph->needs, op)
-            if (!check_follows(audit, earlier, op))
+            if (!check_follows(placement, earlier, op))
                 return false;
     return true;
 }
 
-static bool check_offset(const struct audit *audit, size_t index)
+static bool check_offset(const struct placement *placement, size_t index)
 {
-    const struct graph *graph = audit->graph;
+    const struct graph *graph = placement->graph;
     const struct graph_buffer *buffer = &graph->buffers[index];
-    uint64_t offset = audit->offsets[index];
+    uint64_t offset = placement->offsets[index];
     const char *fault = NULL;
     if (graph->buffers[buffer->base].kind == MP_EXTERNAL)
         fault = offset == MP_NONE ? NULL : "is external, but has an offset";
@@ -102,21 +41,21 @@ static bool check_offset(const struct audit *audit, size_t index)
     else if (offset % buffer->alignment != 0)
         fault = "has an offset that is not a multiple of its alignment";
     else if (buffer->view_of != GRAPH_NONE &&
-             offset != audit->offsets[buffer->view_of] + buffer->view_offset)
+             offset != placement->offsets[buffer->view_of] + buffer->view_offset)
         fault = "is a view, but does not lie at its view_offset";
-    return !fault || mp_fail_at(audit->error, MP_MISPLACED, index, "buffer %s %s",
+    return !fault || mp_fail_at(placement->error, MP_MISPLACED, index, "buffer %s %s",
                                 graph_quote(graph, index).text, fault);
 }
 
-static bool check_chains(const struct audit *audit)
+static bool check_chains(const struct placement *placement)
 {
-    const struct graph *graph = audit->graph;
+    const struct graph *graph = placement->graph;
     for (size_t i = 0; i < graph->chains.count; i++) {
         struct mp_list chain = mp_list_at(&graph->chains, i);
         for (size_t k = 1; k < chain.count; k++)
-            if (audit->offsets[chain.items[k - 1]] == MP_NONE ||
-                audit->offsets[chain.items[k]] != end_of(audit, chain.items[k - 1]))
-                return mp_fail_at(audit->error, MP_MISPLACED, chain.items[k],
+            if (placement->offsets[chain.items[k - 1]] == MP_NONE ||
+                placement->offsets[chain.items[k]] != end_of(placement, chain.items[k - 1]))
+                return mp_fail_at(placement->error, MP_MISPLACED, chain.items[k],
                                   "tensor %s must start where %s ends, as they are contiguous",
                                   graph_quote(graph, chain.items[k]).text,
                                   graph_quote(graph, chain.items[k - 1]).text);
@@ -124,250 +63,22 @@ static bool check_chains(const struct audit *audit)
     return true;
 }
 
-static bool holds(const uint64_t *set, uint32_t op)
-{
-    return set[op / WORD_BITS] >> op % WORD_BITS & 1;
-}
-
-static uint64_t *ancestors_of(const struct audit *audit, uint32_t op)
-{
-    return audit->ancestors + op * audit->words;
-}
-
-static void inherit(struct audit *audit, uint32_t earlier, uint32_t op)
-{
-    uint64_t *set = ancestors_of(audit, op);
-    const uint64_t *inherited = ancestors_of(audit, earlier);
-    if (holds(set, earlier))
-        return;
-    for (size_t word = 0; word < audit->words; word++)
-        set[word] |= inherited[word];
-    set[earlier / WORD_BITS] |= UINT64_C(1) << earlier % WORD_BITS;
-}
-
-static bool find_ancestors(struct audit *audit)
-{
-    const struct graph *graph = audit->graph;
-    size_t count = graph->op_count;
-    audit->words = count / WORD_BITS + 1;
-    audit->ancestors = mp_new_array(count * audit->words, sizeof *audit->ancestors);
-    audit->finished = mp_new_array(audit->words, sizeof *audit->finished);
-    MP_AUTO_FREE struct sort_item *by_stream = mp_new_array(2 * count, sizeof *by_stream);
-    MP_AUTO_FREE uint32_t *ahead = mp_new_array(count, sizeof *ahead); /* in the op's stream */
-    if (!audit->ancestors || !audit->finished || !by_stream || !ahead)
-        return mp_fail_allocation(audit->error);
-
-    for (uint32_t op = 0; op < count; op++)
-        by_stream[op] =
-            (struct sort_item){graph->order == MP_STREAMS ? graph->streams[op] : op, op};
-    sort_items(by_stream, count);
-    for (size_t i = 0; i < count; i++)
-        ahead[by_stream[i].index] =
-            i > 0 && by_stream[i - 1].key == by_stream[i].key ? by_stream[i - 1].index : GRAPH_NONE;
-
-    for (size_t i = 0; i < count; i++) {
-        uint32_t op = graph->sequence[i];
-        if (ahead[op] != GRAPH_NONE) {
-            if (!check_follows(audit, ahead[op], op))
-                return false;
-            inherit(audit, ahead[op], op);
-        }
-        MP_FOR_LIST (earlier, &graph->needs, op)
-            inherit(audit, earlier, op);
-    }
-    return true;
-}
-
-static struct tenant new_tenant(const struct audit *audit, size_t base)
-{
-    const struct graph *graph = audit->graph;
-    struct tenant tenant = {.first = GRAPH_NONE, .heir = GRAPH_NONE, .last_successor = GRAPH_NONE};
-    MP_FOR_LIST (op, &graph->users, base) {
-        tenant.first = (uint32_t)smaller(tenant.first, audit->steps[op]);
-        tenant.last = (uint32_t)larger(tenant.last, audit->steps[op]);
-    }
-    if (graph->buffers[base].to_end)
-        tenant.last = (uint32_t)graph->op_count + 1;
-    tenant.first =
-        graph->buffers[base].from_start ? 0 : (uint32_t)smaller(tenant.first, tenant.last);
-    return tenant;
-}
-
-/* Whether every other user of the base `input` precedes the op, and those of `output` follow. */
-static bool parts_users(const struct audit *audit, uint32_t input, uint32_t op, uint32_t output)
-{
-    if (audit->tenants[input].last != audit->steps[op] ||
-        audit->tenants[output].first != audit->steps[op])
-        return false;
-    if (!audit->ancestors)
-        return true;
-    MP_FOR_LIST (user, &audit->graph->users, input)
-        if (user != op && !holds(ancestors_of(audit, op), user))
-            return false;
-    MP_FOR_LIST (user, &audit->graph->users, output)
-        if (user != op && !holds(ancestors_of(audit, user), op))
-            return false;
-    return true;
-}
-
-/* A pair that is left unnoted, yet shares bytes, is found as a collision. */
-static void note_takeover(struct audit *audit, uint32_t op, uint32_t written, uint32_t read)
-{
-    const struct graph *graph = audit->graph;
-    uint32_t output = graph->buffers[written].base, input = graph->buffers[read].base;
-    if (output == input || !is_tenant(graph, output) || !is_tenant(graph, input) ||
-        audit->offsets[written] != audit->offsets[read] ||
-        audit->offsets[output] >= end_of(audit, input) ||
-        audit->offsets[input] >= end_of(audit, output) ||
-        audit->tenants[input].heir != GRAPH_NONE || !parts_users(audit, input, op, output))
-        return;
-    audit->tenants[input].heir = output;
-    audit->tenants[output].takes_over = true;
-}
-
-static bool find_takeovers(struct audit *audit)
-{
-    const struct graph *graph = audit->graph;
-    for (uint32_t op = 0; op < graph->op_count; op++) {
-        struct mp_list pairs = mp_list_at(&graph->in_place, op);
-        for (size_t k = 0; k < pairs.count; k += 2)
-            note_takeover(audit, op, pairs.items[k], pairs.items[k + 1]);
-        for (size_t k = 0; k < pairs.count; k++) {
-            uint32_t base = graph->buffers[pairs.items[k]].base;
-            const struct tenant *tenant = &audit->tenants[base];
-            if (tenant->takes_over && tenant->heir != GRAPH_NONE && tenant->first == tenant->last)
-                return mp_fail_at(
-                    audit->error, MP_MISPLACED, base,
-                    "op %s both gives tensor %s an input's bytes and hands them to %s",
-                    graph_quote_op(graph, op).text, graph_quote(graph, base).text,
-                    graph_quote(graph, tenant->heir).text);
-        }
-    }
-    return true;
-}
-
-static void find_finished(struct audit *audit, uint32_t newcomer)
-{
-    memset(audit->finished, 0xff, audit->words * sizeof *audit->finished);
-    MP_FOR_LIST (user, &audit->graph->users, newcomer)
-        for (size_t word = 0; word < audit->words; word++)
-            audit->finished[word] &= ancestors_of(audit, user)[word];
-}
-
-static bool finishes_before(const struct audit *audit, uint32_t owner, uint32_t newcomer)
-{
-    if (audit->tenants[owner].last >= audit->tenants[newcomer].first)
-        return false;
-    if (audit->ancestors)
-        MP_FOR_LIST (user, &audit->graph->users, owner)
-            if (!holds(audit->finished, user))
-                return false;
-    return true;
-}
-
-static bool check_succession(struct audit *audit, uint32_t owner, uint32_t newcomer)
-{
-    if (owner == GRAPH_NONE || audit->tenants[owner].last_successor == newcomer)
-        return true;
-    audit->tenants[owner].last_successor = newcomer;
-    if (audit->tenants[owner].heir == newcomer || finishes_before(audit, owner, newcomer))
-        return true;
-    return mp_fail_at(audit->error, MP_MISPLACED, newcomer,
-                      "buffers %s and %s can be in use at once, but hold bytes [%" PRIu64
-                      ", %" PRIu64 ") and [%" PRIu64 ", %" PRIu64 ")",
-                      graph_quote(audit->graph, owner).text,
-                      graph_quote(audit->graph, newcomer).text, audit->offsets[owner],
-                      end_of(audit, owner), audit->offsets[newcomer], end_of(audit, newcomer));
-}
-
-/* Gives the newcomer its part of the ranks [low, high), which `node` stands for. */
-static bool overwrite(struct audit *audit, size_t node, uint32_t low, uint32_t high,
-                      uint32_t newcomer)
-{
-    const struct tenant *tenant = &audit->tenants[newcomer];
-    uint32_t *owners = audit->owners, owner = owners[node], middle = (low + high) / 2;
-    bool covered = tenant->low <= low && high <= tenant->high;
-    owners[node] = covered ? newcomer : MANY_OWNERS;
-    if (owner != MANY_OWNERS) {
-        if (covered)
-            return check_succession(audit, owner, newcomer);
-        owners[2 * node] = owners[2 * node + 1] = owner;
-    }
-    return (tenant->low >= middle || overwrite(audit, 2 * node, low, middle, newcomer)) &&
-           (tenant->high <= middle || overwrite(audit, 2 * node + 1, middle, high, newcomer));
-}
-
-/* Returns the highest rank. `edges` has room for four items per buffer. */
-static uint32_t rank_edges(struct audit *audit, struct sort_item *edges)
-{
-    size_t count = 0;
-    for (uint32_t i = 0; i < audit->graph->buffer_count; i++) {
-        if (is_tenant(audit->graph, i)) {
-            edges[count++] = (struct sort_item){audit->offsets[i], 2 * i};
-            edges[count++] = (struct sort_item){end_of(audit, i), 2 * i + 1};
-        }
-    }
-    sort_items(edges, count);
-    uint32_t rank = 0;
-    for (size_t k = 0; k < count; k++) {
-        struct tenant *tenant = &audit->tenants[edges[k].index / 2];
-        rank += k > 0 && edges[k].key != edges[k - 1].key;
-        *(edges[k].index % 2 ? &tenant->high : &tenant->low) = rank;
-    }
-    return rank;
-}
-
-static bool check_collisions(struct audit *audit)
-{
-    const struct graph *graph = audit->graph;
-    MP_AUTO_FREE struct sort_item *items = mp_new_array(4 * graph->buffer_count, sizeof *items);
-    if (!items)
-        return mp_fail_allocation(audit->error);
-    uint32_t ranks = (uint32_t)leaves_for(rank_edges(audit, items));
-    if (!(audit->owners = mp_new_array(2 * (size_t)ranks, sizeof *audit->owners)))
-        return mp_fail_allocation(audit->error);
-    audit->owners[1] = GRAPH_NONE;
-
-    /* Within a step, a base comes after any that it takes over. */
-    size_t count = 0;
-    for (uint32_t i = 0; i < graph->buffer_count; i++)
-        if (is_tenant(graph, i))
-            items[count++] =
-                (struct sort_item){2 * audit->tenants[i].first + audit->tenants[i].takes_over, i};
-    sort_items(items, count);
-    for (size_t k = 0; k < count; k++) {
-        if (audit->ancestors)
-            find_finished(audit, items[k].index);
-        if (!overwrite(audit, 1, 0, ranks, items[k].index))
-            return false;
-    }
-    return true;
-}
-
 bool verify_graph(const struct graph *graph, const uint32_t *sequence, const uint64_t *offsets,
                   uint64_t *peak, struct mp_error *error)
 {
-    __attribute__((cleanup(audit_clear))) struct audit audit = {
-        .graph = graph,
-        .offsets = offsets,
-        .error = error,
-        .steps = mp_new_array(graph->op_count, sizeof *audit.steps),
-        .tenants = mp_new_array(graph->buffer_count, sizeof *audit.tenants),
-    };
-    if (!audit.steps || !audit.tenants)
+    MP_AUTO_FREE uint32_t *steps = mp_new_array(graph->op_count, sizeof *steps);
+    if (!steps)
         return mp_fail_allocation(error);
-    if (!check_sequence(&audit, sequence))
+    struct placement placement = {graph, offsets, steps, error};
+    if (!check_sequence(&placement, sequence))
         return false;
 
     *peak = 0;
     for (size_t i = 0; i < graph->buffer_count; i++) {
-        if (!check_offset(&audit, i))
+        if (!check_offset(&placement, i))
             return false;
-        if (is_tenant(graph, i)) {
-            audit.tenants[i] = new_tenant(&audit, i);
-            *peak = larger(*peak, end_of(&audit, i));
-        }
+        if (is_tenant(graph, i))
+            *peak = larger(*peak, end_of(&placement, i));
     }
-    return check_chains(&audit) && (!graph_is_concurrent(graph) || find_ancestors(&audit)) &&
-           find_takeovers(&audit) && check_collisions(&audit);
+    return check_chains(&placement) && verify_sharing(&placement);
 }
