@@ -18,11 +18,8 @@ static memplan_buffer *new_buffer(memplan_region *region, void *wrapped, uint64_
                                   uint64_t size, memplan_error **error)
 {
     memplan_buffer *buffer = malloc(sizeof *buffer);
-    if (!buffer) {
-        struct mp_error failure;
-        mp_fail_allocation(&failure);
-        return mp_report(error, &failure);
-    }
+    if (!buffer)
+        return mp_refuse_allocation(error);
     *buffer = (memplan_buffer){.region = region ? mp_region_ref(region) : NULL,
                                .wrapped = wrapped,
                                .offset = offset,
@@ -59,9 +56,7 @@ memplan_buffer *memplan_buffer_find(memplan_region *region, const char *id, memp
     size_t index = memplan_plan_find(memplan_region_plan(region), id);
     if (index != MEMPLAN_NO_INDEX)
         return memplan_buffer_at(region, index, error);
-    mp_error_set(&failure, MP_NOT_FOUND, MP_NO_INDEX, "the region has no buffer %s",
-                 mp_quote(id).text);
-    return mp_report(error, &failure);
+    return mp_refuse(error, MP_NOT_FOUND, "the region has no buffer %s", mp_quote(id).text);
 }
 
 memplan_buffer *memplan_buffer_wrap(void *data, size_t size, memplan_error **error)
@@ -122,11 +117,9 @@ void *memplan_buffer_lock(memplan_buffer *buffer, memplan_error **error)
     if (!mp_given(buffer, "buffer", &failure))
         return mp_report(error, &failure);
     char *start = buffer->region ? memplan_region_data(buffer->region) : buffer->wrapped;
-    if (!start) {
-        mp_error_set(&failure, MP_UNAVAILABLE, MP_NO_INDEX,
-                     "the buffer belongs to the parent process; attach anew after a fork");
-        return mp_report(error, &failure);
-    }
+    if (!start)
+        return mp_refuse(error, MP_UNAVAILABLE,
+                         "the buffer belongs to the parent process; attach anew after a fork");
     /* The region's count goes first, so that another thread's unlock cannot take it below 0. */
     if (buffer->region)
         mp_region_lock(buffer->region);
@@ -150,9 +143,7 @@ bool memplan_buffer_unlock(memplan_buffer *buffer, memplan_error **error)
 {
     struct mp_error failure;
     bool unlocked = mp_given(buffer, "buffer", &failure) && drop_lock(buffer, &failure);
-    if (!unlocked)
-        mp_report(error, &failure);
-    return unlocked;
+    return mp_outcome(unlocked, &failure, error);
 }
 
 bool memplan_buffer_fill(memplan_buffer *buffer, uint8_t byte, memplan_error **error)
@@ -161,10 +152,7 @@ bool memplan_buffer_fill(memplan_buffer *buffer, uint8_t byte, memplan_error **e
     if (!data)
         return false;
     if (memplan_buffer_is_read_only(buffer)) {
-        struct mp_error failure;
-        mp_error_set(&failure, MP_DENIED, MP_NO_INDEX,
-                     "the buffer's region is published, so it is read-only");
-        mp_report(error, &failure);
+        mp_refuse(error, MP_DENIED, "the buffer's region is published, so it is read-only");
         return false;
     }
     memset(data, byte, buffer->size);

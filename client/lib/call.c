@@ -1,9 +1,10 @@
 #include "client/lib/call.h"
 
+#include "client/lib/clock.h"
+
 #include <endian.h>
 #include <inttypes.h>
 #include <string.h>
-#include <time.h>
 
 /* The items of a reply. */
 enum {
@@ -75,13 +76,6 @@ void mp_call_clear(struct mp_call *call)
 {
     mp_writer_clear(&call->request);
     mp_message_clear(&call->reply);
-}
-
-uint64_t mp_now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
 static void rewrite_wait(struct mp_call *call, uint64_t milliseconds)

@@ -38,8 +38,6 @@ static inline struct mp_writer *mp_param(struct mp_call *call, const char *key)
     return mp_key(&call->params, key);
 }
 
-/* The monotonic clock. */
-uint64_t mp_now_ms(void);
 void mp_call_put_wait(struct mp_call *call, uint64_t milliseconds);
 /* Rewrites any `wait_ms` as the time that is left. */
 void mp_call_shorten_wait(struct mp_call *call);

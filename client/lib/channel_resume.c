@@ -4,6 +4,8 @@
  */
 #include "client/lib/channel_parts.h"
 
+#include "client/lib/clock.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <string.h>

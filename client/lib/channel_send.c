@@ -1,6 +1,8 @@
 /* The sender's role: from the callers to the socket. */
 #include "client/lib/channel_parts.h"
 
+#include "client/lib/clock.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>

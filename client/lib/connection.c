@@ -126,9 +126,7 @@ bool memplan_guard(memplan_connection *connection, memplan_error **error)
     bool guarded = mp_given(connection, "connection", &failure) &&
                    mp_channel_check_process(&connection->channel, &failure) &&
                    mp_arena_guard(&connection->arena, &failure);
-    if (!guarded)
-        mp_report(error, &failure);
-    return guarded;
+    return mp_outcome(guarded, &failure, error);
 }
 
 bool memplan_use_arena(memplan_connection *connection, const char *name, memplan_error **error)
@@ -138,7 +136,5 @@ bool memplan_use_arena(memplan_connection *connection, const char *name, memplan
                   mp_given(name, "arena's name", &failure) &&
                   mp_channel_check_process(&connection->channel, &failure) &&
                   mp_arena_choose(&connection->arena, name, &failure);
-    if (!chosen)
-        mp_report(error, &failure);
-    return chosen;
+    return mp_outcome(chosen, &failure, error);
 }

@@ -44,10 +44,8 @@ void *mp_report(memplan_error **error, const struct mp_error *failure)
 
 void memplan_error_set(memplan_error **error, memplan_code code, const char *message)
 {
-    struct mp_error failure;
-    mp_error_set(&failure, code == MEMPLAN_OK ? MP_INVALID : (enum mp_code)code, MP_NO_INDEX, "%s",
-                 message ? message : "");
-    mp_report(error, &failure);
+    mp_refuse(error, code == MEMPLAN_OK ? MP_INVALID : (enum mp_code)code, "%s",
+              message ? message : "");
 }
 
 const char *memplan_code_name(memplan_code code)

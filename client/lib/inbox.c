@@ -1,12 +1,12 @@
 #include "client/lib/inbox.h"
 
+#include "client/lib/clock.h"
 #include "proto/array.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <time.h>
 
 enum {
     /* Holds a usual reply, and is small enough for malloc's fastest path. */
@@ -46,13 +46,6 @@ static ssize_t receive_now_with_descriptors(struct mp_descriptors *descriptors, 
     return size;
 }
 
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 /*
  * A warm reply comes sooner than a thread can sleep and be woken, so this looks for it for a moment
  * first. That is wasted when the daemon is busy or shares the core, so a miss suspends it.
@@ -62,7 +55,7 @@ static ssize_t receive_plain(struct mp_inbox *inbox, int socket, const struct io
     if (inbox->reads_before_spinning > 0) {
         inbox->reads_before_spinning--;
     } else {
-        for (uint64_t until = now_ns() + SPIN_NS; now_ns() < until;) {
+        for (uint64_t until = mp_now_ns() + SPIN_NS; mp_now_ns() < until;) {
             ssize_t size = recv(socket, room->iov_base, room->iov_len, MSG_DONTWAIT);
             if (size >= 0 || errno != EAGAIN)
                 return size;

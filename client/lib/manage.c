@@ -35,9 +35,7 @@ bool memplan_trim(memplan_connection *connection, uint64_t *bytes, memplan_error
     struct mp_error failure;
     bool trimmed =
         mp_given(connection, "connection", &failure) && send_trim(connection, bytes, &failure);
-    if (!trimmed)
-        mp_report(error, &failure);
-    return trimmed;
+    return mp_outcome(trimmed, &failure, error);
 }
 
 bool memplan_evict(memplan_connection *connection, uint64_t pid, uint64_t *clients,
@@ -46,7 +44,5 @@ bool memplan_evict(memplan_connection *connection, uint64_t pid, uint64_t *clien
     struct mp_error failure;
     bool evicted = mp_given(connection, "connection", &failure) &&
                    send_evict(connection, pid, clients, &failure);
-    if (!evicted)
-        mp_report(error, &failure);
-    return evicted;
+    return mp_outcome(evicted, &failure, error);
 }

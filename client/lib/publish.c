@@ -84,9 +84,7 @@ bool memplan_publish(memplan_region *region, memplan_error **error)
 {
     struct mp_error failure;
     bool published = mp_given(region, "region", &failure) && publish(region, &failure);
-    if (!published)
-        mp_report(error, &failure);
-    return published;
+    return mp_outcome(published, &failure, error);
 }
 
 static bool copy_on_write(memplan_region *region, struct mp_error *error)
@@ -113,7 +111,5 @@ bool memplan_copy_on_write(memplan_region *region, memplan_error **error)
 {
     struct mp_error failure;
     bool mapped = mp_given(region, "region", &failure) && copy_on_write(region, &failure);
-    if (!mapped)
-        mp_report(error, &failure);
-    return mapped;
+    return mp_outcome(mapped, &failure, error);
 }

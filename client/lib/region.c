@@ -164,10 +164,8 @@ bool memplan_release(memplan_region *region, memplan_error **error)
     size_t locks = region ? atomic_load(&region->locks) : 0;
     if (locks == 0)
         return mp_region_unref(region, error);
-    struct mp_error failure;
-    mp_error_set(&failure, MP_BUSY, MP_NO_INDEX,
-                 "the region's buffers are locked (%zu times); unlock them first", locks);
-    mp_report(error, &failure);
+    mp_refuse(error, MP_BUSY, "the region's buffers are locked (%zu times); unlock them first",
+              locks);
     return false;
 }
 
@@ -176,9 +174,7 @@ bool mp_region_unref(memplan_region *region, memplan_error **error)
     if (!region || atomic_fetch_sub(&region->references, 1) > 1)
         return true;
     struct mp_error failure;
-    bool released = end_hold(region, &failure);
-    if (!released)
-        mp_report(error, &failure);
+    bool released = mp_outcome(end_hold(region, &failure), &failure, error);
     memplan_plan_free(region->plan);
     mp_connection_unref(region->connection);
     free(region);
@@ -201,9 +197,7 @@ bool memplan_remove(memplan_connection *connection, const char *name, memplan_er
     struct mp_error failure;
     bool removed = mp_given(connection, "connection", &failure) &&
                    mp_given(name, "name", &failure) && send_remove(connection, name, &failure);
-    if (!removed)
-        mp_report(error, &failure);
-    return removed;
+    return mp_outcome(removed, &failure, error);
 }
 
 const memplan_plan *memplan_region_plan(const memplan_region *region)

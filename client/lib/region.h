@@ -5,7 +5,7 @@
 #include "client/lib/plan.h"
 
 struct memplan_region {
-    atomic_size_t references; /* the user's and each participant's */
+    atomic_size_t references; /* the user's, each buffer's and each participant's */
     atomic_size_t locks, participants;
     atomic_bool published, copies_on_write;
     memplan_connection *connection;

@@ -66,11 +66,8 @@ static memplan_request *begin(memplan_connection *connection, struct mp_wish wis
 {
     size_t name_size = wish.name ? strlen(wish.name) + 1 : 0;
     memplan_request *request = malloc(sizeof *request + name_size);
-    if (!request) {
-        struct mp_error failure;
-        mp_fail_allocation(&failure);
-        return mp_report(error, &failure);
-    }
+    if (!request)
+        return mp_refuse_allocation(error);
     if (wish.name)
         wish.name = memcpy(request->name, wish.name, name_size);
     if (wish.options)

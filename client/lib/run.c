@@ -9,13 +9,6 @@
 
 #define MAX_RUN (UINT64_MAX / MP_STAGES - 1)
 
-static bool outcome(bool done, const struct mp_error *failure, memplan_error **error)
-{
-    if (!done)
-        mp_report(error, failure);
-    return done;
-}
-
 static bool is_usable(const memplan_participant *self)
 {
     return self && !self->descriptors.forked;
@@ -124,10 +117,10 @@ static bool start_run(const memplan_participant *self, uint64_t run, struct mp_e
 bool memplan_start_run(memplan_participant *participant, uint64_t run, memplan_error **error)
 {
     struct mp_error failure;
-    return outcome(check_participant(participant, &failure) && check_run(run, &failure) &&
-                       mp_run_check_peers(participant, &failure) &&
-                       start_run(participant, run, &failure),
-                   &failure, error);
+    return mp_outcome(check_participant(participant, &failure) && check_run(run, &failure) &&
+                          mp_run_check_peers(participant, &failure) &&
+                          start_run(participant, run, &failure),
+                      &failure, error);
 }
 
 static bool await_run(const memplan_participant *self, uint64_t run, struct mp_run_wait *wait,
@@ -145,9 +138,9 @@ bool memplan_await_run(memplan_participant *participant, uint64_t run, uint64_t 
 {
     struct mp_error failure;
     struct mp_run_wait wait = {.timeout_ms = timeout_ms};
-    return outcome(check_participant(participant, &failure) && check_run(run, &failure) &&
-                       await_run(participant, run, &wait, &failure),
-                   &failure, error);
+    return mp_outcome(check_participant(participant, &failure) && check_run(run, &failure) &&
+                          await_run(participant, run, &wait, &failure),
+                      &failure, error);
 }
 
 /* A word of another run means that this one is over. */
@@ -199,10 +192,10 @@ bool memplan_begin_op(memplan_participant *participant, uint64_t run, size_t op,
 {
     struct mp_error failure;
     struct mp_run_wait wait = {.timeout_ms = timeout_ms};
-    return outcome(check_participant(participant, &failure) && check_run(run, &failure) &&
-                       check_op(participant, op, &failure) &&
-                       begin_op(participant, run, op, &wait, &failure),
-                   &failure, error);
+    return mp_outcome(check_participant(participant, &failure) && check_run(run, &failure) &&
+                          check_op(participant, op, &failure) &&
+                          begin_op(participant, run, op, &wait, &failure),
+                      &failure, error);
 }
 
 static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
@@ -272,8 +265,8 @@ bool memplan_end_op(memplan_participant *participant, size_t op, memplan_death_f
                     void *context, memplan_error **error)
 {
     struct mp_error failure;
-    return outcome(check_participant(participant, &failure) &&
-                       check_op(participant, op, &failure) &&
-                       end_op(participant, op, on_death, context, &failure),
-                   &failure, error);
+    return mp_outcome(check_participant(participant, &failure) &&
+                          check_op(participant, op, &failure) &&
+                          end_op(participant, op, on_death, context, &failure),
+                      &failure, error);
 }

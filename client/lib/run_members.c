@@ -231,9 +231,8 @@ bool memplan_leave(memplan_participant *participant, memplan_error **error)
     if (!participant)
         return true;
     struct mp_error failure;
-    bool clean = participant->descriptors.forked || vacate_slot(participant, &failure);
-    if (!clean)
-        mp_report(error, &failure);
+    bool clean = participant->descriptors.forked ||
+                 mp_outcome(vacate_slot(participant, &failure), &failure, error);
     return discard(participant, error) && clean;
 }
 
@@ -279,8 +278,6 @@ bool memplan_reset_runs(memplan_region *region, memplan_error **error)
 {
     struct mp_error failure;
     memplan_participant *self = new_participant(region, &failure);
-    bool done = self && reset(self, &failure);
-    if (!done)
-        mp_report(error, &failure);
+    bool done = mp_outcome(self && reset(self, &failure), &failure, error);
     return self && discard(self, error) && done;
 }

@@ -1,26 +1,18 @@
 #include "client/lib/run_wait.h"
 
+#include "client/lib/clock.h"
+
 #include <limits.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
-#define MILLISECOND UINT64_C(1000000)
-#define SECOND (1000 * MILLISECOND)
-#define PEER_CHECK_INTERVAL (100 * MILLISECOND)
-
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
-}
+#define PEER_CHECK_INTERVAL (100 * MP_NS_PER_MS)
 
 static void start(struct mp_run_wait *wait, uint64_t now)
 {
-    bool endless = wait->timeout_ms > (UINT64_MAX - now) / MILLISECOND;
-    wait->deadline_ns = endless ? UINT64_MAX : now + wait->timeout_ms * MILLISECOND;
+    bool endless = wait->timeout_ms > (UINT64_MAX - now) / MP_NS_PER_MS;
+    wait->deadline_ns = endless ? UINT64_MAX : now + wait->timeout_ms * MP_NS_PER_MS;
     wait->next_check_ns = now + PEER_CHECK_INTERVAL;
     wait->started = true;
 }
@@ -28,7 +20,7 @@ static void start(struct mp_run_wait *wait, uint64_t now)
 bool mp_run_sleep(const memplan_participant *self, struct mp_run_wait *wait, _Atomic uint32_t *word,
                   uint32_t seen, struct mp_error *error)
 {
-    uint64_t now = now_ns();
+    uint64_t now = mp_now_ns();
     if (!wait->started)
         start(wait, now);
     /* A timeout checks too, or a caller that polls would never learn of a death. */
@@ -40,7 +32,8 @@ bool mp_run_sleep(const memplan_participant *self, struct mp_run_wait *wait, _At
     }
     uint64_t until =
         wait->deadline_ns < wait->next_check_ns ? wait->deadline_ns : wait->next_check_ns;
-    struct timespec span = {(time_t)((until - now) / SECOND), (long)((until - now) % SECOND)};
+    struct timespec span = {(time_t)((until - now) / MP_NS_PER_SECOND),
+                            (long)((until - now) % MP_NS_PER_SECOND)};
     if (atomic_compare_exchange_strong(word, &seen, seen | MP_SLEEPERS))
         syscall(SYS_futex, word, FUTEX_WAIT, seen | MP_SLEEPERS, &span, NULL, 0);
     return mp_run_check_fault(self, error);

@@ -67,11 +67,9 @@ memplan_plan *memplan_verify(memplan_connection *connection, const memplan_probl
     struct mp_error failure;
     if (!mp_given(connection, "connection", &failure) || !mp_given(problem, "problem", &failure))
         return mp_report(error, &failure);
-    if (problem->form == MP_GRAPH) {
-        mp_fail(&failure, MP_INVALID,
-                "a graph has no offsets to verify; plan it with memplan_solve");
-        return mp_report(error, &failure);
-    }
+    if (problem->form == MP_GRAPH)
+        return mp_refuse(error, MP_INVALID,
+                         "a graph has no offsets to verify; plan it with memplan_solve");
     return request_plan(connection, "verify", problem, mp_put_verify_options, options, error);
 }
 

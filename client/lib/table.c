@@ -56,10 +56,8 @@ static memplan_table *request_table(memplan_connection *connection, const char *
     if (!mp_given(connection, "connection", &failure))
         return mp_report(error, &failure);
     memplan_table *table = calloc(1, sizeof *table);
-    if (!table) {
-        mp_fail_allocation(&failure);
-        return mp_report(error, &failure);
-    }
+    if (!table)
+        return mp_refuse_allocation(error);
     mp_begin(connection, &table->call, method);
     if (mp_perform(connection, &table->call, &failure) && read_rows(table, rows_key, &failure))
         return table;
