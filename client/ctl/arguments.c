@@ -1,7 +1,7 @@
 #include "client/ctl/arguments.h"
 
 #include "client/ctl/cleanup.h"
-#include "client/ctl/graph_format.h"
+#include "client/ctl/formats/graph_format.h"
 #include "client/ctl/message.h"
 #include "client/ctl/number.h"
 

@@ -1,6 +1,8 @@
 /* The command line: one table of options gives both the parser and the help. */
 #pragma once
 
+#include "client/ctl/formats/input.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -40,8 +42,7 @@ enum option_id {
     (WITH(STRATEGY) | WITH(CAPACITY) | WITH(TIME_LIMIT) | WITH(THREADS) | READING_OPTIONS)
 
 enum {
-    MAX_OPERANDS = 3,
-    MAX_DIMS = 1024
+    MAX_OPERANDS = 3
 };
 
 struct arguments {

@@ -1,7 +1,7 @@
 #include "client/ctl/cleanup.h"
 #include "client/ctl/command.h"
-#include "client/ctl/csv_format.h"
-#include "client/ctl/importer.h"
+#include "client/ctl/formats/csv_format.h"
+#include "client/ctl/formats/importer.h"
 #include "client/ctl/job.h"
 #include "client/ctl/output.h"
 

@@ -1,6 +1,6 @@
 #include "client/ctl/cleanup.h"
 #include "client/ctl/command.h"
-#include "client/ctl/request.h"
+#include "client/ctl/connect.h"
 
 static enum exit_status run(const struct arguments *arguments)
 {

@@ -1,9 +1,9 @@
 #include "client/ctl/cleanup.h"
 #include "client/ctl/command.h"
+#include "client/ctl/connect.h"
 #include "client/ctl/job.h"
 #include "client/ctl/number.h"
 #include "client/ctl/plan_report.h"
-#include "client/ctl/request.h"
 
 /* A cache line, since these bytes get used. */
 enum {

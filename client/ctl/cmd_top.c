@@ -1,7 +1,7 @@
 #include "client/ctl/cleanup.h"
 #include "client/ctl/command.h"
+#include "client/ctl/connect.h"
 #include "client/ctl/listing.h"
-#include "client/ctl/request.h"
 #include "client/ctl/screen.h"
 
 enum {

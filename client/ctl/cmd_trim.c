@@ -1,7 +1,7 @@
 #include "client/ctl/cleanup.h"
 #include "client/ctl/command.h"
+#include "client/ctl/connect.h"
 #include "client/ctl/number.h"
-#include "client/ctl/request.h"
 
 static enum exit_status run(const struct arguments *arguments)
 {

@@ -1,7 +1,7 @@
 #include "client/ctl/cleanup.h"
 #include "client/ctl/command.h"
+#include "client/ctl/held_buffer.h"
 #include "client/ctl/number.h"
-#include "client/ctl/request.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 #include "client/ctl/job.h"
 
 #include "client/ctl/cleanup.h"
-#include "client/ctl/input_read.h"
+#include "client/ctl/connect.h"
+#include "client/ctl/formats/input_read.h"
 #include "client/ctl/interrupt.h"
 #include "client/ctl/progress.h"
-#include "client/ctl/request.h"
 
 #include <signal.h>
 
@@ -18,6 +18,26 @@ struct input_settings input_settings_of(const struct arguments *arguments)
                                    .dims = arguments->dims,
                                    .dim_count = arguments->dim_count,
                                    .device = arguments->text[OPTION_DEVICE]};
+}
+
+/* NULL, with a message, if out of memory. */
+static memplan_options *planning_options(const struct arguments *arguments)
+{
+    memplan_options *options = memplan_options_new();
+    if (!options) {
+        say("out of memory");
+        return NULL;
+    }
+    if (arguments->given & WITH(STRATEGY))
+        memplan_options_set_strategy(options, arguments->text[OPTION_STRATEGY]);
+    if (arguments->given & WITH(CAPACITY))
+        memplan_options_set_capacity(options, arguments->number[OPTION_CAPACITY]);
+    if (arguments->given & WITH(TIME_LIMIT))
+        memplan_options_set_time_limit(options, arguments->number[OPTION_TIME_LIMIT]);
+    if (arguments->given & WITH(THREADS))
+        memplan_options_set_threads(options, (unsigned)arguments->number[OPTION_THREADS]);
+    memplan_options_set_wait(options, arguments->number[OPTION_WAIT]);
+    return options;
 }
 
 enum exit_status job_read(struct job *job, const struct arguments *arguments,

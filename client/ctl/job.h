@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/ctl/arguments.h"
-#include "client/ctl/input.h"
+#include "client/ctl/formats/input.h"
 
 struct job {
     const struct arguments *arguments;

@@ -1,10 +1,10 @@
 #include "client/ctl/listing.h"
 
 #include "client/ctl/cleanup.h"
+#include "client/ctl/connect.h"
 #include "client/ctl/holders.h"
 #include "client/ctl/json.h"
 #include "client/ctl/number.h"
-#include "client/ctl/request.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -51,3 +51,22 @@ struct quoted quote(const char *text)
              text[length] ? "..." : "");
     return quoted;
 }
+
+enum exit_status exit_status_of(const memplan_error *error)
+{
+    switch (memplan_error_code(error)) {
+    case MEMPLAN_NO_FIT:
+    case MEMPLAN_MISPLACED:
+        return EXIT_REFUTED;
+    case MEMPLAN_UNDECIDED:
+        return EXIT_UNDECIDED;
+    default:
+        return EXIT_ERROR;
+    }
+}
+
+enum exit_status report_error(const memplan_error *error)
+{
+    say("%s", memplan_error_message(error));
+    return exit_status_of(error);
+}

@@ -1,6 +1,7 @@
 /* What memplanctl tells its user on stderr, and how it ends. */
 #pragma once
 
+#include <memplan.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -31,6 +32,10 @@ static inline bool failure(void)
 #define fail(...) (say(__VA_ARGS__), failure())
 #define fail_at(file, line, ...) (say_at(file, line, __VA_ARGS__), failure())
 #define fail_allocation() fail("out of memory")
+
+enum exit_status exit_status_of(const memplan_error *error);
+/* Says the library's error and returns its exit status. */
+enum exit_status report_error(const memplan_error *error);
 
 struct quoted {
     char text[128];

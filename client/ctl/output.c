@@ -8,7 +8,6 @@
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -190,10 +189,4 @@ bool output_close(struct output *output, bool complete)
         unlink(output->temporary);
     pthread_sigmask(SIG_SETMASK, &output->old_signals, NULL);
     return kept;
-}
-
-bool has_extension(const char *path, const char *extension)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot + 1, extension) == 0;
 }

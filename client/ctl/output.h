@@ -34,6 +34,3 @@ bool output_close(struct output *output, bool complete);
 
 /* Says so if the output would replace the file that is read, which is "-" for stdin. */
 bool output_spares(const struct output *output, const char *input_path);
-
-/* In any case, and given without its dot. */
-bool has_extension(const char *path, const char *extension);

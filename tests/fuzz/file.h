@@ -3,7 +3,7 @@
 
 #include "tests/fuzz/fuzz.h"
 
-#include "client/ctl/csv_format.h"
+#include "client/ctl/formats/csv_format.h"
 
 typedef bool format_reader(struct input *input, struct records *records);
 

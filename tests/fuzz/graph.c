@@ -1,7 +1,7 @@
 #include "tests/fuzz/file.h"
 
-#include "client/ctl/graph_format.h"
-#include "client/ctl/json_events.h"
+#include "client/ctl/formats/graph_format.h"
+#include "client/ctl/formats/json_events.h"
 
 static bool read_json(struct input *input, struct records *records)
 {

@@ -1,6 +1,6 @@
 #include "tests/fuzz/file.h"
 
-#include "client/ctl/trace_format.h"
+#include "client/ctl/formats/trace_format.h"
 
 static bool read_lines_as_trace(struct input *input, struct records *records)
 {

@@ -1,7 +1,7 @@
 /* A plan or a placement as rectangles, for the page and for the SVG. */
 #pragma once
 
-#include "client/ctl/input.h"
+#include "client/ctl/formats/input.h"
 
 #define NO_BUFFER UINT32_MAX
 

@@ -1,10 +1,11 @@
-#include "client/ctl/format.h"
+#include "client/ctl/formats/format.h"
 
-#include "client/ctl/json_events.h"
+#include "client/ctl/formats/json_events.h"
 #include "client/ctl/message.h"
-#include "client/ctl/output.h"
 
+#include <limits.h>
 #include <string.h>
+#include <strings.h>
 
 const char *describe_format(enum format format)
 {
@@ -48,6 +49,12 @@ static enum format format_of_content(const struct lines *lines)
     bool is_trace = has_key(lines, "\"traceEvents\"") || has_key(lines, "\"schemaVersion\"") ||
                     has_key(lines, "\"ph\"");
     return is_trace ? FORMAT_TRACE : FORMAT_GRAPH;
+}
+
+bool has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot + 1, extension) == 0;
 }
 
 /* With or without ".gz" after it. */

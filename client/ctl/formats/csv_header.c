@@ -1,4 +1,4 @@
-#include "client/ctl/csv_header.h"
+#include "client/ctl/formats/csv_header.h"
 
 #include "client/ctl/cleanup.h"
 #include "client/ctl/message.h"

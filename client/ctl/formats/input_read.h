@@ -1,7 +1,7 @@
 /* From a file of any format to an input. */
 #pragma once
 
-#include "client/ctl/input.h"
+#include "client/ctl/formats/input.h"
 
 /* Reads the file, or stdin for "-". The input needs input_clear even after a failure. */
 enum exit_status input_read(struct input *input, const char *path, struct input_settings settings);

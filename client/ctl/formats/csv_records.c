@@ -1,4 +1,4 @@
-#include "client/ctl/csv_records.h"
+#include "client/ctl/formats/csv_records.h"
 
 #include "client/ctl/message.h"
 

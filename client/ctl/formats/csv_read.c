@@ -1,6 +1,6 @@
-#include "client/ctl/csv_format.h"
+#include "client/ctl/formats/csv_format.h"
 
-#include "client/ctl/csv_header.h"
+#include "client/ctl/formats/csv_header.h"
 #include "client/ctl/number.h"
 
 #include <ctype.h>

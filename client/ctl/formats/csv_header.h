@@ -1,7 +1,7 @@
 /* Finding a CSV's header, its separator and its columns. */
 #pragma once
 
-#include "client/ctl/csv_records.h"
+#include "client/ctl/formats/csv_records.h"
 
 enum column_id {
     COLUMN_ID,

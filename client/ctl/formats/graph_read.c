@@ -1,12 +1,14 @@
 /* Checks the form of a graph file. What the graph means is the daemon's to check. */
-#include "client/ctl/graph_format.h"
+#include "client/ctl/formats/graph_format.h"
 
-#include "client/ctl/graph_record.h"
-#include "client/ctl/json_events.h"
+#include "client/ctl/formats/graph_record.h"
+#include "client/ctl/formats/json_events.h"
 #include "client/ctl/number.h"
 
 #include <string.h>
 #include <unistr.h>
+
+#define KIND_CHOICES "temporary, input, output, persistent or external"
 
 enum {
     MAX_ID_BYTES = 4096,
@@ -121,7 +123,7 @@ bool parse_order(const char *text, uint64_t *order)
     return parse_word(text, (const char *[]){"listed", "streams", "any", "best", NULL}, order);
 }
 
-bool parse_kind(const char *text, uint64_t *kind)
+static bool parse_kind(const char *text, uint64_t *kind)
 {
     return parse_word(
         text, (const char *[]){"temporary", "input", "output", "persistent", "external", NULL},

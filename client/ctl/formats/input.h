@@ -1,13 +1,14 @@
 /* A problem read from a file, with what is needed to blame a line and to write the file again. */
 #pragma once
 
-#include "client/ctl/format.h"
+#include "client/ctl/formats/format.h"
 #include "client/ctl/message.h"
 
 #include <memplan.h>
 
 /* What one message to the daemon can hold. */
 #define MAX_STRINGS_BYTES ((size_t)128 << 20)
+#define MAX_DIMS 1024
 
 struct input_settings {
     uint64_t alignment;         /* holds for every buffer, besides its own; 0 for none */
@@ -19,7 +20,7 @@ struct input_settings {
     /* For models and traces. */
     bool in_place;
     const char *const *dims;
-    size_t dim_count;
+    size_t dim_count;   /* at most MAX_DIMS */
     const char *device; /* or NULL */
 };
 

@@ -1,4 +1,4 @@
-#include "client/ctl/unzip.h"
+#include "client/ctl/formats/unzip.h"
 
 #include "client/ctl/message.h"
 

@@ -1,7 +1,7 @@
-#include "client/ctl/lines.h"
+#include "client/ctl/formats/lines.h"
 
+#include "client/ctl/formats/unzip.h"
 #include "client/ctl/message.h"
-#include "client/ctl/unzip.h"
 
 #include <string.h>
 

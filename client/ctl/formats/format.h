@@ -1,7 +1,7 @@
 /* What kind of file this is. The content tells, since stdin has no name. */
 #pragma once
 
-#include "client/ctl/lines.h"
+#include "client/ctl/formats/lines.h"
 
 enum format {
     FORMAT_CSV,
@@ -15,6 +15,9 @@ enum format {
 bool detect_format(const struct lines *lines, enum format *format);
 /* Such as "an ONNX model". */
 const char *describe_format(enum format format);
+
+/* In any case, and given without its dot. */
+bool has_extension(const char *path, const char *extension);
 
 static inline bool is_model(enum format format)
 {

@@ -1,9 +1,8 @@
-#include "client/ctl/importer.h"
+#include "client/ctl/formats/importer.h"
 
-#include "client/ctl/arguments.h"
 #include "client/ctl/cleanup.h"
+#include "client/ctl/formats/unzip.h"
 #include "client/ctl/programs.h"
-#include "client/ctl/unzip.h"
 
 #include <errno.h>
 #include <fcntl.h>

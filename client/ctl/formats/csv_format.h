@@ -1,8 +1,8 @@
 /* Problems and plans as CSV. docs/cli.md describes the format. */
 #pragma once
 
-#include "client/ctl/csv_records.h"
-#include "client/ctl/input.h"
+#include "client/ctl/formats/csv_records.h"
+#include "client/ctl/formats/input.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Lines into records of fields. libcsv does the quoting. */
 #pragma once
 
-#include "client/ctl/lines.h"
+#include "client/ctl/formats/lines.h"
 
 #include <csv.h>
 

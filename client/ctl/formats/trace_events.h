@@ -1,7 +1,7 @@
 /* The memory events of a trace. Nothing else in it is kept. */
 #pragma once
 
-#include "client/ctl/lines.h"
+#include "client/ctl/formats/lines.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* One tensor, op or chain of a graph file. It is held until its end, as keys come in any order. */
 #pragma once
 
-#include "client/ctl/input.h"
+#include "client/ctl/formats/input.h"
 
 enum graph_key {
     KEY_TENSORS,

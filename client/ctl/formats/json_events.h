@@ -1,7 +1,7 @@
 /* A JSON file piece by piece, in bounded memory, with line numbers. yajl does the parsing. */
 #pragma once
 
-#include "client/ctl/lines.h"
+#include "client/ctl/formats/lines.h"
 
 enum json_type {
     JSON_NULL,

@@ -1,4 +1,4 @@
-#include "client/ctl/csv_format.h"
+#include "client/ctl/formats/csv_format.h"
 
 #include "client/ctl/number.h"
 #include "client/ctl/plan_report.h"

@@ -1,12 +1,12 @@
-#include "client/ctl/input_read.h"
+#include "client/ctl/formats/input_read.h"
 
 #include "client/ctl/cleanup.h"
-#include "client/ctl/csv_format.h"
-#include "client/ctl/graph_format.h"
-#include "client/ctl/importer.h"
-#include "client/ctl/json_events.h"
-#include "client/ctl/trace_format.h"
-#include "client/ctl/unzip.h"
+#include "client/ctl/formats/csv_format.h"
+#include "client/ctl/formats/graph_format.h"
+#include "client/ctl/formats/importer.h"
+#include "client/ctl/formats/json_events.h"
+#include "client/ctl/formats/trace_format.h"
+#include "client/ctl/formats/unzip.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Runs the programs that read models. client/import/program.h is the other end. */
 #pragma once
 
-#include "client/ctl/input.h"
-#include "client/ctl/lines.h"
+#include "client/ctl/formats/input.h"
+#include "client/ctl/formats/lines.h"
 
 /*
  * Sets input->model, and input->imported to the graph or the placement that it makes. `lines` has

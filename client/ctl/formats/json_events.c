@@ -1,4 +1,4 @@
-#include "client/ctl/json_events.h"
+#include "client/ctl/formats/json_events.h"
 
 #include "client/ctl/message.h"
 
