@@ -9,7 +9,7 @@ enum {
 
 struct bench {
     struct graph graph;
-    struct account accounts[MOST_GRAPH_BUFFERS];
+    struct usage usages[MOST_GRAPH_BUFFERS];
     struct scheduler scheduler;
     uint32_t sequence[MOST_OPS];
     uint64_t bound, peak;
@@ -20,9 +20,9 @@ static void schedule(struct bench *bench, uint64_t seed, size_t most_ops, uint64
     struct mp_error error;
     bench->graph = random_graph(seed, MP_BEST, most_ops, most_size);
     bench->scheduler = (struct scheduler){
-        .graph = &bench->graph, .ledger = {.graph = &bench->graph, .accounts = bench->accounts}};
+        .graph = &bench->graph, .tally = {.graph = &bench->graph, .usages = bench->usages}};
     assert_true(schedule_best(&bench->graph, NULL, bench->sequence, &bench->bound, &error));
-    bench->peak = ledger_peak(&bench->scheduler.ledger, bench->sequence);
+    bench->peak = tally_peak(&bench->scheduler.tally, bench->sequence);
 }
 
 static void check_views_are_written_first(const struct rules *rules, uint64_t seed)
@@ -48,7 +48,7 @@ static void sequences_are_legal_and_usually_better_than_listed(void **state)
         schedule(&bench, seed, MOST_OPS, 1000);
         assert_for_seed(seed, rules_init(&rules, &bench.graph, bench.sequence));
         check_views_are_written_first(&rules, seed);
-        uint64_t listed = ledger_peak(&bench.scheduler.ledger, bench.graph.sequence);
+        uint64_t listed = tally_peak(&bench.scheduler.tally, bench.graph.sequence);
         assert_for_seed(seed, bench.bound <= bench.peak && bench.peak <= listed);
         better += bench.peak < listed;
         graph_clear(&bench.graph);
