@@ -10,7 +10,7 @@ struct account {
     struct daemon *daemon;
     uid_t uid;
     uint64_t usage[RESOURCE_COUNT];
-    uint64_t kept;   /* bytes of its regions */
+    uint64_t granted, kept; /* bytes of its regions */
     bool is_blocked; /* while the queue is gone through: an earlier request lacks the budget */
     struct thread_share planning;
     struct plan_cache plans;

@@ -29,7 +29,10 @@ struct daemon {
     /* Waiters go on just before the loop sleeps, and so never in the middle of another's change. */
     bool room_changed, names_changed;
 
-    uint64_t used, peak, kept; /* bytes of regions */
+    /* Bytes of regions. */
+    uint64_t used;          /* of the budget: from when a commit begins */
+    uint64_t granted, peak; /* without the commits, which may yet be refused */
+    uint64_t kept;
     size_t region_count;
     uint64_t last_id; /* of anything in the ledger */
 };

@@ -80,7 +80,7 @@ static void report(uv_timer_t *timer)
     supervisor_tell(&daemon->supervisor,
                     "WATCHDOG=1\nSTATUS=%zu regions, %u clients; %" PRIu64 " of %" PRIu64
                     " MiB used, %" PRIu64 " cached",
-                    daemon->region_count, HASH_COUNT(daemon->clients), daemon->used >> 20,
+                    daemon->region_count, HASH_COUNT(daemon->clients), daemon->granted >> 20,
                     daemon->settings.budget >> 20, daemon->garbage.warmth.bytes >> 20);
 }
 

@@ -39,15 +39,14 @@ static void put_status(struct mp_map *result, const struct connection *asker)
 {
     const struct daemon *daemon = asker->daemon;
     mp_put_number(mp_key(result, "budget"), daemon->settings.budget);
-    mp_put_number(mp_key(result, "used"), daemon->used);
-    mp_put_number(mp_key(result, "peak"),
-                  daemon->peak > daemon->used ? daemon->peak : daemon->used);
+    mp_put_number(mp_key(result, "used"), daemon->granted);
+    mp_put_number(mp_key(result, "peak"), daemon->peak);
     mp_put_number(mp_key(result, "cached"), daemon->garbage.warmth.bytes);
     mp_put_number(mp_key(result, "cache_limit"), daemon->settings.cache);
     mp_put_number(mp_key(result, "kept"), daemon->kept);
     uint64_t quota = account_limit(asker->account, RESOURCE_MEMORY);
     mp_put_number(mp_key(result, "quota"), smaller(quota, daemon->settings.budget));
-    mp_put_number(mp_key(result, "quota_used"), asker->account->usage[RESOURCE_MEMORY]);
+    mp_put_number(mp_key(result, "quota_used"), asker->account->granted);
 
     uint64_t regions = 0, clients = 0, waiters = 0;
     const struct arena *arena;

@@ -4,6 +4,7 @@
 #include "daemon/client.h"
 #include "daemon/hold.h"
 #include "daemon/machine.h"
+#include "daemon/planner/numbers.h"
 
 #include <utlist.h>
 
@@ -45,6 +46,15 @@ static void count_as_kept(const struct region *region, int sign)
     daemon->room_changed = true; /* some waiters may have lost all hope */
 }
 
+static void count_as_granted(const struct region *region, int sign)
+{
+    struct daemon *daemon = region->arena->daemon;
+    daemon->region_count += (size_t)sign;
+    region->arena->region_count += (size_t)sign;
+    daemon->granted += (uint64_t)sign * region->size;
+    region->account->granted += (uint64_t)sign * region->size;
+}
+
 static void drop_name(struct region *region)
 {
     if (!region->name)
@@ -72,8 +82,8 @@ static void withdraw(struct region *region)
     }
     daemon->used -= placed ? region->size : 0;
     account_refund(region->account, RESOURCE_MEMORY, placed ? region->size : 0);
-    daemon->region_count -= region_is_granted(region);
-    region->arena->region_count -= region_is_granted(region);
+    if (region_is_granted(region))
+        count_as_granted(region, -1);
     daemon->room_changed = true;
 }
 
@@ -148,11 +158,9 @@ void region_place(struct region *region, struct extent *extent)
 void region_advance(struct region *region, enum region_state state)
 {
     struct daemon *daemon = region->arena->daemon;
-    if (!region_is_granted(region)) {
-        daemon->region_count++;
-        region->arena->region_count++;
-        daemon->peak = daemon->used > daemon->peak ? daemon->used : daemon->peak;
-    }
+    if (!region_is_granted(region))
+        count_as_granted(region, 1);
+    daemon->peak = larger(daemon->peak, daemon->granted);
     region->state = state;
     count_as_kept(region, 1);
     ledger_region(region);

@@ -139,7 +139,7 @@ def test_a_draft_that_a_holder_waits_for_passes_the_blocked(daemon, join):
     draft_request = loader.queue(MIB, **GET_OR_CREATE)
     request = holder.send("reserve", plan=holder.plan_of(MIB), wait_ms=HOUR_MS, **GET_OR_CREATE)
     holder.call("hello")
-    assert daemon.status()["used"] == 5 * MIB, "each of the three waits for another"
+    assert daemon.status()["waiters"] == 2, "each of the three waits for another"
     publish(loader, loader.result_of(draft_request))
     assert holder.result_of(request)["published"]
 

@@ -4,6 +4,7 @@ import fcntl
 import os
 import random
 
+import msgpack
 import pytest
 from conftest import refused, wait_until
 from wire import PAGE, buffers
@@ -209,3 +210,26 @@ def test_the_lists_of_regions_and_clients(daemon, client, connect):
     assert listed.items() >= expected.items()
     assert (listed["connected"], listed["arena"]) == (True, regions["a"]["arena"])
     assert listed["command"].startswith("py")
+
+
+def test_a_commit_that_is_refused_never_shows_in_status(start_daemon, join):
+    client = join(start_daemon("--memory", "2T"))
+    client.reserve(MIB)
+    beyond_the_machine, empty = client.plan_of(1 << 40), client.plan_of(0)
+    # In one write, so that the last two are served while the first is being committed.
+    calls = [
+        ("reserve", {"plan": beyond_the_machine}),
+        ("reserve", {"plan": empty}),
+        ("status", {}),
+    ]
+    client.socket.sendall(
+        b"".join(
+            msgpack.packb([0, k, method, [params]]) for k, (method, params) in enumerate(calls)
+        )
+    )
+    client.result_of(1)
+    meanwhile = client.result_of(2)
+    with refused("no-memory", "can spare only"):
+        client.result_of(0)
+    for status in (meanwhile, client.call("status")):
+        assert (status["used"], status["quota_used"], status["peak"]) == (MIB, MIB, MIB)
