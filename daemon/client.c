@@ -139,12 +139,17 @@ struct client *client_find(const struct account *account, const char *token, siz
 {
     struct client *client;
     HASH_FIND(hh, account->daemon->clients, token, length, client);
-    return client && client->account == account && !client->parent_token[0] ? client : NULL;
+    return client && client->account == account && !client_is_tether(client) ? client : NULL;
+}
+
+bool client_has_lifeline(const struct client *client)
+{
+    return client->lifeline.data != NULL;
 }
 
 bool client_is_shadow(const struct client *client)
 {
-    return client->parent_token[0] &&
+    return client_is_tether(client) &&
            client_find(client->account, client->parent_token, strlen(client->parent_token));
 }
 

@@ -37,6 +37,13 @@ bool client_adopt(struct client *client, int lifeline);
 /* Only the account's own. */
 struct client *client_find(const struct account *account, const char *token, size_t length);
 
+static inline bool client_is_tether(const struct client *client)
+{
+    return client->parent_token[0] != '\0';
+}
+
+/* False if a restart lost it, so that the client will never end. */
+bool client_has_lifeline(const struct client *client);
 /* Whether it is a tether whose maker lives, and so not worth showing. */
 bool client_is_shadow(const struct client *client);
 

@@ -74,19 +74,40 @@ bool method_trim(struct request *request, const msgpack_object *params, struct m
     return true;
 }
 
+static bool is_named(const struct client *client, const struct connection *asker, uint64_t pid)
+{
+    return (uint64_t)client->pid == pid && peer_may_use(&asker->peer, client->arena);
+}
+
+/*
+ * A process's tethers are spared, since its forked children may be reading through them. They are
+ * taken when they are all that is left under the pid, or could otherwise never end.
+ */
+static uint64_t evict_process(const struct connection *asker, uint64_t pid)
+{
+    struct client *clients = asker->daemon->clients;
+    bool has_own_client = false;
+    for (const struct client *client = clients; client; client = client->hh.next)
+        has_own_client |= is_named(client, asker, pid) && !client_is_tether(client);
+    uint64_t count = 0;
+    for (struct client *client = clients; client; client = client->hh.next) {
+        bool is_spared = has_own_client && client_is_tether(client) && client_has_lifeline(client);
+        if (is_named(client, asker, pid) && !is_spared) {
+            count += !client_is_shadow(client);
+            client_evict(client);
+        }
+    }
+    return count;
+}
+
 bool method_evict(struct request *request, const msgpack_object *params, struct mp_error *error)
 {
-    uint64_t pid, count = 0;
+    uint64_t pid;
     const struct mp_field fields[] = {{"pid", MP_NUMBER, &pid, MP_REQUIRED}, {0}};
     if (!mp_read_params(params, "evict", fields, error))
         return false;
     const struct connection *asker = request->connection;
-    for (struct client *client = asker->daemon->clients; client; client = client->hh.next) {
-        if ((uint64_t)client->pid != pid || !peer_may_use(&asker->peer, client->arena))
-            continue;
-        count += !client_is_shadow(client);
-        client_evict(client);
-    }
+    uint64_t count = evict_process(asker, pid);
     if (count == 0)
         return mp_fail(error, MP_NOT_FOUND, "no client has pid %" PRIu64, pid);
     log_line(LOG_NOTICE, "pid %" PRIu64 " was evicted by pid %d of uid %u", pid, asker->peer.pid,

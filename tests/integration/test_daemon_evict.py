@@ -97,6 +97,59 @@ def test_a_region_that_others_want_keeps_its_bytes(daemon, join, worker, keep):
     assert (daemon.status()["used"], daemon.status()["regions"]) == (MIB, 1)
 
 
+def publish_and_tether(client):
+    """Returns the region and its tether, which is what a forked child inherits."""
+    region = client.reserve(MIB, name="weights", draft=True)
+    client.fill(region, 0x77)
+    client.call("publish", region=region["region"])
+    client.call("tether", region=region["region"])
+    return region, client.descriptors.pop()
+
+
+def test_a_published_region_stays_for_the_children_that_inherited_it(daemon, join):
+    stuck = join(daemon)
+    weights, tether = publish_and_tether(stuck)
+    stuck.reserve(2 * MIB)
+    for _ in range(2):
+        assert evict(daemon, os.getpid()) == {"clients": 1}
+    stuck.call("trim")
+    assert stuck.is_filled(weights, 0x77)
+    assert (states(daemon), daemon.status()["used"]) == (["published", "evicted"], MIB)
+
+    os.close(tether)
+    wait_until(lambda: states(daemon) == ["evicted"] * 2, "no child is left")
+    assert daemon.status()["used"] == 0
+
+
+def test_orphans_are_evicted_by_the_pid_that_they_are_listed_under(daemon, join):
+    parent = join(daemon)
+    _, tether = publish_and_tether(parent)
+    parent.hang_up_lifeline()
+    wait_until(lambda: not parent.call("clients")["clients"][0]["connected"], "it has ended")
+
+    same_pid = join(daemon)
+    assert evict(daemon, os.getpid()) == {"clients": 1}
+    assert states(daemon) == ["published"]
+    same_pid.close()
+    wait_until(lambda: daemon.status()["clients"] == 1, "only the orphans have the pid")
+
+    assert evict(daemon, os.getpid()) == {"clients": 1}
+    assert (states(daemon), daemon.status()["used"]) == (["evicted"], 0)
+    os.close(tether)
+
+
+def test_a_tether_that_would_never_end_is_evicted_with_its_maker(supervised, join):
+    daemon = supervised("--memory", "8M")
+    _, tether = publish_and_tether(join(daemon))
+    daemon.kill()
+    for name in daemon.stored("lifeline"):
+        daemon.lose(name)
+    daemon.start()
+    assert evict(daemon, os.getpid()) == {"clients": 1}
+    assert (states(daemon), daemon.status()["used"]) == (["evicted"], 0)
+    os.close(tether)
+
+
 def test_an_unknown_pid_is_not_found(daemon):
     with refused("not-found", str(daemon.pid)):
         evict(daemon, daemon.pid)
