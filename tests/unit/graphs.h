@@ -15,6 +15,12 @@ enum {
 /* A checked graph of up to `most_ops` ops. One seed gives the same graph in every order. */
 struct graph random_graph(uint64_t seed, enum mp_order order, size_t most_ops, uint64_t most_size);
 
+/*
+ * An unchecked copy in which op k is the original's op `listing[k]`, drawn at random. Buffers keep
+ * their indexes, and under "streams" each stream keeps its order.
+ */
+struct graph relisted_graph(const struct graph *original, uint64_t seed, uint32_t *listing);
+
 /* What is certain in every run of a graph. */
 struct rules {
     const struct graph *graph;

@@ -155,3 +155,69 @@ struct graph random_graph(uint64_t seed, enum mp_order order, size_t most_ops, u
         fail_msg("seed %" PRIu64 ": %s", seed, error.message);
     return maker.graph;
 }
+
+static void draw_listing(const struct graph *graph, uint64_t seed, uint32_t *listing)
+{
+    for (uint32_t op = 0; op < graph->op_count; op++) {
+        uint32_t at = (uint32_t)random_below(&seed, op + 1);
+        listing[op] = at == op ? op : listing[at];
+        listing[at] = op;
+    }
+    for (size_t i = 0; graph->order == MP_STREAMS && i < graph->op_count; i++) {
+        for (size_t k = i + 1; k < graph->op_count; k++) {
+            uint32_t first = listing[i], second = listing[k];
+            if (graph->streams[first] == graph->streams[second] && second < first) {
+                listing[i] = second;
+                listing[k] = first;
+            }
+        }
+    }
+}
+
+static void copy_list(struct mp_lists *copy, const struct mp_lists *lists, size_t index)
+{
+    MP_FOR_LIST (item, lists, index)
+        mp_lists_add(copy, item);
+    mp_lists_close(copy);
+}
+
+static void copy_op(struct graph *graph, const struct graph *original, const uint32_t *listing,
+                    size_t op)
+{
+    add_name(&graph->op_ids, 'o');
+    graph->streams[op] = original->streams[listing[op]];
+    copy_list(&graph->inputs, &original->inputs, listing[op]);
+    copy_list(&graph->outputs, &original->outputs, listing[op]);
+    copy_list(&graph->workspaces, &original->workspaces, listing[op]);
+    copy_list(&graph->shape_inputs, &original->shape_inputs, listing[op]);
+    copy_list(&graph->in_place, &original->in_place, listing[op]);
+    MP_FOR_LIST (earlier, &original->after, listing[op])
+        for (size_t other = 0; other < graph->op_count; other++)
+            if (listing[other] == earlier)
+                mp_lists_add(&graph->after, other);
+    mp_lists_close(&graph->after);
+}
+
+struct graph relisted_graph(const struct graph *original, uint64_t seed, uint32_t *listing)
+{
+    struct graph graph = {
+        .order = original->order,
+        .buffer_count = original->buffer_count,
+        .tensor_count = original->tensor_count,
+        .op_count = original->op_count,
+        .buffers = mp_new_array(original->buffer_count, sizeof *graph.buffers),
+        .streams = mp_new_array(original->op_count, sizeof *graph.streams),
+    };
+    for (size_t i = 0; i < graph.buffer_count; i++) {
+        const struct graph_buffer *buffer = &original->buffers[i];
+        add_name(&graph.ids, 't');
+        graph.buffers[i] = (struct graph_buffer){buffer->size, buffer->alignment, buffer->kind,
+                                                 buffer->view_of, buffer->view_offset};
+    }
+    for (size_t i = 0; i < original->chains.count; i++)
+        copy_list(&graph.chains, &original->chains, i);
+    draw_listing(original, seed, listing);
+    for (size_t op = 0; op < graph.op_count; op++)
+        copy_op(&graph, original, listing, op);
+    return graph;
+}
