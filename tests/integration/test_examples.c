@@ -19,6 +19,20 @@ static void hello_packs_its_buffers(void **state)
     assert_string_equal(output, "3 buffers in 12288 bytes\n");
 }
 
+static void attach_reads_what_another_process_wrote(void **state)
+{
+    assert_int_equal(run((char *[]){"attach", NULL}, output, sizeof output), 0);
+    assert_string_equal(output, "the other process wrote: hello\n");
+    assert_int_equal(status_of(((struct fixture *)*state)->connection, "regions"), 0);
+}
+
+static void turns_needs_the_memory_of_one_worker(void **state)
+{
+    assert_int_equal(run((char *[]){"turns", NULL}, output, sizeof output), 0);
+    assert_string_equal(output, "4 workers took 10 turns each\n");
+    assert_int_equal(status_of(((struct fixture *)*state)->connection, "peak"), 8 * MIB);
+}
+
 /*
  * "visitor" is pinned over the last bytes of "host", and is live at one step of it. The daemon
  * allows that only if "host" has a gap there, of which replay knows nothing.
@@ -99,6 +113,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         FOLDER_TEST(hello_packs_its_buffers),
+        DAEMON_TEST(attach_reads_what_another_process_wrote),
+        DAEMON_TEST(turns_needs_the_memory_of_one_worker),
         DAEMON_TEST(pipeline_computes_the_right_sums_in_shared_bytes),
         FOLDER_TEST(mlp_learns_exactly_as_on_malloc),
         DAEMON_TEST(replay_passes_buffers_that_only_touch),
