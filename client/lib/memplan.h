@@ -3,19 +3,31 @@
  *
  * Errors. A call that can fail returns NULL or false and takes `memplan_error **error` last. Pass
  * NULL, or the address of a pointer that starts as NULL. The first error stays there until you free
- * it, and a call that is given a NULL handle fails too, so a run of calls needs only one check.
+ * it, and such a call fails on a NULL handle too (MEMPLAN_INVALID), so a run of calls needs only
+ * one check. Destructors are the exception: for NULL they do nothing, and succeed.
  *
- * Ownership. You free what a call returns, unless it is const. Destructors accept NULL. No call
- * keeps a pointer that you pass, so objects may be freed in any order.
+ * A call that takes no error accepts a NULL handle. It changes nothing and, unless its comment says
+ * otherwise, gives NULL, false, an empty list, 0 for a count, MEMPLAN_NO_INDEX for an index and
+ * MEMPLAN_NONE for any other number. So does a query for an id or an index that is not there.
  *
- * Threads. Connections, plans, regions and tables may be used from several threads at once. A
- * problem or a set of options may not be used while it is being changed. A call blocks only if its
- * comment says so.
+ * Ownership. A handle that a call returns is yours to end, with the destructor named beside its
+ * type, unless it is const. Strings, lists and bytes belong to the handle that they came from.
+ * Unless its comment says so, no call keeps a pointer that you pass, so handles may be ended in any
+ * order.
+ *
+ * Blocking. A call waits for the daemon or for another process only if its comment says so. That
+ * includes up to MEMPLAN_RECONNECT_SECONDS for a daemon that restarts. No signal interrupts it.
+ *
+ * Threads. Connections, plans, regions, buffers, participants and tables may be used from several
+ * threads at once. A problem or a set of options may not be used while it is being changed.
  *
  * Fork. A child inherits neither the connection nor the mapping. There, calls on the parent's
  * connection fail with MEMPLAN_UNAVAILABLE, its regions' pointers are NULL, and destructors only
  * free memory. Plans stay usable. Connect anew. Published regions are the exception: they stay
  * valid in the child until it releases them, exits or calls exec, whatever the parent does.
+ *
+ * Later versions add calls and enumerators, and change none. Expect error codes that you do not
+ * know. The one public struct and the callbacks' parameters never grow.
  */
 #ifndef MEMPLAN_H
 #define MEMPLAN_H
@@ -30,20 +42,20 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
-typedef struct memplan_buffer memplan_buffer;
-typedef struct memplan_connection memplan_connection;
-typedef struct memplan_error memplan_error;
-typedef struct memplan_options memplan_options;
-typedef struct memplan_participant memplan_participant;
-typedef struct memplan_plan memplan_plan;
-typedef struct memplan_problem memplan_problem;
-typedef struct memplan_region memplan_region;
-typedef struct memplan_request memplan_request;
-typedef struct memplan_table memplan_table;
+typedef struct memplan_buffer memplan_buffer;           /* memplan_buffer_free */
+typedef struct memplan_connection memplan_connection;   /* memplan_disconnect */
+typedef struct memplan_error memplan_error;             /* memplan_error_free */
+typedef struct memplan_options memplan_options;         /* memplan_options_free */
+typedef struct memplan_participant memplan_participant; /* memplan_leave */
+typedef struct memplan_plan memplan_plan;               /* memplan_plan_free */
+typedef struct memplan_problem memplan_problem;         /* memplan_problem_free */
+typedef struct memplan_region memplan_region;           /* memplan_release */
+typedef struct memplan_request memplan_request;         /* memplan_request_finish or _cancel */
+typedef struct memplan_table memplan_table;             /* memplan_table_free */
 
 /* No such index. */
 #define MEMPLAN_NO_INDEX SIZE_MAX
-/* No such number: no offset, no capacity, no limit. Valid numbers are below 2^63. */
+/* No offset, no capacity; as a wait or a timeout, for ever. Valid numbers are below 2^63. */
 #define MEMPLAN_NONE UINT64_MAX
 
 #define MEMPLAN_MAX_BUFFERS 2000000
@@ -57,7 +69,7 @@ typedef struct memplan_table memplan_table;
     (MEMPLAN_VERSION_MAJOR > (major) ||        \
      (MEMPLAN_VERSION_MAJOR == (major) && MEMPLAN_VERSION_MINOR >= (minor)))
 
-/* The release of the library that is running, such as "1.2.0". */
+/* The release of the library that is running, such as "1.2.0". It is never freed. */
 const char *memplan_version(void);
 
 /* ---- Errors ---- */
@@ -80,7 +92,7 @@ typedef enum memplan_code {
     MEMPLAN_BUSY = 14,        /* a buffer is locked, or a request has no outcome yet */
 } memplan_code;
 
-/* The protocol's name for a code, such as "no-fit". */
+/* The protocol's name for a code, such as "no-fit", or "unknown". It is never freed. */
 const char *memplan_code_name(memplan_code code);
 /* MEMPLAN_OK for NULL. */
 memplan_code memplan_error_code(const memplan_error *error);
@@ -118,19 +130,20 @@ void memplan_disconnect(memplan_connection *connection);
 /*
  * Makes each memplan_solve that is under way on the connection return its best plan so far, or
  * MEMPLAN_UNDECIDED if it has none within the capacity. Waits for a region end with
- * MEMPLAN_TIMEOUT. Later calls are not affected. Call it from
- * another thread or from a progress callback, but not from a signal handler. It awaits no reply.
+ * MEMPLAN_TIMEOUT. Later calls are not affected. Call it from another thread or from a progress
+ * callback, but not from a signal handler. It awaits no reply: it blocks only if the socket is
+ * full.
  */
 void memplan_cancel(memplan_connection *connection);
 /*
  * Guard mode: bytes that the connection does not hold are inaccessible, so a stray pointer or a use
- * after release faults. Call it before the connection's first reserve, attach or remove.
+ * after release faults. Call it before the connection's first reserve, attach or remove has begun.
  */
 bool memplan_guard(memplan_connection *connection, memplan_error **error);
 /*
  * Uses an arena that the daemon's configuration names, in place of the user's own. Call it before
- * the connection's first reserve, attach or remove, which is where an unknown or forbidden name
- * fails.
+ * the connection's first reserve, attach or remove has begun, which is where an unknown or
+ * forbidden name fails.
  */
 bool memplan_use_arena(memplan_connection *connection, const char *name, memplan_error **error);
 
@@ -209,7 +222,10 @@ void memplan_problem_set_stream(memplan_problem *problem, size_t op, uint64_t st
 
 /* ---- Options ---- */
 
-/* NULL if out of memory. Each call reads the options that concern it; NULL gives the defaults. */
+/*
+ * NULL if out of memory. Check for that: a call takes NULL options as the defaults. Each call reads
+ * the options that concern it, and those for memplan_reserve concern memplan_get_or_create too.
+ */
 memplan_options *memplan_options_new(void);
 void memplan_options_free(memplan_options *options);
 
@@ -217,7 +233,10 @@ void memplan_options_free(memplan_options *options);
 void memplan_options_set_strategy(memplan_options *options, const char *strategy);
 /* For memplan_solve and memplan_verify: any plan within this many bytes will do, and no other. */
 void memplan_options_set_capacity(memplan_options *options, uint64_t bytes);
-/* For memplan_solve: search by the clock. The plan may then differ from run to run. */
+/*
+ * For memplan_solve: search by the clock. The plan may then differ from run to run. MEMPLAN_NONE,
+ * the default, limits the work instead.
+ */
 void memplan_options_set_time_limit(memplan_options *options, uint64_t milliseconds);
 /* For memplan_solve: the most threads to use. 0, the default, is all that the daemon allows. */
 void memplan_options_set_threads(memplan_options *options, unsigned threads);
@@ -237,7 +256,8 @@ void memplan_options_set_keep(memplan_options *options, bool keep);
 void memplan_options_set_zero(memplan_options *options, bool zero);
 /*
  * For memplan_reserve, memplan_attach and memplan_get_or_create: wait this long for the memory, the
- * slot or the name, then fail with MEMPLAN_TIMEOUT. 0, the default, does not wait.
+ * slot or the name, then fail with MEMPLAN_TIMEOUT. 0, the default, does not wait, and MEMPLAN_NONE
+ * waits for ever.
  */
 void memplan_options_set_wait(memplan_options *options, uint64_t milliseconds);
 /* For memplan_reserve: at most `slots` regions of the group are out at a time. NULL is no group. */
@@ -266,12 +286,11 @@ uint64_t memplan_plan_peak(const memplan_plan *plan);
 uint64_t memplan_plan_bound(const memplan_plan *plan);
 /* Whether the peak is proved minimal. */
 bool memplan_plan_is_optimal(const memplan_plan *plan);
-/* Strings last as long as the plan. */
+/* The strategy that made it. */
 const char *memplan_plan_strategy(const memplan_plan *plan);
 
-/* The number of buffers. For an index beyond it, the calls below return NULL or MEMPLAN_NONE. */
 size_t memplan_plan_buffer_count(const memplan_plan *plan);
-/* A buffer's index, or MEMPLAN_NO_INDEX. */
+/* A buffer's index; then, by index, its id, its bytes and its steps [lower, upper). */
 size_t memplan_plan_find(const memplan_plan *plan, const char *id);
 const char *memplan_plan_id(const memplan_plan *plan, size_t index);
 uint64_t memplan_plan_size(const memplan_plan *plan, size_t index);
@@ -295,7 +314,9 @@ uint64_t memplan_backward_step(uint64_t layers, uint64_t layer);
 
 /* ---- A graph's plan ---- */
 
-/* Indexes of buffers or of ops. They last as long as the plan. */
+/*
+ * Indexes of buffers or of ops. They last as long as the plan. An empty list's items may be NULL.
+ */
 typedef struct memplan_indexes {
     const uint32_t *items;
     size_t count;
@@ -303,11 +324,12 @@ typedef struct memplan_indexes {
 
 /* Whether the problem was a graph. If not, there are no ops and the lists below are empty. */
 bool memplan_plan_is_graph(const memplan_plan *plan);
+/* MEMPLAN_ORDER_LISTED for NULL, and if it is no graph. */
 memplan_order memplan_plan_order(const memplan_plan *plan);
 size_t memplan_plan_op_count(const memplan_plan *plan);
 /* Every op, in the order that was planned for. The op at position i is step i + 1. */
 memplan_indexes memplan_plan_sequence(const memplan_plan *plan);
-/* An op's index, or MEMPLAN_NO_INDEX; and its id, or NULL. */
+/* An op's index, and its id. */
 size_t memplan_plan_find_op(const memplan_plan *plan, const char *id);
 const char *memplan_plan_op_id(const memplan_plan *plan, size_t op);
 /* An op's buffers. */
@@ -316,8 +338,7 @@ memplan_indexes memplan_plan_outputs(const memplan_plan *plan, size_t op);
 memplan_indexes memplan_plan_workspaces(const memplan_plan *plan, size_t op);
 /* The ops that must finish before it starts, for the plan to be safe. Theirs are implied. */
 memplan_indexes memplan_plan_predecessors(const memplan_plan *plan, size_t op);
-/* The buffer's users that precede no other user. None if it lives to the end. A view has its
- * base's. */
+/* The buffer's users that precede no other; a view has its base's. None if it lives to the end. */
 memplan_indexes memplan_plan_last_ops(const memplan_plan *plan, size_t index);
 /* Their number; 1 if there are none, for the end or the start of the run. */
 size_t memplan_plan_references(const memplan_plan *plan, size_t index);
@@ -356,7 +377,8 @@ bool memplan_region_is_published(const memplan_region *region);
 bool memplan_copy_on_write(memplan_region *region, memplan_error **error);
 /*
  * Ends the hold and frees the handle, even on failure; its pointers die. Only MEMPLAN_BUSY, while a
- * buffer of it is locked, leaves the handle valid. Accepts NULL. Blocks.
+ * buffer of it is locked, leaves the handle valid. A buffer's handle or a participant puts off the
+ * end of the hold until it is ended too. Blocks.
  */
 bool memplan_release(memplan_region *region, memplan_error **error);
 /* Removes a name. The region's holders keep its bytes until they release it. Blocks. */
@@ -367,7 +389,7 @@ bool memplan_remove(memplan_connection *connection, const char *name, memplan_er
  * from the same daemon.
  */
 const memplan_plan *memplan_region_plan(const memplan_region *region);
-/* The region's first byte, and its length: the peak rounded up to pages. */
+/* The first byte, and the length: the peak rounded up to pages, or 0 for NULL. */
 void *memplan_region_data(const memplan_region *region);
 uint64_t memplan_region_size(const memplan_region *region);
 /* A buffer's first byte, by index or by id. NULL if there is none, or it is external. */
@@ -382,7 +404,8 @@ void *memplan_region_find(const memplan_region *region, const char *id);
 /*
  * As memplan_reserve, memplan_attach and memplan_get_or_create, but they only send the request. End
  * it by finishing or cancelling. One thread may use it at a time. The first on a connection blocks
- * while the arena is opened.
+ * while the arena is opened. After that, these and memplan_request_ready block only if the socket
+ * is full, or 255 of the connection's calls are unanswered.
  */
 memplan_request *memplan_request_reserve(memplan_connection *connection, const memplan_plan *plan,
                                          const char *name, const memplan_options *options,
@@ -400,10 +423,12 @@ memplan_request *memplan_request_get_or_create(memplan_connection *connection,
 int memplan_request_descriptor(const memplan_request *request);
 /* Moves the request along, and tells whether its outcome is there. True for NULL. */
 bool memplan_request_ready(memplan_request *request);
-/* Gives the outcome and frees the handle. Before that it is MEMPLAN_BUSY, and the handle stays. */
+/*
+ * Gives the outcome and frees the handle. Before that it is MEMPLAN_BUSY, and the handle stays.
+ * Blocks only to give back a region that it could not map.
+ */
 memplan_region *memplan_request_finish(memplan_request *request, memplan_error **error);
-/* Leaves the queue, releases a region granted meanwhile, and frees the handle. Accepts NULL.
- * Blocks. */
+/* Leaves the queue, releases a region granted meanwhile, and frees the handle. Blocks. */
 void memplan_request_cancel(memplan_request *request);
 
 /* ---- Buffer handles ---- */
@@ -422,6 +447,7 @@ memplan_buffer *memplan_buffer_view(const memplan_buffer *buffer, uint64_t offse
 /* Drops the handle's locks. Blocks if it ends the hold on a region that was released before. */
 void memplan_buffer_free(memplan_buffer *buffer);
 
+/* 0 for NULL. */
 uint64_t memplan_buffer_size(const memplan_buffer *buffer);
 /* Whether its region is published, and not copied on write. */
 bool memplan_buffer_is_read_only(const memplan_buffer *buffer);
@@ -440,7 +466,7 @@ bool memplan_buffer_unlock(memplan_buffer *buffer, memplan_error **error);
 
 /*
  * Declares `void *const name`: the locked buffer's first byte, or NULL on failure. The lock ends
- * with the scope, which the handle must outlast. For C and C++.
+ * with the scope, which the handle must outlast. For C and C++, with GCC or Clang.
  */
 #define MEMPLAN_SCOPED_LOCK(name, buffer, error)                                           \
     __attribute__((cleanup(memplan_scope_end))) memplan_buffer *name##_locked_ = (buffer); \
@@ -465,9 +491,9 @@ static inline void memplan_scope_end(memplan_buffer **locked)
 /*
  * In a run, every op of a graph's region is begun and ended once, by any thread of any participant.
  * Runs are numbered from 0 and follow one another. The daemon has no part in them. A timeout is in
- * milliseconds, or MEMPLAN_NONE; a call that times out changes nothing. Once a participant has
- * died, calls fail with MEMPLAN_BROKEN, and those that wait do so within a second. docs/runs.md has
- * more.
+ * milliseconds, or MEMPLAN_NONE to wait for ever; a call that times out changes nothing. Once a
+ * participant has died, calls fail with MEMPLAN_BROKEN, and those that wait do so within a second.
+ * docs/runs.md has more.
  */
 #define MEMPLAN_MAX_PARTICIPANTS 128
 /* What checking mode fills dead buffers with. As a float or a double, it is a NaN. */
@@ -475,7 +501,7 @@ static inline void memplan_scope_end(memplan_buffer **locked)
 
 /* Threads may share a participant. It keeps the region held, even past memplan_release. Blocks. */
 memplan_participant *memplan_join(memplan_region *region, memplan_error **error);
-/* Frees the handle, even on failure. An op left begun breaks the run. Accepts NULL. Blocks. */
+/* Frees the handle, even on failure. An op left begun breaks the run. Blocks. */
 bool memplan_leave(memplan_participant *participant, memplan_error **error);
 /* Puts the runs back to how they were when reserved. No live process may be joined. Blocks. */
 bool memplan_reset_runs(memplan_region *region, memplan_error **error);
@@ -525,7 +551,8 @@ const char *memplan_table_text(const memplan_table *table, size_t row, const cha
 bool memplan_trim(memplan_connection *connection, uint64_t *bytes, memplan_error **error);
 /*
  * Takes their turns, names and budget from the clients with that pid, and counts them unless given
- * NULL. Their addresses go to nobody while they live. Blocks.
+ * NULL. Their addresses go to nobody while they live, and they keep the published regions that they
+ * have mapped. Blocks.
  */
 bool memplan_evict(memplan_connection *connection, uint64_t pid, uint64_t *clients,
                    memplan_error **error);
