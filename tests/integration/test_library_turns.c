@@ -181,7 +181,8 @@ static void an_evicted_client_can_still_free_its_handles(void **state)
     memplan_region *regions[] = {take_turn(victim, MIB, NULL), publish_one(victim, MIB, "done", 1),
                                  get_or_create_one(victim, MIB, "draft")};
     assert_true(memplan_evict(fixture->connection, (uint64_t)getpid(), NULL, NULL));
-    await_status(fixture->connection, "used", 0);
+    /* A forked child might be reading the published one. */
+    await_status(fixture->connection, "used", MIB);
     memplan_error *error = NULL;
     assert_null(take_turn(victim, MIB, &error));
     expect_error(&error, MEMPLAN_DENIED, "evicted");
@@ -191,6 +192,7 @@ static void an_evicted_client_can_still_free_its_handles(void **state)
         assert_false(memplan_release(regions[i], &error));
         expect_error(&error, MEMPLAN_DENIED, "evicted");
     }
+    await_status(fixture->connection, "used", 0);
     memplan_disconnect(victim);
     await_status(fixture->connection, "clients", 0);
 }
