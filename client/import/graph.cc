@@ -5,11 +5,14 @@
 #include <string_view>
 #include <yajl/yajl_gen.h>
 
-namespace importer {
-namespace {
+namespace importer
+{
+namespace
+{
 
 // One JSON object on stdout, from construction to destruction.
-class Object {
+class Object
+{
   public:
     Object() : generator(yajl_gen_alloc(nullptr))
     {

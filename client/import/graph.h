@@ -7,9 +7,15 @@
 #include <utility>
 #include <vector>
 
-namespace importer {
+namespace importer
+{
 
-enum class Kind { temporary, input, output, persistent };
+enum class Kind {
+    temporary,
+    input,
+    output,
+    persistent
+};
 
 struct Tensor {
     std::string id;

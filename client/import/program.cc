@@ -9,8 +9,10 @@
 #include <unistd.h>
 #include <unistr.h>
 
-namespace importer {
-namespace {
+namespace importer
+{
+namespace
+{
 
 constexpr size_t longest_quote = 100;
 // Leaves room in a graph's 4,096 bytes for a repeat's number and a workspace's suffix.

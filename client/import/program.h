@@ -9,7 +9,8 @@
 #include <unordered_set>
 #include <vector>
 
-namespace importer {
+namespace importer
+{
 
 // The model cannot be imported. The text names the thing, the cause and the way out.
 struct Refusal : std::runtime_error {
@@ -22,7 +23,8 @@ void note(const std::string &text);
 std::string quote(std::string_view text);
 
 // Makes ids of a model's names, which may be empty, repeated, endless or not text at all.
-class Ids {
+class Ids
+{
   public:
     // The name itself if it will do; otherwise `fallback`. A repeat gets "#2", "#3" and so on.
     std::string take(std::string_view name, const std::string &fallback);
