@@ -56,8 +56,8 @@ static void explain(const struct stored_plan *plan, const struct terms *terms,
     struct mp_quoted name = mp_quote_bytes(terms->name.ptr, terms->name.size);
     bool waited = terms->wait_ms > 0;
     if (plan)
-        mp_error_set(error, waited ? MP_TIMEOUT : MP_EXISTS, MP_NO_INDEX,
-                     "another client is still filling %s", name.text);
+        mp_error_set(error, MP_TIMEOUT, MP_NO_INDEX, "another client is still filling %s",
+                     name.text);
     else
         mp_error_set(error, waited ? MP_TIMEOUT : MP_NOT_FOUND, MP_NO_INDEX,
                      "%sno region is named %s", waited ? "the wait has ended: " : "", name.text);

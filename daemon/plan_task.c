@@ -127,6 +127,8 @@ static void finish_part(void *context, size_t part)
 
 static bool solve(struct decoded *decoded, struct mp_error *error)
 {
+    if (decoded->is_graph && !stored_graph_plan_may_fit(&decoded->graph, error))
+        return false;
     if (decoded->is_graph
             ? !plan_graph(&decoded->graph, &decoded->options, decoded->sequence, &decoded->plan,
                           error)

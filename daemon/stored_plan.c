@@ -4,10 +4,16 @@
 #include "daemon/graph_reply.h"
 #include "daemon/machine.h"
 #include "daemon/planner/numbers.h"
+#include "proto/array.h"
 #include "proto/problem_codec.h"
 
 #include <sodium.h>
 #include <stdio.h>
+
+enum {
+    SUMMARY_BYTES = 512,             /* room for the keys before an excerpt */
+    ITEMS_WORTH_A_REHEARSAL = 400000 /* fewer are planned too soon to gain by it */
+};
 
 static void honour_alignment(struct stored_plan *stored, uint64_t alignment)
 {
@@ -52,6 +58,13 @@ static struct stored_plan *begin(const struct plan *plan, size_t buffer_count)
     return stored;
 }
 
+static bool check_size(const struct mp_writer *encoded, struct mp_error *error)
+{
+    return encoded->size + SUMMARY_BYTES <= MP_MAX_MESSAGE_BYTES ||
+           mp_fail(error, MP_TOO_LARGE,
+                   "the plan is larger than the 128 MiB that a message may have; shorten the ids");
+}
+
 /* The id covers the excerpt and `rest`, which is encoded afresh, so that a client's spelling has no
  * say. */
 static struct stored_plan *finish(struct stored_plan *stored, struct mp_writer *rest,
@@ -67,17 +80,9 @@ static struct stored_plan *finish(struct stored_plan *stored, struct mp_writer *
     bool whole = !rest->failed && !stored->encoded.failed;
     mp_writer_clear(rest);
 
-    /* Leaves room for the keys before the excerpt. */
-    enum {
-        SUMMARY_BYTES = 512
-    };
     if (!whole)
         mp_error_set(error, MP_NO_MEMORY, MP_NO_INDEX, "the daemon is out of memory");
-    else if (stored->encoded.size + SUMMARY_BYTES > MP_MAX_MESSAGE_BYTES)
-        mp_error_set(
-            error, MP_TOO_LARGE, MP_NO_INDEX,
-            "the plan is larger than the 128 MiB that a message may have; shorten the ids");
-    else
+    else if (check_size(&stored->encoded, error))
         return stored;
     stored_plan_free(stored);
     return NULL;
@@ -112,6 +117,20 @@ struct stored_plan *stored_graph_plan_new(const struct graph *graph, const uint3
     }
     mp_put_lists(&rest, &graph->chains);
     return finish(stored, &rest, error);
+}
+
+bool stored_graph_plan_may_fit(const struct graph *graph, struct mp_error *error)
+{
+    if (graph->buffer_count + graph->op_count < ITEMS_WORTH_A_REHEARSAL)
+        return true;
+    MP_AUTO_FREE uint64_t *zeros = mp_new_array(graph->buffer_count, sizeof *zeros);
+    if (!zeros)
+        return mp_fail_allocation(error);
+    struct mp_writer rehearsal = {0};
+    graph_put_plan(&rehearsal, graph, graph->sequence, zeros);
+    bool fits = check_size(&rehearsal, error);
+    mp_writer_clear(&rehearsal);
+    return fits;
 }
 
 void stored_plan_free(struct stored_plan *stored)

@@ -56,6 +56,8 @@ struct stored_plan *stored_plan_new(const struct mp_problem *problem, const stru
                                     struct mp_error *error);
 struct stored_plan *stored_graph_plan_new(const struct graph *graph, const uint32_t *sequence,
                                           const struct plan *plan, struct mp_error *error);
+/* Refuses, before a long search, a graph whose plan would be too large even with all offsets 0. */
+bool stored_graph_plan_may_fit(const struct graph *graph, struct mp_error *error);
 void stored_plan_free(struct stored_plan *stored);
 /* Writes the keys that precede an excerpt. */
 void stored_plan_put_summary(struct mp_map *result, const struct stored_plan *stored,

@@ -147,7 +147,7 @@ def test_a_draft_that_a_holder_waits_for_passes_the_blocked(daemon, join):
 def test_get_or_create_refuses_what_is_not_the_same_published_plan(daemon, join):
     creator, client = join(daemon), join(daemon)
     draft = creator.reserve(MIB, **GET_OR_CREATE)
-    with refused("exists", "still filling"):
+    with refused("timeout", "still filling"):
         client.reserve(MIB, **GET_OR_CREATE)
     with refused("timeout", "still filling"):
         client.reserve(MIB, wait_ms=10, **GET_OR_CREATE)

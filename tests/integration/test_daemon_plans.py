@@ -218,3 +218,10 @@ def test_the_daemon_serves_on_when_planning_clients_leave(daemon, connect):
         leaver.call("hello")
         leaver.close()
     assert connect(daemon).call("plan", buffers=TWO_IN_ONE)["peak"] == 100
+
+
+def test_graph_whose_plan_cannot_be_sent_is_refused_before_it_is_planned(daemon, connect):
+    graph = {"tensors": [], "ops": [{"id": "x" * 245, "workspaces": [1] * 500_000}]}
+    # Planning would find that it does not fit.
+    with refused("too-large", "the plan is larger"):
+        connect(daemon).call("plan", graph=graph, capacity=1)

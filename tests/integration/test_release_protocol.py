@@ -218,7 +218,7 @@ def test_draft_publish_and_tether(daemon, client, join):
     assert not draft.get("published")
     check(client.call("regions"), {"regions": [{"state": "draft"}]})
     other = join(daemon)
-    with refused("exists"):
+    with refused("timeout"):
         other.reserve(1, **terms)
     waiting = other.start_waiting("attach", name="weights")
     check(client.call("publish", region=draft["region"]), {})
