@@ -16,7 +16,15 @@ check_PROGRAMS =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = README.md docs quickstart
+EXTRA_DIST = quickstart .clang-format .clang-tidy ruff.toml
+
+# Laid out as in the source tree, so that the links between the pages hold.
+dist_doc_DATA = README.md
+manualdir = $(docdir)/docs
+dist_manual_DATA = $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
+
+bashcompletion_DATA = completion/memplanctl completion/mempland
+EXTRA_DIST += $(bashcompletion_DATA)
 
 include proto/build.am
 include daemon/planner/build.am
@@ -29,7 +37,39 @@ include client/python/build.am
 include client/examples/build.am
 include client/ggml/build.am
 include systemd/build.am
+include docs/man/build.am
 include tests/build.am
+
+# Fills in a template's @NAME@. It is rewritten only when a value changes, as with
+# `make install prefix=DIR`, and whatever holds an installed path is then made again.
+substituted = prefix exec_prefix bindir libdir includedir pkglibexecdir sysconfdir docdir \
+	PACKAGE_VERSION MSGPACK_LIBS GGML_CPPFLAGS GGML_LIBS
+paths.sed: FORCE
+	@script=$$(printf 's|@%s@|%s|g\n' $(foreach name,$(substituted),$(name) '$(subst &,\&,$($(name)))')); \
+	printf '%s\n' "$$script" | cmp -s - $@ || printf '%s\n' "$$script" >$@
+FORCE:
+fill_in = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) -f paths.sed $< >$@.tmp && mv $@.tmp $@
+CLEANFILES += paths.sed $(pkgconfig_DATA)
+
+sources_with_paths = $(shell cd $(srcdir) && \
+	grep -rlwE --include='*.c' 'BINDIR|PKGLIBEXECDIR|SYSCONFDIR' client daemon)
+$(foreach suffix,.$(OBJEXT) .lo,$(sources_with_paths:.c=$(suffix))): paths.sed
+
+%.pc: %.pc.in paths.sed
+	$(fill_in)
+EXTRA_DIST += client/lib/memplan.pc.in client/ggml/memplan-ggml.pc.in
+
+uninstall-hook:
+	for folder in '$(manualdir)' '$(docdir)' '$(pkglibexecdir)' '$(sysconfdir)/memplan'; do \
+		test ! -d "$(DESTDIR)$$folder" || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$$folder" || exit; \
+	done
+
+installed_folders = bindir libdir pkgconfigdir sysconfdir docdir mandir bashcompletiondir \
+	systemdsystemunitdir systemduserunitdir
+installcheck-local:
+	env PREFIX='$(prefix)' $(foreach name,$(installed_folders),$(name)='$($(name))') $(OPTIONAL_PARTS) \
+		CC='$(CC)' PYTHON='$(PYTHON)' $(srcdir)/tests/run-pytest \
+		$(srcdir)/tests/integration/installed.py || test $$? = 77
 
 # `make tidy` runs clang-tidy on every C and C++ file; `make tidy/proto/frame.c` on one.
 tidy:

@@ -17,22 +17,6 @@ PKG_CHECK_MODULES([UV], [libuv >= 1.44])
 PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msgpack >= 4.0])])
 PKG_CHECK_MODULES([SODIUM], [libsodium])
 PKG_CHECK_MODULES([INIH], [inih])
-AC_ARG_WITH([systemd], [AS_HELP_STRING([--without-systemd], [no socket activation, and no restart without loss])])
-AS_IF([test "$with_systemd" != no],
-  [PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 246],
-    [have_systemd=yes; AC_DEFINE([HAVE_SYSTEMD], [1], [Define if libsystemd is used.])],
-    [AS_IF([test "$with_systemd" = yes], [AC_MSG_ERROR([libsystemd is missing])])])])
-AM_CONDITIONAL([HAVE_SYSTEMD], [test "$have_systemd" = yes])
-# MEMPLAN_FOLDER(variable, what it holds, default below the prefix)
-AC_DEFUN([MEMPLAN_FOLDER],
-  [AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1=DIR], [where $2 go @<:@PREFIX/$3@:>@])],
-     [AS_CASE([$withval], [yes|no], [AC_MSG_ERROR([--with-$1 needs a folder; see also --without-systemd])])
-      $1=$withval],
-     [$1='${prefix}/$3'])
-   AC_SUBST([$1])])
-MEMPLAN_FOLDER([systemdsystemunitdir], [system units], [lib/systemd/system])
-MEMPLAN_FOLDER([systemduserunitdir], [user units], [lib/systemd/user])
-MEMPLAN_FOLDER([sysusersdir], [sysusers.d files], [lib/sysusers.d])
 PKG_CHECK_MODULES([YAJL], [yajl >= 2.1])
 PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is missing])])
@@ -40,8 +24,19 @@ AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
              [AC_MSG_ERROR([libcsv is missing])])
 AC_CHECK_LIB([unistring], [u8_check], [AC_SUBST([UNISTRING_LIBS], [-lunistring])],
              [AC_MSG_ERROR([libunistring is missing])])
-
 PKG_CHECK_MODULES([ZLIB], [zlib])
+
+# MEMPLAN_FOLDER(variable, what it holds, default below the prefix)
+AC_DEFUN([MEMPLAN_FOLDER],
+  [AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1=DIR], [where $2 go @<:@PREFIX/$3@:>@])],
+     [AS_CASE([$withval], [yes|no], [AC_MSG_ERROR([--with-$1 needs a folder])])
+      $1=$withval],
+     [$1='${prefix}/$3'])
+   AC_SUBST([$1])])
+MEMPLAN_FOLDER([systemdsystemunitdir], [system units], [lib/systemd/system])
+MEMPLAN_FOLDER([systemduserunitdir], [user units], [lib/systemd/user])
+MEMPLAN_FOLDER([sysusersdir], [sysusers.d files], [lib/sysusers.d])
+MEMPLAN_FOLDER([bashcompletiondir], [bash completions], [share/bash-completion/completions])
 
 # MEMPLAN_OPTIONAL(name, what is lost without it, a check that sets found=yes, the library)
 AC_DEFUN([MEMPLAN_OPTIONAL],
@@ -52,7 +47,16 @@ AC_DEFUN([MEMPLAN_OPTIONAL],
    have_$1=$found
    AM_CONDITIONAL([HAVE_]m4_toupper([$1]), [test "$found" = yes])])
 
+MEMPLAN_OPTIONAL([systemd], [no socket activation, and no restart without loss],
+  [PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 246],
+    [found=yes; AC_DEFINE([HAVE_SYSTEMD], [1], [Define if libsystemd is used.])], [:])],
+  [libsystemd 246 or later])
+
 AC_LANG_PUSH([C++])
+AC_MSG_CHECKING([for a working C++ compiler])
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <string>]])], [have_cxx=yes], [have_cxx=no])
+AC_MSG_RESULT([$have_cxx])
+AM_CONDITIONAL([HAVE_CXX], [test "$have_cxx" = yes])
 MEMPLAN_OPTIONAL([onnx], [no ONNX importer],
   [AC_CHECK_HEADER([onnx/onnx_pb.h], [found=yes], [], [#define ONNX_ML 1
 #define ONNX_NAMESPACE onnx])],
@@ -84,18 +88,25 @@ MEMPLAN_OPTIONAL([ggml], [no ggml adapter; --with-ggml=PREFIX says where ggml is
   [MEMPLAN_CHECK_GGML], [the headers of ggml 0.12, libggml-base and libggml-cpu])
 AC_SUBST([GGML_CPPFLAGS])
 AC_SUBST([GGML_LIBS])
-AC_CONFIG_FILES([client/ggml/memplan-ggml.pc])
 
-PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
-AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+MEMPLAN_OPTIONAL([scdoc], [no man pages, unless this is a release tarball],
+  [AC_CHECK_PROG([found_scdoc], [scdoc], [yes], [no])
+   found=$found_scdoc], [scdoc])
+have_man=$have_scdoc
+AS_IF([test -f "$srcdir/docs/man/mempland.8.in"], [have_man=yes])
+AM_CONDITIONAL([HAVE_MAN], [test "$have_man" = yes])
 
-AC_ARG_VAR([PYTHON], [a Python 3 with pytest and msgpack, for the tests])
+MEMPLAN_OPTIONAL([cmocka], [no tests in C],
+  [PKG_CHECK_MODULES([CMOCKA], [cmocka], [found=yes], [:])], [cmocka])
+
+AC_ARG_VAR([PYTHON], [a Python 3 with pytest and msgpack, for the tests; or "no"])
 AC_CACHE_CHECK([for a Python with pytest and msgpack], [ac_cv_path_PYTHON],
   [AC_PATH_PROGS_FEATURE_CHECK([PYTHON], [python3],
     [AS_IF(["$ac_path_PYTHON" -c 'import pytest, msgpack' 2>/dev/null],
            [ac_cv_path_PYTHON=$ac_path_PYTHON ac_path_PYTHON_found=:])],
     [ac_cv_path_PYTHON=no])])
 PYTHON=$ac_cv_path_PYTHON
+AS_IF([test "$PYTHON" = no], [have_python=no], [have_python=yes])
 # make expands this. It is defined here because automake would take its words for test names.
 AC_SUBST([PYTHON_TESTS],
          ['$(patsubst $(srcdir)/%,%,$(sort $(wildcard $(srcdir)/tests/integration/test_*.py)))'])
@@ -106,5 +117,24 @@ AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
 AC_CONFIG_HEADERS([config.h])
-AC_CONFIG_FILES([Makefile client/lib/memplan.pc])
+AC_CONFIG_FILES([Makefile])
+AC_SUBST([OPTIONAL_PARTS],
+         ["systemd=$have_systemd onnx=$have_onnx tflite=$have_tflite ggml=$have_ggml man=$have_man"])
 AC_OUTPUT
+
+# summarise PART yes|no WHAT_IT_NEEDS
+summarise() {
+  AS_IF([test "$[2]" = yes], [verdict=yes], [verdict="no (needs $[3])"])
+  printf '  %-24s%s\n' "$[1]" "$verdict"
+}
+{
+  printf '\n%s, to be installed in %s:\n' "$PACKAGE_STRING" "$prefix"
+  summarise "daemon, tool, library" yes
+  summarise "systemd service" "$have_systemd" libsystemd
+  summarise "ONNX importer" "$have_onnx" "C++, libonnx and libprotobuf"
+  summarise "TFLite importer" "$have_tflite" "C++ and flatbuffers"
+  summarise "ggml adapter" "$have_ggml" "ggml; see docs/ggml.md"
+  summarise "man pages" "$have_man" scdoc
+  summarise "tests in C" "$have_cmocka" cmocka
+  summarise "tests in Python" "$have_python" "pytest and msgpack"
+} >&AS_MESSAGE_FD

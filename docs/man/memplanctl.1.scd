@@ -1,0 +1,153 @@
+memplanctl(1) "memplan @PACKAGE_VERSION@"
+
+# NAME
+
+memplanctl - pack buffers with known lifetimes, and share them through mempland
+
+# SYNOPSIS
+
+*memplanctl* _COMMAND_ [_ARGUMENTS_] [_OPTIONS_]
+
+# DESCRIPTION
+
+_FILE_ is a CSV with the columns id, lower, upper and size, in which a buffer is
+live in steps [lower, upper); a graph in JSON; an ONNX or TFLite model; or a
+PyTorch profiler trace. Any may be gzipped, and - is stdin.
+
+*memplanctl* _COMMAND_ *--help* says which options a command takes.
+
+# COMMANDS
+
+## On a file
+
+These need no running daemon.
+
+*plan* _FILE_
+	Give each buffer an offset, in as few bytes as possible.
+
+*verify* _FILE_
+	Check a placement made by anyone.
+
+*convert* _FILE_ *--output* _OUT_
+	Save a model or a trace as a graph or a list of buffers.
+
+*report* _FILE_ *--output* _OUT_
+	Draw a plan, as a page (.html) or a picture (.svg).
+
+*compare* _FILE_
+	Plan with every strategy, and list their peaks and times.
+
+*overlay* _FILE_ *--size* _BYTES_ *--steps* _A,B_
+	Find room in a plan for scratch that is needed at two steps.
+
+## On a running daemon
+
+*reserve* _FILE_ *--name* _NAME_
+	Plan a file and keep its bytes in shared memory, under a name.
+
+*remove* _NAME_
+	End a named region.
+
+*write* _NAME_ _BUFFER_
+	Copy stdin into a buffer.
+
+*read* _NAME_ _BUFFER_
+	Copy a buffer's bytes to stdout.
+
+*fill* _NAME_ _BUFFER_ _BYTE_
+	Set every byte of a buffer.
+
+*status*
+	Show the daemon's budget and how much of it is used.
+
+*regions*
+	List the regions.
+
+*clients*
+	List the processes that use an arena.
+
+*top* [*--interval* _SECONDS_] [*--count* _N_]
+	Watch the memory, the clients and the regions.
+
+*trim*
+	Give cached pages back to the kernel.
+
+*evict* _PID_
+	Take a stuck process's turn, names and budget from it.
+
+# OPTIONS
+
+_BYTES_ takes K, M and G, which are powers of 1024.
+
+*-o*, *--output* _OUT_
+	Write this file; - is stdout.
+
+*--strategy* _S_
+	auto (the default), best, basic or a classic strategy.
+
+*--capacity* _BYTES_
+	The most that the peak may be.
+
+*--time-limit* _SECONDS_
+	Search by the clock, not by counted work.
+
+*--threads* _N_
+	The most threads to plan with.
+
+*--align* _N_
+	Every offset is a multiple of _N_.
+
+*--ignore-offsets*
+	Plan afresh: the file's offsets are not pins.
+
+*--order* _O_
+	For a graph: listed, streams, any or best.
+
+*--in-place*
+	For ONNX: reshape and work elementwise in place.
+
+*--dim* _NAME_=_N_
+	For ONNX: a symbolic dimension. Repeat it for each.
+
+*--device* _DEVICE_
+	For a trace: cpu, cuda:0 and so on.
+
+*--arena* _NAME_
+	Use this shared arena in place of your own.
+
+*--wait* _SECONDS_
+	Wait this long for the memory or the name.
+
+*--json*
+	Print JSON.
+
+*--socket* _PATH_
+	Use the daemon at this socket.
+
+*-h*, *--help*, *--version*
+	Show the help or the version.
+
+# EXIT STATUS
+
+0 done; 1 an error; 2 a wrong command line; 3 proved not to fit, or an invalid
+placement; 4 no fit was found, but one may exist.
+
+# ENVIRONMENT
+
+MEMPLAN_SOCKET
+	The running daemon's socket. The default is $XDG_RUNTIME_DIR/memplan/socket
+	if that exists, else /run/memplan/socket.
+
+MEMPLAND
+	The daemon to start for work on a file. The default is the one beside
+	*memplanctl*, else @bindir@/mempland.
+
+MEMPLAN_IMPORTERS
+	The folder of the ONNX and TFLite importers. The default is that of
+	*memplanctl* if they are there, else @pkglibexecdir@.
+
+# SEE ALSO
+
+*libmemplan*(3), *mempland*(8)
+
+@docdir@/docs/cli.md
