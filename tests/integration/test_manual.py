@@ -104,7 +104,8 @@ def test_c_example(daemon, tmp_path, code):
     if not (libraries / "libmemplan.so").exists():
         pytest.skip("the shared library was not built")
     is_whole = "int main(" in code
-    flags = ["-Wall", "-Wextra", "-Werror", "-pthread", *([] if is_whole else ["-Wno-unused"])]
+    flags = ["-Wall", "-Wextra", "-Werror", "-pthread"]
+    flags += [] if is_whole else ["-Wno-unused", "-Wno-unused-parameter"]
     flags += [f"-I{SOURCE_DIR}/client/lib", f"-L{libraries}", f"-Wl,-rpath,{libraries}"]
     compiler = [*make_variable("CC"), *make_variable("CFLAGS"), *flags, "-o", tmp_path / "example"]
     execute(*compiler, "-xc", "-", "-lmemplan", input=code if is_whole else as_program(code))
