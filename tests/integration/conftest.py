@@ -21,6 +21,8 @@ BUILD_DIR = Path(os.environ.get("MEMPLAN_BUILD_DIR", SOURCE_DIR / "build")).reso
 DATA_DIR = SOURCE_DIR / "tests" / "data"
 # Seconds after which something is taken to hang. Generous, for sanitizers on a busy machine.
 PATIENCE = 240
+# A background job starts with SIGINT ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def wait_until(condition, what):

@@ -1,5 +1,6 @@
 """The Python package from the source tree, on the built library. Importing this may skip."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -25,11 +26,16 @@ import memplan  # noqa: E402
 __all__ = ["memplan"]
 
 
+@contextlib.contextmanager
 def start_python(code, **options):
-    """A new interpreter that has imported memplan."""
+    """A new interpreter that has imported memplan. It ends with the block, even if that fails."""
     command = [sys.executable, "-uc", "import memplan\n" + textwrap.dedent(code)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    return subprocess.Popen(command, text=True, **pipes, **options)
+    with subprocess.Popen(command, text=True, **pipes, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def run_python(code):

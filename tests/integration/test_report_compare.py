@@ -86,7 +86,6 @@ def interrupt_a_search(*arguments):
         [BUILD_DIR / "memplanctl", *arguments, "--time-limit", str(10 * PATIENCE)],
         stdout=subprocess.PIPE,
         stderr=terminal,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
     ) as process:
         try:
             shown = b""
