@@ -77,12 +77,6 @@ std::optional<int64_t> Value::bytes() const
     return bits < 8 ? divide_up(count, 8 / bits) : multiply(count, bits / 8);
 }
 
-void require(bool holds, const char *otherwise)
-{
-    if (!holds)
-        throw Misfit(otherwise);
-}
-
 int64_t add(int64_t a, int64_t b)
 {
     require(!__builtin_add_overflow(a, b, &a), too_large);

@@ -45,7 +45,12 @@ struct Value {
 struct Misfit : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
-void require(bool holds, const char *otherwise);
+
+inline void require(bool holds, const char *otherwise)
+{
+    if (!holds)
+        throw Misfit(otherwise);
+}
 
 // These throw Misfit on overflow.
 int64_t add(int64_t a, int64_t b);
