@@ -94,8 +94,8 @@ def test_data_behind_the_flatbuffer_is_still_found(embed):
 def zipped(start):
     stream = io.BytesIO(start)
     with zipfile.ZipFile(stream, "a") as archive:
-        archive.writestr("labels.txt", "cat\ndog\n")
-        archive.writestr("words.txt", "the")
+        archive.writestr(zipfile.ZipInfo("labels.txt"), "cat\ndog\n")
+        archive.writestr(zipfile.ZipInfo("words.txt"), "the")
         archive.comment = b"odd"
     return stream.getvalue()
 
