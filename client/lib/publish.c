@@ -94,15 +94,16 @@ static bool copy_on_write(memplan_region *region, struct mp_error *error)
         return true;
     if (!mp_channel_check_process(channel, error))
         return false;
+    if (region->tether < 0)
+        return mp_fail(error, MP_INVALID, "only a published region can be copied on write");
+    /* Asked again under the lock, since a second mapping would lose another thread's writes. */
+    int cause = 0;
     mp_hold_off_forks();
-    int cause = region->tether < 0 ? EINVAL : 0;
-    if (cause == 0 && !region->copies_on_write)
+    if (!region->copies_on_write)
         cause = mp_mapping_make_private(&region->own, channel->descriptors.arena, region->base,
                                         (size_t)region->length);
     region->copies_on_write = cause == 0;
     mp_allow_forks();
-    if (region->tether < 0)
-        return mp_fail(error, MP_INVALID, "only a published region can be copied on write");
     return cause == 0 || mp_fail(error, MP_NO_MEMORY,
                                  "cannot map the region for copying on write: %s", strerror(cause));
 }

@@ -4,6 +4,8 @@ import contextlib
 import itertools
 import multiprocessing
 import os
+import re
+import shlex
 import shutil
 import signal
 import socket
@@ -54,6 +56,25 @@ def run(program, *args, input=None, env=None, text=True):
         timeout=PATIENCE,
         check=False,
     )
+
+
+def is_built_with(part):
+    """Such as "SYSTEMD"."""
+    return f"#define HAVE_{part} 1" in (BUILD_DIR / "config.h").read_text()
+
+
+def make_variable(name):
+    return re.search(rf"(?m)^{name} = (.*)$", (BUILD_DIR / "Makefile").read_text())[1]
+
+
+def compile_command(program, *flags):
+    """Builds C from stdin against the shared library, with the build's compiler and flags."""
+    libraries = BUILD_DIR / ".libs"
+    if not (libraries / "libmemplan.so").exists():
+        pytest.skip("the shared library was not built")
+    command = shlex.split(f"{make_variable('CC')} {make_variable('CFLAGS')} -Wall -Wextra -Werror")
+    command += [f"-I{SOURCE_DIR}/client/lib", f"-L{libraries}", f"-Wl,-rpath,{libraries}"]
+    return [*command, *flags, "-o", program, "-xc", "-", "-lmemplan"]
 
 
 def socket_names():
@@ -138,7 +159,7 @@ def supervised(runtime_dir):
 
     A test's first listens at $MEMPLAN_SOCKET.
     """
-    if "#define HAVE_SYSTEMD 1" not in (BUILD_DIR / "config.h").read_text():
+    if not is_built_with("SYSTEMD"):
         pytest.skip("mempland was built without libsystemd, so it cannot use an fd store")
     names = socket_names()
     with contextlib.ExitStack() as stack:
@@ -170,6 +191,13 @@ def join(connect):
         return connection
 
     return open_connection
+
+
+@pytest.fixture
+def connection(daemon):
+    """One of the Python package's."""
+    with pytest.importorskip("package").memplan.connect() as connection:
+        yield connection
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """The example in docs/ggml.md. Without ggml, its skip stands for the adapter's C tests too."""
 
 import pytest
-from conftest import BUILD_DIR, SOURCE_DIR, run
+from conftest import SOURCE_DIR, is_built_with, run
 
 
 def test_the_manual_shows_the_example():
@@ -10,7 +10,7 @@ def test_the_manual_shows_the_example():
 
 
 def test_the_example_runs(daemon):
-    if "#define HAVE_GGML 1" not in (BUILD_DIR / "config.h").read_text():
+    if not is_built_with("GGML"):
         pytest.skip("configure found no ggml, so the ggml adapter and its tests were not built")
     result = run("client/ggml/example")
     assert (result.returncode, result.stdout, result.stderr) == (0, "14\n17\n", "")

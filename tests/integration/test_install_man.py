@@ -2,10 +2,9 @@
 
 import os
 import re
-import shlex
 
 import pytest
-from conftest import BUILD_DIR, SOURCE_DIR, run
+from conftest import BUILD_DIR, SOURCE_DIR, compile_command, run
 from systemd_support import attempt, need, output_of
 
 PAGES = ["memplanctl.1", "libmemplan.3", "mempland.conf.5", "mempland.8"]
@@ -62,13 +61,7 @@ def test_the_library_page_uses_only_the_headers_names():
 
 
 def test_the_librarys_example_runs(tmp_path):
-    libraries = BUILD_DIR / ".libs"
-    if not (libraries / "libmemplan.so").exists():
-        pytest.skip("the shared library was not built")
-    settings = dict(re.findall(r"(?m)^(CC|CFLAGS) = (.*)", (BUILD_DIR / "Makefile").read_text()))
-    command = shlex.split(f"{settings['CC']} {settings['CFLAGS']} -Wall -Wextra -Werror -xc -")
-    command += [f"-I{SOURCE_DIR}/client/lib", f"-L{libraries}", f"-Wl,-rpath,{libraries}"]
-    output_of(*command, "-lmemplan", "-o", tmp_path / "example", input=example_in("libmemplan.3"))
+    output_of(*compile_command(tmp_path / "example"), input=example_in("libmemplan.3"))
     assert output_of(tmp_path / "example") == "shared\n"
 
 

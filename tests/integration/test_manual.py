@@ -3,12 +3,11 @@
 import json
 import os
 import re
-import shlex
 import subprocess
 import sys
 
 import pytest
-from conftest import BUILD_DIR, PATIENCE, SOURCE_DIR, run
+from conftest import BUILD_DIR, PATIENCE, SOURCE_DIR, compile_command, run
 
 PAGES = [SOURCE_DIR / "README.md", *sorted((SOURCE_DIR / "docs").glob("*.md"))]
 FENCE = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -87,11 +86,6 @@ def execute(*command, **options):
     return done.stdout
 
 
-def make_variable(name):
-    match = re.search(rf"^{name} = (.*)$", (BUILD_DIR / "Makefile").read_text(), re.MULTILINE)
-    return shlex.split(match[1])
-
-
 def as_program(fragment):
     setup = "".join(text for call, text in SETUPS.items() if call in fragment)
     scene = SCENE.replace("@FUNCTIONS@", "\n".join(FUNCTION.findall(fragment)))
@@ -100,15 +94,10 @@ def as_program(fragment):
 
 @pytest.mark.parametrize("code", examples("c"))
 def test_c_example(daemon, tmp_path, code):
-    libraries = BUILD_DIR / ".libs"
-    if not (libraries / "libmemplan.so").exists():
-        pytest.skip("the shared library was not built")
     is_whole = "int main(" in code
-    flags = ["-Wall", "-Wextra", "-Werror", "-pthread"]
-    flags += [] if is_whole else ["-Wno-unused", "-Wno-unused-parameter"]
-    flags += [f"-I{SOURCE_DIR}/client/lib", f"-L{libraries}", f"-Wl,-rpath,{libraries}"]
-    compiler = [*make_variable("CC"), *make_variable("CFLAGS"), *flags, "-o", tmp_path / "example"]
-    execute(*compiler, "-xc", "-", "-lmemplan", input=code if is_whole else as_program(code))
+    flags = [] if is_whole else ["-Wno-unused", "-Wno-unused-parameter"]
+    command = compile_command(tmp_path / "example", "-pthread", *flags)
+    execute(*command, input=code if is_whole else as_program(code))
     # Examples leave it to the exit to free things.
     execute(tmp_path / "example", env=os.environ | {"ASAN_OPTIONS": "detect_leaks=0"})
 

@@ -14,12 +14,6 @@ np = pytest.importorskip("numpy")
 
 
 @pytest.fixture
-def connection(daemon):
-    with memplan.connect() as connection:
-        yield connection
-
-
-@pytest.fixture
 def plan():
     return memplan.plan(id=["x"], size=[4096])
 

@@ -16,12 +16,6 @@ np = pytest.importorskip("numpy")
 
 
 @pytest.fixture
-def connection(daemon):
-    with memplan.connect() as connection:
-        yield connection
-
-
-@pytest.fixture
 def plan():
     return memplan.plan(id=["x", "y", "empty"], size=[96, 4096, 0], alignment=64)
 

@@ -11,7 +11,16 @@ import subprocess
 
 import pytest
 import wire
-from conftest import BUILD_DIR, DATA_DIR, PATIENCE, SOURCE_DIR, refused, run, wait_until
+from conftest import (
+    BUILD_DIR,
+    DATA_DIR,
+    PATIENCE,
+    SOURCE_DIR,
+    is_built_with,
+    refused,
+    run,
+    wait_until,
+)
 from supervisor import Supervisor
 from systemd_support import (
     MANAGER_UID,
@@ -36,7 +45,7 @@ UNITS = {
     for kind in ("system", "user")
     for suffix in ("service", "socket")
 }
-HAS_SYSTEMD = "#define HAVE_SYSTEMD 1" in (BUILD_DIR / "config.h").read_text()
+HAS_SYSTEMD = is_built_with("SYSTEMD")
 LONGEST_FD_NAME = f"lifeline-{2**64 - 1}"
 LONGEST_VARIABLE = 128 << 10
 # The files of /proc and /sys that each option takes away.

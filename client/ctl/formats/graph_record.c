@@ -1,7 +1,7 @@
 #include "client/ctl/formats/graph_record.h"
 
-#include "client/ctl/formats/room.h"
 #include "client/ctl/number.h"
+#include "client/ctl/room.h"
 
 #include <stdlib.h>
 

@@ -3,6 +3,7 @@
 #include "client/ctl/number.h"
 #include "client/ctl/report/collisions.h"
 #include "client/ctl/report/sorted.h"
+#include "client/ctl/room.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -66,14 +67,11 @@ static bool add_piece(struct picture *picture, struct piece piece)
 {
     if (piece.lower >= piece.upper || piece.bottom >= piece.top)
         return true;
-    if (picture->piece_count == picture->piece_capacity) {
-        size_t capacity = MAX(2 * picture->piece_capacity, picture->count);
-        struct piece *grown = reallocarray(picture->pieces, capacity, sizeof *grown);
-        if (!grown)
-            return fail_allocation();
-        picture->pieces = grown;
-        picture->piece_capacity = capacity;
-    }
+    struct piece *pieces =
+        make_room(picture->pieces, picture->piece_count, &picture->piece_capacity, sizeof piece);
+    if (!pieces)
+        return false;
+    picture->pieces = pieces;
     picture->pieces[picture->piece_count++] = piece;
     return true;
 }
