@@ -63,7 +63,7 @@ def test_includes_point_one_way():
         ("daemon/planner/auto.c", "uv.h"),
         ("daemon/planner/graph/graph.c", "sys/socket.h"),
         ("daemon/main.c", "memplan.h"),
-        ("client/lib/plan.c", "daemon/planner/planner.h"),
+        ("client/lib/plans/plan.c", "daemon/planner/planner.h"),
         ("client/ctl/main.c", "proto/error.h"),
         ("client/ctl/main.c", "channel.h"),
         ("client/ggml/bind.c", "client/ctl/command.h"),

@@ -1,7 +1,7 @@
 /* Replies that mempland cannot be made to give, from a child that plays the daemon. */
 #include "tests/integration/harness.h"
 
-#include "client/lib/inbox.h"
+#include "client/lib/transport/inbox.h"
 #include "proto/reader.h"
 #include "proto/writer.h"
 

@@ -1,0 +1,25 @@
+/* A connection: its channel, its arena, and its private daemon if it has one. */
+#pragma once
+
+#include "client/lib/connection/arena.h"
+#include "client/lib/transport/channel.h"
+#include "memplan.h"
+
+#include <sys/types.h>
+
+struct memplan_connection {
+    atomic_size_t references; /* the user's, each region's and each call's */
+    atomic_uint requests;     /* the pollable ones */
+    struct mp_channel channel;
+    struct mp_arena arena;
+    pid_t private_daemon; /* or 0 */
+};
+
+memplan_connection *mp_connection_ref(memplan_connection *connection);
+void mp_connection_unref(memplan_connection *connection);
+
+/* As mp_channel_begin and mp_channel_call. */
+void mp_begin(memplan_connection *connection, struct mp_call *call, const char *method);
+/* For the methods that must take effect once, however often they are sent. */
+void mp_begin_sequenced(memplan_connection *connection, struct mp_call *call, const char *method);
+bool mp_perform(memplan_connection *connection, struct mp_call *call, struct mp_error *error);

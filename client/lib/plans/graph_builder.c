@@ -1,0 +1,185 @@
+#include "client/lib/base/errors.h"
+#include "client/lib/plans/problem_builder.h"
+#include "proto/array.h"
+
+#include <string.h>
+
+_Static_assert((int)MEMPLAN_KIND_EXTERNAL == MP_EXTERNAL && (int)MEMPLAN_ORDER_BEST == MP_BEST &&
+                   MEMPLAN_MAX_OPS == MP_MAX_OPS,
+               "memplan.h repeats the protocol's terms");
+
+void mp_graph_draft_clear(struct mp_graph_draft *graph)
+{
+    mp_names_clear(&graph->op_ids);
+    mp_names_clear(&graph->mentions);
+    mp_lists_clear(&graph->chains);
+    free(graph->tensors);
+    free(graph->ops);
+    free(graph->entries);
+}
+
+/* For names that are not the buffers' own, so a failure blames no buffer. */
+static bool add_name(memplan_problem *problem, struct mp_names *names, const char *id)
+{
+    if (mp_names_add(names, id, id ? strlen(id) : 0, &problem->failure))
+        return true;
+    problem->failure.buffer = MP_NO_INDEX;
+    return false;
+}
+
+/* It becomes the last of the mentions. */
+static bool mention(memplan_problem *problem, const char *id)
+{
+    return mp_given(id, "id", &problem->failure) && add_name(problem, &problem->graph.mentions, id);
+}
+
+size_t memplan_problem_add_tensor(memplan_problem *problem, const char *id, uint64_t size,
+                                  memplan_kind kind)
+{
+    struct mp_buffer buffer = {.size = size};
+    size_t index =
+        mp_accept_form(problem, MP_GRAPH) ? mp_add_buffer(problem, id, buffer) : MEMPLAN_NO_INDEX;
+    if (index == MEMPLAN_NO_INDEX)
+        return index;
+    struct mp_graph_draft *graph = &problem->graph;
+    if ((unsigned)kind >= MP_KINDS)
+        mp_fail_at(&problem->failure, MP_INVALID, index, "tensor %s: %d is not a memplan_kind",
+                   mp_quote_buffer(&problem->content, index).text, (int)kind);
+    else if (!MP_GROW(graph->tensors, graph->tensor_capacity, index + 1))
+        mp_fail_allocation(&problem->failure);
+    else
+        graph->tensors[index] =
+            (struct mp_draft_tensor){.view_of = MP_ABSENT, .kind = (enum mp_kind)kind};
+    return problem->failure.code == MP_OK ? index : MEMPLAN_NO_INDEX;
+}
+
+void memplan_problem_set_view(memplan_problem *problem, size_t index, const char *of,
+                              uint64_t offset)
+{
+    if (!mp_accept_form(problem, MP_GRAPH) || !mp_accept_change(problem, index, offset) ||
+        !mention(problem, of))
+        return;
+    problem->graph.tensors[index].view_of = (uint32_t)problem->graph.mentions.count - 1;
+    problem->graph.tensors[index].view_offset = offset;
+}
+
+void memplan_problem_add_chain(memplan_problem *problem, const char *const *ids, size_t count)
+{
+    if (!mp_accept_form(problem, MP_GRAPH) || count == 0 ||
+        !mp_given(ids, "list of ids", &problem->failure))
+        return;
+    struct mp_graph_draft *graph = &problem->graph;
+    for (size_t i = 0; i < count; i++) {
+        if (!mention(problem, ids[i]))
+            return;
+        mp_lists_add(&graph->chains, graph->mentions.count - 1);
+    }
+    mp_lists_close(&graph->chains);
+    if (graph->chains.failed)
+        mp_fail_allocation(&problem->failure);
+}
+
+void memplan_problem_set_order(memplan_problem *problem, memplan_order order)
+{
+    if (!mp_accept_form(problem, MP_GRAPH))
+        return;
+    if ((unsigned)order < MP_ORDERS)
+        problem->graph.order = (enum mp_order)order;
+    else
+        mp_fail(&problem->failure, MP_INVALID, "%d is not a memplan_order", (int)order);
+}
+
+static bool add_op(memplan_problem *problem, const char *id)
+{
+    struct mp_graph_draft *graph = &problem->graph;
+    size_t op = graph->op_ids.count;
+    if (op == MP_MAX_OPS)
+        return mp_fail(&problem->failure, MP_TOO_LARGE, "a graph may have at most %d ops",
+                       MP_MAX_OPS);
+    if (!MP_GROW(graph->ops, graph->op_capacity, op + 1))
+        return mp_fail_allocation(&problem->failure);
+    graph->ops[op] = (struct mp_draft_op){.first = MP_ABSENT};
+    return add_name(problem, &graph->op_ids, id);
+}
+
+size_t memplan_problem_add_op(memplan_problem *problem, const char *id)
+{
+    bool added = mp_accept_form(problem, MP_GRAPH) && add_op(problem, id);
+    return added ? problem->graph.op_ids.count - 1 : MEMPLAN_NO_INDEX;
+}
+
+static bool accept_op_change(memplan_problem *problem, size_t op, uint64_t number)
+{
+    if (!mp_accept_form(problem, MP_GRAPH))
+        return false;
+    const struct mp_names *ids = &problem->graph.op_ids;
+    if (op >= ids->count)
+        return mp_fail(&problem->failure, MP_INVALID,
+                       "there is no op at index %zu; the graph has %zu", op, ids->count);
+    return number <= MP_MAX_NUMBER ||
+           mp_fail(&problem->failure, MP_INVALID,
+                   "op %s: a number is negative or overflows; the limit is 2^63 - 1",
+                   mp_quote(mp_name(ids, op)).text);
+}
+
+static bool add_entry(memplan_problem *problem, size_t op, enum mp_role role, uint64_t value)
+{
+    struct mp_graph_draft *graph = &problem->graph;
+    if (graph->entry_count == MP_MAX_MESSAGE_ITEMS)
+        return mp_fail(&problem->failure, MP_TOO_LARGE,
+                       "the ops' lists have more than the %d values that a message may have",
+                       MP_MAX_MESSAGE_ITEMS);
+    if (!MP_GROW(graph->entries, graph->entry_capacity, graph->entry_count + 1))
+        return mp_fail_allocation(&problem->failure);
+    struct mp_draft_op *owner = &graph->ops[op];
+    uint32_t entry = (uint32_t)graph->entry_count++;
+    graph->entries[entry] = (struct mp_op_entry){value, MP_ABSENT, role};
+    *(owner->first == MP_ABSENT ? &owner->first : &graph->entries[owner->last].next) = entry;
+    owner->last = entry;
+    return true;
+}
+
+static bool add_mention(memplan_problem *problem, size_t op, enum mp_role role, const char *id)
+{
+    return accept_op_change(problem, op, 0) && mention(problem, id) &&
+           add_entry(problem, op, role, problem->graph.mentions.count - 1);
+}
+
+void memplan_problem_add_input(memplan_problem *problem, size_t op, const char *tensor)
+{
+    add_mention(problem, op, MP_ROLE_INPUT, tensor);
+}
+
+void memplan_problem_add_output(memplan_problem *problem, size_t op, const char *tensor)
+{
+    add_mention(problem, op, MP_ROLE_OUTPUT, tensor);
+}
+
+void memplan_problem_add_workspace(memplan_problem *problem, size_t op, uint64_t size)
+{
+    if (accept_op_change(problem, op, size))
+        add_entry(problem, op, MP_ROLE_WORKSPACE, size);
+}
+
+void memplan_problem_add_shape_input(memplan_problem *problem, size_t op, const char *tensor)
+{
+    add_mention(problem, op, MP_ROLE_SHAPE_INPUT, tensor);
+}
+
+void memplan_problem_add_in_place(memplan_problem *problem, size_t op, const char *output,
+                                  const char *input)
+{
+    if (add_mention(problem, op, MP_ROLE_IN_PLACE, output))
+        mention(problem, input);
+}
+
+void memplan_problem_add_after(memplan_problem *problem, size_t op, const char *earlier_op)
+{
+    add_mention(problem, op, MP_ROLE_AFTER, earlier_op);
+}
+
+void memplan_problem_set_stream(memplan_problem *problem, size_t op, uint64_t stream)
+{
+    if (accept_op_change(problem, op, stream))
+        problem->graph.ops[op].stream = stream;
+}

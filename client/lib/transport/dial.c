@@ -1,0 +1,88 @@
+#include "client/lib/transport/dial.h"
+
+#include "proto/limits.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+const char *mp_environment(const char *name)
+{
+    const char *value = secure_getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static const char *default_path(char user_path[static PATH_MAX])
+{
+    const char *chosen = mp_environment("MEMPLAN_SOCKET");
+    if (chosen)
+        return chosen;
+    const char *runtime = mp_environment("XDG_RUNTIME_DIR");
+    if (runtime && snprintf(user_path, PATH_MAX, "%s/" MP_USER_SOCKET, runtime) < PATH_MAX &&
+        access(user_path, F_OK) == 0)
+        return user_path;
+    return MP_SYSTEM_SOCKET;
+}
+
+/* Returns 0 or an errno. */
+static int connect_to(const struct sockaddr_un *address, int flags,
+                      struct mp_descriptors *descriptors)
+{
+    mp_hold_off_forks();
+    descriptors->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
+    int cause = errno;
+    mp_allow_forks();
+    if (descriptors->socket < 0)
+        return cause;
+    while (connect(descriptors->socket, (const struct sockaddr *)address, sizeof *address) < 0)
+        if (errno != EINTR)
+            return errno;
+    return 0;
+}
+
+int mp_redial(const struct sockaddr_un *address, struct mp_descriptors *descriptors)
+{
+    int cause = connect_to(address, SOCK_NONBLOCK, descriptors);
+    return cause == 0 && fcntl(descriptors->socket, F_SETFL, 0) < 0 ? errno : cause;
+}
+
+/* So that reconnecting works after a chdir. A path that would get too long stays relative. */
+static void make_absolute(struct sockaddr_un *address)
+{
+    char folder[sizeof address->sun_path], whole[sizeof address->sun_path];
+    if (address->sun_path[0] != '/' && getcwd(folder, sizeof folder) &&
+        snprintf(whole, sizeof whole, "%s/%s", folder, address->sun_path) < (int)sizeof whole)
+        memcpy(address->sun_path, whole, strlen(whole) + 1);
+}
+
+static const char *way_out(int cause)
+{
+    if (cause == EACCES)
+        return "ask its owner for access, or start your own daemon with `mempland --socket PATH`";
+    if (cause == EMFILE || cause == ENFILE)
+        return "close some files or raise the limit";
+    return "start a daemon with `mempland --socket PATH`, or set MEMPLAN_SOCKET to a running one";
+}
+
+bool mp_dial(const char *path, struct sockaddr_un *address, struct mp_descriptors *descriptors,
+             struct mp_error *error)
+{
+    char user_path[PATH_MAX];
+    if (!path)
+        path = default_path(user_path);
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    size_t length = strlen(path);
+    if (length == 0 || length >= sizeof address->sun_path)
+        return mp_fail(error, MP_INVALID, "socket path %s has %zu bytes; it must have 1 to %zu",
+                       mp_quote(path).text, length, sizeof address->sun_path - 1);
+    memcpy(address->sun_path, path, length + 1);
+    int cause = connect_to(address, 0, descriptors);
+    make_absolute(address);
+    return cause == 0 || mp_fail(error, MP_UNAVAILABLE, "cannot connect to %s: %s; %s",
+                                 mp_quote(path).text, strerror(cause), way_out(cause));
+}

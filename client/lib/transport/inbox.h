@@ -1,0 +1,38 @@
+/* Turns what arrives on the socket into messages. One thread uses it at a time. */
+#pragma once
+
+#include "client/lib/base/descriptors.h"
+#include "proto/frame.h"
+
+#include <msgpack.h>
+
+/* All zero is empty. */
+struct mp_inbox {
+    char *bytes;
+    size_t size, capacity;
+    struct mp_frame frame;
+    unsigned reads_before_spinning;
+};
+
+/* All zero is empty. */
+struct mp_message {
+    char *bytes; /* the strings of `unpacked` point into these */
+    msgpack_unpacked unpacked;
+};
+
+enum mp_receiving {
+    MP_RECEIVE_PLAIN,   /* blocks; the quickest once the arena is there, but loses a tether */
+    MP_RECEIVE_TETHERS, /* blocks */
+    MP_RECEIVE_NOW,     /* takes what there is */
+};
+
+/* Reads once, maybe nothing. Descriptors go into `descriptors`. Take all whole messages first. */
+bool mp_inbox_fill(struct mp_inbox *inbox, struct mp_descriptors *descriptors,
+                   enum mp_receiving how, struct mp_error *error);
+/* Leaves the message empty if none is whole. */
+bool mp_inbox_take(struct mp_inbox *inbox, struct mp_message *message, struct mp_error *error);
+/* After each message that was taken: moves its tether, if any, to `place`. NULL closes it. */
+void mp_inbox_pass_tether(const struct mp_inbox *inbox, struct mp_descriptors *descriptors,
+                          int *place);
+void mp_inbox_clear(struct mp_inbox *inbox);
+void mp_message_clear(struct mp_message *message);
