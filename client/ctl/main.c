@@ -1,4 +1,4 @@
-#include "client/ctl/command.h"
+#include "client/ctl/commands/command.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -66,7 +66,7 @@ def test_includes_point_one_way():
         ("client/lib/plans/plan.c", "daemon/planner/planner.h"),
         ("client/ctl/main.c", "proto/error.h"),
         ("client/ctl/main.c", "channel.h"),
-        ("client/ggml/bind.c", "client/ctl/command.h"),
+        ("client/ggml/bind.c", "client/ctl/commands/command.h"),
     ],
 )
 def test_a_wrong_include_would_be_noticed(source, header):

@@ -1,7 +1,7 @@
 #include "client/ctl/formats/csv_header.h"
 
-#include "client/ctl/cleanup.h"
-#include "client/ctl/message.h"
+#include "client/ctl/base/cleanup.h"
+#include "client/ctl/base/message.h"
 
 #include <ctype.h>
 #include <string.h>

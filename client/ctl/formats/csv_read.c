@@ -1,7 +1,7 @@
 #include "client/ctl/formats/csv_format.h"
 
+#include "client/ctl/base/number.h"
 #include "client/ctl/formats/csv_header.h"
-#include "client/ctl/number.h"
 
 #include <ctype.h>
 #include <inttypes.h>

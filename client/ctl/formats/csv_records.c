@@ -1,6 +1,6 @@
 #include "client/ctl/formats/csv_records.h"
 
-#include "client/ctl/message.h"
+#include "client/ctl/base/message.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "client/ctl/formats/csv_format.h"
 
-#include "client/ctl/number.h"
-#include "client/ctl/plan_report.h"
+#include "client/ctl/base/number.h"
+#include "client/ctl/formats/plan_report.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,7 +1,7 @@
 #include "client/ctl/formats/format.h"
 
+#include "client/ctl/base/message.h"
 #include "client/ctl/formats/json_events.h"
-#include "client/ctl/message.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Checks the form of a graph file. What the graph means is the daemon's to check. */
 #include "client/ctl/formats/graph_format.h"
 
+#include "client/ctl/base/number.h"
 #include "client/ctl/formats/graph_record.h"
 #include "client/ctl/formats/json_events.h"
-#include "client/ctl/number.h"
 
 #include <string.h>
 #include <unistr.h>

@@ -1,7 +1,7 @@
 #include "client/ctl/formats/graph_record.h"
 
-#include "client/ctl/number.h"
-#include "client/ctl/room.h"
+#include "client/ctl/base/number.h"
+#include "client/ctl/base/room.h"
 
 #include <stdlib.h>
 

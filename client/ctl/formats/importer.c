@@ -1,8 +1,8 @@
 #include "client/ctl/formats/importer.h"
 
-#include "client/ctl/cleanup.h"
+#include "client/ctl/base/cleanup.h"
+#include "client/ctl/base/programs.h"
 #include "client/ctl/formats/unzip.h"
-#include "client/ctl/programs.h"
 
 #include <errno.h>
 #include <fcntl.h>

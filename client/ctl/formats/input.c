@@ -1,8 +1,8 @@
 #include "client/ctl/formats/input.h"
 
-#include "client/ctl/cleanup.h"
-#include "client/ctl/number.h"
-#include "client/ctl/room.h"
+#include "client/ctl/base/cleanup.h"
+#include "client/ctl/base/number.h"
+#include "client/ctl/base/room.h"
 
 #include <inttypes.h>
 #include <string.h>

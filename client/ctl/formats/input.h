@@ -1,8 +1,8 @@
 /* A problem read from a file, with what is needed to blame a line and to write the file again. */
 #pragma once
 
+#include "client/ctl/base/message.h"
 #include "client/ctl/formats/format.h"
-#include "client/ctl/message.h"
 
 #include <memplan.h>
 

@@ -1,6 +1,6 @@
 #include "client/ctl/formats/input_read.h"
 
-#include "client/ctl/cleanup.h"
+#include "client/ctl/base/cleanup.h"
 #include "client/ctl/formats/csv_format.h"
 #include "client/ctl/formats/graph_format.h"
 #include "client/ctl/formats/importer.h"

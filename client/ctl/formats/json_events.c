@@ -1,6 +1,6 @@
 #include "client/ctl/formats/json_events.h"
 
-#include "client/ctl/message.h"
+#include "client/ctl/base/message.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "client/ctl/formats/lines.h"
 
+#include "client/ctl/base/message.h"
 #include "client/ctl/formats/unzip.h"
-#include "client/ctl/message.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "client/ctl/formats/trace_events.h"
 
+#include "client/ctl/base/message.h"
+#include "client/ctl/base/number.h"
+#include "client/ctl/base/room.h"
 #include "client/ctl/formats/json_events.h"
-#include "client/ctl/message.h"
-#include "client/ctl/number.h"
-#include "client/ctl/room.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,9 +1,9 @@
 /* Pairs one device's allocations with its frees. */
 #include "client/ctl/formats/trace_format.h"
 
-#include "client/ctl/cleanup.h"
+#include "client/ctl/base/cleanup.h"
+#include "client/ctl/base/number.h"
 #include "client/ctl/formats/trace_events.h"
-#include "client/ctl/number.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "client/ctl/formats/unzip.h"
 
-#include "client/ctl/message.h"
+#include "client/ctl/base/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,6 +6,7 @@
  */
 #include "client/ctl/report/collisions.h"
 
+#include "client/ctl/base/message.h"
 #include "client/ctl/report/sorted.h"
 
 #include <string.h>
@@ -57,34 +58,31 @@ static uint64_t add(struct tree *tree, const struct piece *piece, uint64_t key)
     return highest;
 }
 
-static void note_if_live_together(struct picture *picture, const struct piece *piece,
+static void note_if_live_together(struct picture_buffer *buffer, const struct piece *piece,
                                   const struct piece *other)
 {
-    struct picture_buffer *buffer = &picture->buffers[piece->buffer];
     uint32_t first = MAX(piece->first, other->first);
     if (buffer->rival != NO_BUFFER || first >= MIN(piece->end, other->end))
         return;
     buffer->rival = other->buffer;
     buffer->collision_column = first;
-    picture->colliding_count++;
 }
 
-static void sweep(struct picture *picture, struct tree *tree, const uint64_t *order, bool forward)
+static void sweep(struct picture_buffer *buffers, const struct piece *pieces, size_t count,
+                  struct tree *tree, const uint64_t *order, bool forward)
 {
-    size_t count = picture->piece_count;
     memset(tree->nodes, 0, 2 * tree->leaf_count * sizeof *tree->nodes);
     for (size_t i = 0; i < count; i++) {
         uint32_t index = (uint32_t)order[forward ? i : count - 1 - i];
-        const struct piece *piece = &picture->pieces[index];
+        const struct piece *piece = &pieces[index];
         uint64_t other = add(tree, piece, KEY(forward ? piece->end : ~piece->first, index));
         if (other != 0)
-            note_if_live_together(picture, piece, &picture->pieces[(uint32_t)other]);
+            note_if_live_together(&buffers[piece->buffer], piece, &pieces[(uint32_t)other]);
     }
 }
 
-bool find_collisions(struct picture *picture)
+bool find_collisions(struct picture_buffer *buffers, const struct piece *pieces, size_t count)
 {
-    size_t count = picture->piece_count;
     if (count == 0)
         return true;
     uint64_t *order = calloc(count, sizeof *order);
@@ -93,13 +91,13 @@ bool find_collisions(struct picture *picture)
     bool allocated = order && tree.bottoms && tree.nodes;
     if (allocated) {
         for (size_t i = 0; i < count; i++) {
-            order[i] = KEY(picture->pieces[i].first, i);
-            tree.bottoms[i] = picture->pieces[i].bottom;
+            order[i] = KEY(pieces[i].first, i);
+            tree.bottoms[i] = pieces[i].bottom;
         }
         qsort(order, count, sizeof *order, compare_numbers);
         tree.leaf_count = sort_distinct(tree.bottoms, count);
-        sweep(picture, &tree, order, true);
-        sweep(picture, &tree, order, false);
+        sweep(buffers, pieces, count, &tree, order, true);
+        sweep(buffers, pieces, count, &tree, order, false);
     }
     free(order);
     free(tree.bottoms);

@@ -1,10 +1,7 @@
 /* The strategies side by side on one problem, for both report and compare. */
 #pragma once
 
-#include "client/ctl/job.h"
-
-/* --strategy and --capacity would make the strategies' peaks mean something else. */
-#define COMPARISON_OPTIONS (PLANNING_OPTIONS & ~(WITH(STRATEGY) | WITH(CAPACITY)))
+#include <memplan.h>
 
 enum {
     STRATEGY_COUNT = 9
@@ -30,23 +27,6 @@ struct comparison {
     uint64_t bound; /* the highest that any of them proved */
     bool has_bound;
 };
-
-/* As job_read, but a model's own offsets are read too, unless --ignore-offsets is given. */
-enum exit_status read_with_offsets(struct job *job, const struct arguments *arguments);
-bool is_placed(const struct input *input);
-
-/*
- * For an input that is placed: takes the offsets out of the problem, finds its bound, and enters
- * them as the strategy "file" if they are valid.
- */
-enum exit_status enter_placement(struct comparison *comparison, struct job *job);
-/* Enters a plan of the job's problem, so that its strategy need not run again. */
-void enter_plan(struct comparison *comparison, const memplan_plan *plan);
-/*
- * Runs the strategies that are not entered yet. Ctrl-C ends the one that runs and skips the rest.
- */
-enum exit_status compare_strategies(struct comparison *comparison, struct job *job,
-                                    bool with_classic);
 
 /* MEMPLAN_NONE without a plan. */
 uint64_t fragmentation_of(const struct comparison *comparison, const struct attempt *attempt);

@@ -1,9 +1,9 @@
 #include "client/ctl/report/picture.h"
 
-#include "client/ctl/number.h"
+#include "client/ctl/base/number.h"
+#include "client/ctl/base/room.h"
 #include "client/ctl/report/collisions.h"
 #include "client/ctl/report/sorted.h"
-#include "client/ctl/room.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -214,6 +214,15 @@ static bool count_pairs(struct picture *picture)
     return true;
 }
 
+static bool count_collisions(struct picture *picture)
+{
+    if (!find_collisions(picture->buffers, picture->pieces, picture->piece_count))
+        return false;
+    for (size_t i = 0; i < picture->count; i++)
+        picture->colliding_count += picture->buffers[i].rival != NO_BUFFER;
+    return true;
+}
+
 bool picture_build(struct picture *picture, const struct input *input, const memplan_plan *plan)
 {
     const char *slash = strrchr(input->name, '/');
@@ -229,7 +238,7 @@ bool picture_build(struct picture *picture, const struct input *input, const mem
     else
         take_rows(picture, input);
     return add_pieces(picture, input) && find_columns(picture) && sum_columns(picture) &&
-           count_pairs(picture) && (plan || find_collisions(picture));
+           count_pairs(picture) && (plan || count_collisions(picture));
 }
 
 void picture_clear(struct picture *picture)

@@ -2,25 +2,7 @@
 #pragma once
 
 #include "client/ctl/formats/input.h"
-
-#define NO_BUFFER UINT32_MAX
-
-struct picture_buffer {
-    const char *id;
-    uint64_t size, lower, upper;
-    uint64_t offset;           /* MEMPLAN_NONE for an external tensor */
-    uint64_t missed_alignment; /* 0 if its offset is aligned */
-    /* Each may be NO_BUFFER: what it is a view of, is overwritten by, and collides with. */
-    uint32_t base, heir, rival;
-    uint32_t collision_column;
-};
-
-/* A rectangle. Gaps and hand-overs in place split a buffer into several. */
-struct piece {
-    uint64_t lower, upper, bottom, top;
-    uint32_t first, end; /* the columns of lower and upper */
-    uint32_t buffer;
-};
+#include "client/ctl/report/piece.h"
 
 struct picture {
     const char *name;     /* the file's, without its folder */

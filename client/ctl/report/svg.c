@@ -1,6 +1,6 @@
 #include "client/ctl/report/svg.h"
 
-#include "client/ctl/number.h"
+#include "client/ctl/base/number.h"
 #include "client/ctl/report/escape.h"
 #include "client/ctl/report/svg_plot.h"
 

@@ -1,0 +1,116 @@
+#include "client/ctl/base/cleanup.h"
+#include "client/ctl/base/output.h"
+#include "client/ctl/commands/command.h"
+#include "client/ctl/commands/support/job.h"
+#include "client/ctl/formats/csv_format.h"
+#include "client/ctl/formats/importer.h"
+#include "client/ctl/formats/plan_report.h"
+
+static bool wants_json(const struct output *output, bool json)
+{
+    return has_extension(output->path, "json") || (json && output->kind == OUTPUT_STDOUT);
+}
+
+/* A name that promises another format must not get a CSV, least of all if it is a model's. */
+static bool check_name(const char *path)
+{
+    if (has_extension(path, "html") || has_extension(path, "htm") || has_extension(path, "svg"))
+        return fail_at(path, 0, "plan draws nothing; use memplanctl report");
+    if (has_extension(path, "onnx") || has_extension(path, "gz"))
+        return fail_at(path, 0, "a plan is written as *.csv, *.json or *.tflite");
+    return true;
+}
+
+static bool check_format(const struct input *input, const struct output *output, bool json)
+{
+    if (has_extension(output->path, "tflite")) {
+        if (input->format != FORMAT_TFLITE)
+            return fail_at(input->name, 0, "this is %s, and only a TFLite model can take a plan in",
+                           describe_format(input->format));
+        return input->order != MEMPLAN_ORDER_BEST ||
+               fail("TFLite Micro runs ops as they are listed, so a model cannot take the plan "
+                    "for --order best; leave that out");
+    }
+    return wants_json(output, json) || !runs_at_once(input) ||
+           fail("lifetimes cannot express the orders streams and any, so this plan is not written "
+                "as CSV; name the output *.json");
+}
+
+/* Only then may the output be the input. */
+static bool keeps_format(const struct input *input, const struct output *output)
+{
+    if (has_extension(output->path, "tflite"))
+        return input->format == FORMAT_TFLITE;
+    return input->format == FORMAT_CSV && !has_extension(output->path, "json");
+}
+
+static bool save(struct output *output, bool as_json, const struct input *input,
+                 const memplan_plan *plan)
+{
+    if (!output_open(output))
+        return false;
+    if (as_json)
+        return output_close(output, write_plan_json(output->stream, plan));
+    if (has_extension(output->path, "tflite"))
+        return output_close(output, write_planned_model(output->stream, input, plan));
+    write_plan_csv(output->stream, input, plan);
+    return output_close(output, true);
+}
+
+/* `output` is NULL without -o. */
+static bool present(const struct input *input, const memplan_plan *plan, struct output *output,
+                    bool json)
+{
+    bool takes_stdout = output && output->kind == OUTPUT_STDOUT;
+    if (output && !save(output, wants_json(output, json), input, plan))
+        return false;
+    if (json)
+        return takes_stdout || write_plan_json(stdout, plan);
+    print_plan_summary(takes_stdout ? stderr : stdout, plan);
+    return true;
+}
+
+static enum exit_status run(const struct arguments *arguments)
+{
+    const char *path = arguments->text[OPTION_OUTPUT];
+    struct output output;
+    bool json = arguments->given & WITH(JSON);
+    if (path && !check_name(path))
+        return EXIT_USAGE;
+    if (path && !output_prepare(&output, path))
+        return EXIT_ERROR;
+    AUTO_JOB job;
+    enum exit_status status = job_read(&job, arguments, input_settings_of(arguments));
+    if (status != EXIT_DONE)
+        return status;
+    if (path && !check_format(&job.input, &output, json))
+        return EXIT_ERROR;
+    if (path && !keeps_format(&job.input, &output) &&
+        !output_spares(&output, arguments->operands[0]))
+        return EXIT_USAGE;
+    AUTO(memplan_plan) *plan = NULL;
+    status = job_solve(&job, &plan);
+    if (!plan)
+        return status;
+    return present(&job.input, plan, path ? &output : NULL, json) ? EXIT_DONE : EXIT_ERROR;
+}
+
+const struct command plan_command = {
+    .name = "plan",
+    .operands = {"FILE"},
+    .summary = "Give each buffer an offset, in as few bytes as possible",
+    .details = "FILE is a CSV, or - for stdin, with the columns id, lower, upper and size. A\n"
+               "buffer is live in steps [lower, upper); for inclusive ends, name the column\n"
+               "last_step. Optional columns: alignment, offset (a pin) and gaps. Or it is a\n"
+               "graph in JSON, with \"tensors\" and \"ops\", from which the lifetimes follow;\n"
+               "an ONNX or TFLite model; or a PyTorch profiler trace. Any may be gzipped.\n\n"
+               "OUT is *.json, *.tflite for the model with an offline plan, or else CSV.\n\n"
+               "The classic strategies are chronological, compact, chronological-largest-first,\n"
+               "earliest-end-first, latest-end-first, longest-lifetime-first and\n"
+               "shortest-lifetime-first; best tries them all, and basic reuses nothing.\n\n"
+               "Without --socket, a private daemon does the work. With --capacity, the exit\n"
+               "status is 3 if no plan can fit, and 4 if none was found but one may exist.\n"
+               "Ctrl-C ends a search and gives the best plan so far.",
+    .options = PLANNING_OPTIONS | WITH(OUTPUT) | WITH(JSON),
+    .run = run,
+};

@@ -1,0 +1,120 @@
+#include "client/ctl/base/cleanup.h"
+#include "client/ctl/base/number.h"
+#include "client/ctl/base/output.h"
+#include "client/ctl/commands/command.h"
+#include "client/ctl/commands/support/strategies.h"
+#include "client/ctl/report/page.h"
+#include "client/ctl/report/svg.h"
+
+#include <string.h>
+
+enum {
+    MAX_BUFFERS_FOR_CLASSIC = 100000,
+    MAX_PAIRS_FOR_CLASSIC = 250000000
+};
+
+/* They can take quadratic time. Counts, unlike a clock, give the same page on every run. */
+static bool suits_classic_strategies(const struct picture *picture)
+{
+    return picture->count <= MAX_BUFFERS_FOR_CLASSIC &&
+           picture->pairs_live_together <= MAX_PAIRS_FOR_CLASSIC;
+}
+
+static bool names_a_format(const char *path)
+{
+    return has_extension(path, "html") || has_extension(path, "htm") ||
+           has_extension(path, "svg") || strcmp(path, "-") == 0;
+}
+
+/* Leaves `plan` NULL for a file that is drawn as it is. */
+static enum exit_status find_offsets(struct job *job, struct comparison *comparison,
+                                     memplan_plan **plan)
+{
+    if (!is_placed(&job->input)) {
+        enum exit_status status = job_solve(job, plan);
+        if (*plan)
+            enter_plan(comparison, *plan);
+        return status;
+    }
+    if (job->arguments->given & WITH(STRATEGY)) {
+        say_at(job->input.name, 0,
+               "every buffer has an offset, so --strategy has nothing to place; add "
+               "--ignore-offsets to plan it afresh");
+        return EXIT_USAGE;
+    }
+    return enter_placement(comparison, job);
+}
+
+static void say_faults(const struct picture *picture, const char *file)
+{
+    if (picture->colliding_count > 0)
+        say_at(file, 0, "note: %s buffers collide; they are marked",
+               format_count(picture->colliding_count).text);
+    if (picture->misaligned_count > 0)
+        say_at(file, 0, "note: %s %s", format_count(picture->misaligned_count).text,
+               picture->misaligned_count == 1 ? "buffer is misaligned; it is marked"
+                                              : "buffers are misaligned; they are marked");
+}
+
+static enum exit_status draw(struct job *job, struct output *output)
+{
+    bool as_svg = has_extension(output->path, "svg");
+    struct comparison comparison = {0};
+    AUTO(memplan_plan) *plan = NULL;
+    enum exit_status status = find_offsets(job, &comparison, &plan);
+    if (status != EXIT_DONE)
+        return status;
+    AUTO_PICTURE picture = {0};
+    if (!picture_build(&picture, &job->input, plan))
+        return EXIT_ERROR;
+    if (!as_svg)
+        status = compare_strategies(&comparison, job, suits_classic_strategies(&picture));
+    if (status != EXIT_DONE)
+        return status;
+    picture.bound = comparison.bound;
+
+    if (!output_open(output))
+        return EXIT_ERROR;
+    bool complete = true;
+    if (as_svg)
+        complete = write_svg(output->stream, &picture);
+    else
+        write_page(output->stream, &picture, &comparison);
+    if (!output_close(output, complete))
+        return EXIT_ERROR;
+    say_faults(&picture, job->input.name);
+    return EXIT_DONE;
+}
+
+static enum exit_status run(const struct arguments *arguments)
+{
+    const char *path = arguments->text[OPTION_OUTPUT];
+    if (!names_a_format(path)) {
+        say_at(path, 0, "a report is a page or a picture; name the output *.html or *.svg");
+        return EXIT_USAGE;
+    }
+    struct output output;
+    if (!output_prepare(&output, path))
+        return EXIT_ERROR;
+    if (!output_spares(&output, arguments->operands[0]))
+        return EXIT_USAGE;
+    AUTO_JOB job = {0};
+    enum exit_status status = read_with_offsets(&job, arguments);
+    return status == EXIT_DONE ? draw(&job, &output) : status;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .operands = {"FILE"},
+    .summary = "Draw a plan, as a page to explore or as a picture",
+    .details = "FILE is as for plan. OUT.html, or - for stdout, is one page that needs no\n"
+               "network, with zoom, search and the strategies side by side. OUT.svg is the\n"
+               "picture alone.\n\n"
+               "If every buffer has an offset, the file is drawn as it is. Buffers that collide\n"
+               "or are misaligned are marked, and the exit status is still 0.\n\n"
+               "Only auto heeds --time-limit. Ctrl-C draws the best plan so far, and skips\n"
+               "the strategies that have not run yet.",
+    .options = COMPARISON_OPTIONS | WITH(STRATEGY) | WITH(OUTPUT),
+    .required_options = WITH(OUTPUT),
+    .run = run,
+};

@@ -1,0 +1,104 @@
+#include "client/ctl/formats/plan_report.h"
+
+#include "client/ctl/base/message.h"
+#include "client/ctl/base/number.h"
+
+bool has_own_bytes(const memplan_plan *plan, size_t index)
+{
+    return memplan_plan_base(plan, index) == index &&
+           memplan_plan_offset(plan, index) != MEMPLAN_NONE;
+}
+
+void print_label(FILE *stream, const char *label)
+{
+    fprintf(stream, "%-15s", label);
+}
+
+static double percent(uint64_t part, uint64_t whole)
+{
+    return whole > 0 ? 100 * (double)part / (double)whole : 0;
+}
+
+/* Alignment and pins can make a plan larger than the sum of its sizes. */
+static void print_saving(FILE *stream, const memplan_plan *plan)
+{
+    uint64_t total = 0, peak = memplan_plan_peak(plan);
+    for (size_t i = 0; i < memplan_plan_buffer_count(plan); i++)
+        total += has_own_bytes(plan, i) ? memplan_plan_size(plan, i) : 0;
+    uint64_t saving = total > peak ? total - peak : 0;
+    print_label(stream, "no reuse");
+    fprintf(stream, "%s\n", format_bytes(total).text);
+    print_label(stream, "saving");
+    fprintf(stream, "%s, %.1f%%\n", format_bytes(saving).text, percent(saving, total));
+}
+
+void print_plan_summary(FILE *stream, const memplan_plan *plan)
+{
+    uint64_t peak = memplan_plan_peak(plan), bound = memplan_plan_bound(plan);
+    print_label(stream, "buffers");
+    fprintf(stream, "%s\n", format_count(memplan_plan_buffer_count(plan)).text);
+    if (memplan_plan_is_graph(plan)) {
+        print_label(stream, "ops");
+        fprintf(stream, "%s\n", format_count(memplan_plan_op_count(plan)).text);
+    }
+    print_label(stream, "strategy");
+    print_escaped(stream, memplan_plan_strategy(plan));
+    fputc('\n', stream);
+    print_label(stream, "peak");
+    fprintf(stream, "%s%s\n", format_bytes(peak).text,
+            memplan_plan_is_optimal(plan) ? ", optimal" : "");
+    print_label(stream, "bound");
+    fprintf(stream, "%s\n", format_bytes(bound).text);
+    print_label(stream, "fragmentation");
+    fprintf(stream, "%s, %.2f%% of the peak\n", format_bytes(peak - bound).text,
+            percent(peak - bound, peak));
+    print_saving(stream, plan);
+}
+
+static void json_ops(struct json *json, const char *key, const memplan_plan *plan,
+                     memplan_indexes ops)
+{
+    json_key(json, key);
+    yajl_gen_array_open(json->generator);
+    for (size_t i = 0; i < ops.count; i++)
+        json_item(json, memplan_plan_op_id(plan, ops.items[i]));
+    yajl_gen_array_close(json->generator);
+}
+
+void json_plan(struct json *json, const memplan_plan *plan)
+{
+    json_number(json, "peak", memplan_plan_peak(plan));
+    json_number(json, "bound", memplan_plan_bound(plan));
+    json_flag(json, "optimal", memplan_plan_is_optimal(plan));
+    json_text(json, "strategy", memplan_plan_strategy(plan));
+    if (memplan_plan_is_graph(plan))
+        json_ops(json, "order", plan, memplan_plan_sequence(plan));
+    json_key(json, "buffers");
+    yajl_gen_array_open(json->generator);
+    for (size_t i = 0; i < memplan_plan_buffer_count(plan); i++) {
+        yajl_gen_map_open(json->generator);
+        json_text(json, "id", memplan_plan_id(plan, i));
+        json_number(json, "size", memplan_plan_size(plan, i));
+        json_number(json, "offset", memplan_plan_offset(plan, i));
+        json_number(json, "lower", memplan_plan_lower(plan, i));
+        json_number(json, "upper", memplan_plan_upper(plan, i));
+        if (memplan_plan_is_graph(plan)) {
+            json_ops(json, "last_ops", plan, memplan_plan_last_ops(plan, i));
+            json_number(json, "references", memplan_plan_references(plan, i));
+        }
+        yajl_gen_map_close(json->generator);
+    }
+    yajl_gen_array_close(json->generator);
+}
+
+bool write_plan_json(FILE *stream, const memplan_plan *plan)
+{
+    struct json json;
+    if (!json_begin(&json, stream))
+        return false;
+    yajl_gen_map_open(json.generator);
+    json_plan(&json, plan);
+    yajl_gen_map_close(json.generator);
+    json_end(&json);
+    return true;
+}

@@ -1,0 +1,16 @@
+/* A plan for people and for programs. */
+#pragma once
+
+#include "client/ctl/base/json.h"
+
+/* False for a view and for an external tensor. */
+bool has_own_bytes(const memplan_plan *plan, size_t index);
+
+/* Buffers, peak, bound, fragmentation and the saving against no reuse, a line each. */
+void print_plan_summary(FILE *stream, const memplan_plan *plan);
+/* The start of one more such line. */
+void print_label(FILE *stream, const char *label);
+
+/* The plan's members of the open object. */
+void json_plan(struct json *json, const memplan_plan *plan);
+bool write_plan_json(FILE *stream, const memplan_plan *plan);
