@@ -1,7 +1,7 @@
 #include "daemon/arena.h"
 
 #include "daemon/allocate.h"
-#include "daemon/planner/numbers.h"
+#include "proto/numbers.h"
 
 #include <errno.h>
 #include <fcntl.h>

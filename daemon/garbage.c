@@ -3,7 +3,7 @@
 #include "daemon/allocate.h"
 #include "daemon/arena.h"
 #include "daemon/machine.h"
-#include "daemon/planner/numbers.h"
+#include "proto/numbers.h"
 
 #include <stdlib.h>
 #include <utlist.h>

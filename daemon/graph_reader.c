@@ -1,5 +1,6 @@
 #include "daemon/graph_reader.h"
 
+#include "daemon/planner/graph/graph_check.h"
 #include "proto/array.h"
 #include "proto/limits.h"
 

@@ -1,8 +1,8 @@
 #include "daemon/machine.h"
 
-#include "daemon/planner/numbers.h"
 #include "proto/array.h"
 #include "proto/limits.h"
+#include "proto/numbers.h"
 
 #include <limits.h>
 #include <stdbool.h>

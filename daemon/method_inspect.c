@@ -3,7 +3,7 @@
 
 #include "daemon/client.h"
 #include "daemon/dispatch.h"
-#include "daemon/planner/numbers.h"
+#include "proto/numbers.h"
 
 #include <utlist.h>
 

@@ -3,7 +3,7 @@
 
 #include "daemon/allocate.h"
 #include "daemon/plan_task.h"
-#include "daemon/planner/numbers.h"
+#include "proto/numbers.h"
 
 #include <sodium.h>
 

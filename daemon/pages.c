@@ -2,7 +2,7 @@
 
 #include "daemon/log.h"
 #include "daemon/machine.h"
-#include "daemon/planner/numbers.h"
+#include "proto/numbers.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #include "daemon/client.h"
 #include "daemon/hold.h"
 #include "daemon/machine.h"
-#include "daemon/planner/numbers.h"
+#include "proto/numbers.h"
 
 #include <utlist.h>
 

@@ -1,7 +1,7 @@
 #include "daemon/shortage.h"
 
 #include "daemon/client.h"
-#include "daemon/planner/numbers.h"
+#include "proto/numbers.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #include "daemon/client.h"
 #include "daemon/ledger/records.h"
 #include "daemon/log.h"
-#include "daemon/planner/numbers.h"
+#include "proto/numbers.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -3,8 +3,8 @@
 #include "daemon/allocate.h"
 #include "daemon/answer.h"
 #include "daemon/machine.h"
-#include "daemon/planner/numbers.h"
 #include "proto/array.h"
+#include "proto/numbers.h"
 
 #include <inttypes.h>
 

@@ -1,90 +1,17 @@
 #include "daemon/planner/planner.h"
 
-#include "daemon/planner/auto.h"
-#include "daemon/planner/classic.h"
-#include "daemon/planner/pins.h"
-#include "proto/array.h"
-
-#include <stdio.h>
-#include <string.h>
-
-/* The default comes first. The first-fit orders are numbered on from the end of this table. */
-static const struct {
-    const char *name;
-    bool (*run)(struct planning *planning, struct mp_error *error);
-    bool names_winner;
-} strategies[] = {
-    {"auto", plan_auto, false},
-    {"best", plan_best, true},
-    {"basic", plan_basic, false},
-};
-
-#define FIRST_ORDER MP_COUNT_OF(strategies)
+#include "daemon/planner/shared/bound.h"
+#include "daemon/planner/strategies/strategies.h"
 
 const char *planner_strategy_name(size_t index)
 {
-    if (index < FIRST_ORDER)
-        return strategies[index].name;
-    if (index < FIRST_ORDER + CLASSIC_ORDERS)
-        return classic_name((enum classic_order)(index - FIRST_ORDER));
-    return NULL;
-}
-
-static bool find_strategy(const char *name, size_t *index, struct mp_error *error)
-{
-    char known[sizeof error->message / 2] = "";
-    for (*index = 0; planner_strategy_name(*index); ++*index) {
-        if (!name || strcmp(name, planner_strategy_name(*index)) == 0)
-            return true;
-        size_t length = strlen(known);
-        (void)snprintf(known + length, sizeof known - length, "%s%s", length ? ", " : "",
-                       planner_strategy_name(*index));
-    }
-    return mp_fail(error, MP_INVALID, "unknown strategy %s; choose one of %s", mp_quote(name).text,
-                   known);
-}
-
-static bool run_strategy(struct planning *planning, size_t strategy, struct mp_error *error)
-{
-    if (strategy < FIRST_ORDER)
-        return strategies[strategy].run(planning, error);
-    return plan_first_fit(planning, (enum classic_order)(strategy - FIRST_ORDER), error);
-}
-
-static bool make_plan(struct planning *planning, size_t strategy, struct plan *plan,
-                      struct mp_error *error)
-{
-    uint64_t capacity = planning->options->capacity;
-    if (!pins_check(planning, error) || !bound_check_capacity(&planning->bound, planning->problem,
-                                                              &planning->sections, capacity, error))
-        return false;
-
-    bool finished = run_strategy(planning, strategy, error);
-    bool names_winner = strategy < FIRST_ORDER && strategies[strategy].names_winner;
-    return planning_conclude(planning, finished, planner_strategy_name(strategy), names_winner,
-                             plan, error);
-}
-
-bool planner_find_strategy(const char *name, const char **known, struct mp_error *error)
-{
-    size_t index;
-    bool found = find_strategy(name, &index, error);
-    *known = planner_strategy_name(index);
-    return found;
+    return strategy_name(index);
 }
 
 bool planner_plan(const struct mp_problem *problem, const struct planner_options *options,
                   struct plan *plan, struct mp_error *error)
 {
-    *plan = (struct plan){0};
-    size_t strategy;
-    if (!find_strategy(options->strategy, &strategy, error))
-        return false;
-    struct planning planning;
-    bool planned = planning_begin(&planning, problem, options, error) &&
-                   make_plan(&planning, strategy, plan, error);
-    planning_clear(&planning);
-    return planned;
+    return strategy_plan(problem, options, plan, error);
 }
 
 bool planner_bound(const struct mp_problem *problem, uint64_t *bound, struct mp_error *error)

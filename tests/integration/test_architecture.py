@@ -57,10 +57,10 @@ def test_includes_point_one_way():
 @pytest.mark.parametrize(
     ("source", "header"),
     [
-        ("proto/frame.c", "daemon/planner/numbers.h"),
-        ("daemon/planner/auto.c", "daemon/log.h"),
-        ("daemon/planner/auto.c", "../log.h"),
-        ("daemon/planner/auto.c", "uv.h"),
+        ("proto/frame.c", "proto/numbers.h"),
+        ("daemon/planner/strategies/auto.c", "daemon/log.h"),
+        ("daemon/planner/strategies/auto.c", "../log.h"),
+        ("daemon/planner/strategies/auto.c", "uv.h"),
         ("daemon/planner/graph/graph.c", "sys/socket.h"),
         ("daemon/main.c", "memplan.h"),
         ("client/lib/plans/plan.c", "daemon/planner/planner.h"),

@@ -1,7 +1,7 @@
 /* Seeded random graphs, and plain, slow answers that use only what the graph was given. */
 #pragma once
 
-#include "daemon/planner/graph/graph.h"
+#include "daemon/planner/graph/graph_check.h"
 #include "tests/unit/reference.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "tests/unit/puzzles.h"
 
-#include "daemon/planner/classic.h"
+#include "daemon/planner/placers/classic.h"
 #include "proto/array.h"
 
 enum {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "daemon/planner/planning.h"
+#include "daemon/planner/shared/planning.h"
 #include "tests/unit/reference.h"
 
 enum {

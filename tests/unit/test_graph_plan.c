@@ -1,5 +1,5 @@
-#include "daemon/planner/graph/plan_graph.h"
 #include "daemon/planner/graph/verify_graph.h"
+#include "daemon/planner/planner.h"
 #include "proto/array.h"
 #include "tests/unit/graphs.h"
 

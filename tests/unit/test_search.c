@@ -2,8 +2,8 @@
  * The search against exhaustive answers. `test_search FIRST COUNT` tries other seeds, as is wise
  * after changing a deduction.
  */
-#include "daemon/planner/race.h"
-#include "daemon/planner/search.h"
+#include "daemon/planner/search/race.h"
+#include "daemon/planner/search/search.h"
 #include "tests/unit/puzzles.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Properties of every strategy on seeded random problems. */
-#include "daemon/planner/skyline.h"
+#include "daemon/planner/placers/skyline.h"
 #include "proto/array.h"
 #include "tests/unit/reference.h"
 

@@ -1,6 +1,6 @@
 #include "daemon/planner/graph/congruence.h"
 
-#include "daemon/planner/numbers.h"
+#include "proto/numbers.h"
 
 /* Keeps every product below within 64 bits. */
 #define LARGEST_NEW_MODULUS ((uint64_t)1 << 31)

@@ -1,6 +1,6 @@
 #include "daemon/planner/graph/dependencies.h"
 
-#include "daemon/planner/sort.h"
+#include "daemon/planner/shared/sort.h"
 #include "proto/array.h"
 
 #include <stdio.h>

@@ -41,8 +41,6 @@ struct graph {
     uint32_t *sequence;    /* every op after those it needs: as listed, wherever that is possible */
 };
 
-/* Refuses a graph that makes no sense, naming the cause, and derives the rest of it. */
-bool graph_check(struct graph *graph, struct mp_error *error);
 void graph_clear(struct graph *graph);
 
 /* Whether ops may run at the same time. */

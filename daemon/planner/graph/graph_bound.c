@@ -1,9 +1,9 @@
 #include "daemon/planner/graph/graph_bound.h"
 
-#include "daemon/planner/bound.h"
 #include "daemon/planner/graph/closure.h"
-#include "daemon/planner/numbers.h"
+#include "daemon/planner/shared/bound.h"
 #include "proto/array.h"
+#include "proto/numbers.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "daemon/planner/graph/obstacles.h"
 
-#include "daemon/planner/numbers.h"
 #include "proto/array.h"
+#include "proto/numbers.h"
 
 #include <string.h>
 

@@ -3,9 +3,9 @@
  * needed by another. One pass over the graph settles that for a batch of ops, a bit for each.
  */
 #include "daemon/planner/graph/schedule_parts.h"
-#include "daemon/planner/numbers.h"
-#include "daemon/planner/sort.h"
+#include "daemon/planner/shared/sort.h"
 #include "proto/array.h"
+#include "proto/numbers.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* What is live depends only on which ops have finished, so each such set is solved once. */
 #include "daemon/planner/graph/schedule_parts.h"
-#include "daemon/planner/numbers.h"
 #include "proto/array.h"
 #include "proto/limits.h"
+#include "proto/numbers.h"
 
 enum {
     MOST_OPS = 18,

@@ -3,9 +3,9 @@
  * Outside the window the same ops have finished, so nothing changes there.
  */
 #include "daemon/planner/graph/schedule_parts.h"
-#include "daemon/planner/numbers.h"
-#include "daemon/planner/random.h"
+#include "daemon/planner/shared/random.h"
 #include "proto/array.h"
+#include "proto/numbers.h"
 
 #include <string.h>
 

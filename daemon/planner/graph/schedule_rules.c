@@ -1,7 +1,7 @@
 /* Sequences made in one pass. Each rule wins on some graphs and loses on others. */
 #include "daemon/planner/graph/schedule_parts.h"
-#include "daemon/planner/numbers.h"
 #include "proto/array.h"
+#include "proto/numbers.h"
 
 #define NOT_READY INT64_MAX
 

@@ -1,6 +1,6 @@
 #include "daemon/planner/graph/schedule_tally.h"
 
-#include "daemon/planner/numbers.h"
+#include "proto/numbers.h"
 
 void tally_reset(struct tally *tally)
 {

@@ -2,9 +2,9 @@
 #include "daemon/planner/graph/verify_graph.h"
 
 #include "daemon/planner/graph/verify_parts.h"
-#include "daemon/planner/numbers.h"
 #include "proto/array.h"
 #include "proto/limits.h"
+#include "proto/numbers.h"
 
 static bool check_sequence(struct placement *placement, const uint32_t *sequence)
 {

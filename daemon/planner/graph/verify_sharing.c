@@ -4,9 +4,9 @@
  */
 #include "daemon/planner/graph/verify_parts.h"
 
-#include "daemon/planner/numbers.h"
-#include "daemon/planner/sort.h"
+#include "daemon/planner/shared/sort.h"
 #include "proto/array.h"
+#include "proto/numbers.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,0 +1,30 @@
+/* First-fit for bundles by their true shapes, under any order of ops. */
+#pragma once
+
+#include "daemon/planner/graph/bundles.h"
+#include "daemon/planner/graph/obstacles.h"
+#include "daemon/planner/shared/planning.h"
+#include "daemon/planner/shared/sort.h"
+
+struct bundle_fit {
+    struct planning *planning; /* of the timeline's lifetimes; each pass is offered to it */
+    const struct bundles *bundles;
+    struct obstacles obstacles; /* for a concurrent order */
+    struct sort_item *order;    /* for the caller to fill; with room to sort */
+    uint64_t *origins, peak;    /* of the last pass */
+    uint64_t *best_origins, best_peak;
+    uint64_t work;
+};
+
+/* Call bundle_fit_clear afterwards, even on failure. */
+bool bundle_fit_init(struct bundle_fit *fit, struct planning *planning,
+                     const struct timeline *timeline, const struct bundles *bundles,
+                     struct mp_error *error);
+void bundle_fit_clear(struct bundle_fit *fit);
+
+/* Places the bundles in `order`. */
+bool bundle_fit_pass(struct bundle_fit *fit, const char *strategy, struct mp_error *error);
+/* After at least one pass: reorders and tries again until settled, stuck, or out of work or time.
+ */
+bool bundle_fit_improve(struct bundle_fit *fit, struct mp_error *error);
+bool bundle_fit_has_budget(const struct bundle_fit *fit);

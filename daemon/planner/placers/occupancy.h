@@ -1,0 +1,18 @@
+/* The bytes that placed buffers take in each section, for finding the lowest place that is free. */
+#pragma once
+
+#include "daemon/planner/shared/planning.h"
+
+struct occupancy;
+
+/* NULL when out of memory. */
+struct occupancy *occupancy_new(const struct planning *planning);
+struct occupancy *occupancy_of_pins(const struct planning *planning);
+void occupancy_free(struct occupancy *occupancy);
+
+bool occupancy_add(struct occupancy *occupancy, size_t buffer, uint64_t offset,
+                   struct mp_error *error);
+
+/* Raises `*offset`, which is aligned, to the first aligned place where the buffer is clear. */
+bool occupancy_find(struct occupancy *occupancy, size_t buffer, uint64_t *offset,
+                    struct mp_error *error);

@@ -1,0 +1,29 @@
+/* What a caller asks of the planner, and what it gets back. */
+#pragma once
+
+#include "proto/problem.h"
+
+#include <stdatomic.h>
+
+/* For another thread to read while the planner works. */
+struct planner_progress {
+    _Atomic uint64_t peak; /* left alone until there is a plan */
+    _Atomic uint64_t bound;
+};
+
+struct planner_options {
+    const char *strategy;              /* NULL is "auto" */
+    uint64_t capacity;                 /* MP_NONE to minimise the peak */
+    uint64_t time_limit_ms;            /* MP_NONE for the default budget of counted work */
+    unsigned threads;                  /* at least 1; never changes the result */
+    const atomic_bool *stop;           /* NULL, or set by another thread to end the work early */
+    struct planner_progress *progress; /* or NULL */
+};
+
+struct plan {
+    uint64_t *offsets; /* one per buffer; the caller frees it */
+    uint64_t peak, bound;
+    bool optimal;
+    bool repeatable;      /* neither the clock nor `stop` had a say in it */
+    const char *strategy; /* static: the one that was asked for, or the winner of "best" */
+};
