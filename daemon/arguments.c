@@ -1,7 +1,7 @@
 #include "daemon/arguments.h"
 
-#include "daemon/log.h"
-#include "daemon/quantity.h"
+#include "daemon/base/log.h"
+#include "daemon/config/quantity.h"
 #include "proto/error.h"
 #include "proto/limits.h"
 

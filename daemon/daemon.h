@@ -1,11 +1,11 @@
 /* The daemon's state. Only the loop's thread touches it. */
 #pragma once
 
-#include "daemon/garbage.h"
+#include "daemon/base/supervisor.h"
+#include "daemon/config/settings.h"
 #include "daemon/ledger/ledger.h"
-#include "daemon/pages.h"
-#include "daemon/settings.h"
-#include "daemon/supervisor.h"
+#include "daemon/memory/pages.h"
+#include "daemon/memory/warm.h"
 
 struct daemon {
     uv_loop_t *loop;

@@ -1,11 +1,11 @@
 /* mempland: starts the parts, runs the loop, and ends on a signal. */
-#include "daemon/client.h"
+#include "daemon/base/log.h"
 #include "daemon/ledger/restore.h"
-#include "daemon/listener.h"
-#include "daemon/log.h"
-#include "daemon/name_wait.h"
-#include "daemon/queue.h"
 #include "daemon/reload.h"
+#include "daemon/rpc/listener.h"
+#include "daemon/state/client.h"
+#include "daemon/state/name_wait.h"
+#include "daemon/state/queue.h"
 #include "proto/array.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "daemon/reload.h"
 
-#include "daemon/allocate.h"
-#include "daemon/log.h"
+#include "daemon/base/allocate.h"
+#include "daemon/base/log.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "daemon/ledger/archive.h"
 
-#include "daemon/allocate.h"
+#include "daemon/base/allocate.h"
+#include "daemon/base/machine.h"
 #include "daemon/daemon.h"
-#include "daemon/machine.h"
 #include "proto/array.h"
 
 #include <sodium.h>

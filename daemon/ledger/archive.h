@@ -2,7 +2,7 @@
  * loop. */
 #pragma once
 
-#include "daemon/stored_plan.h"
+#include "daemon/plans/plan_encoder.h"
 
 struct daemon;
 

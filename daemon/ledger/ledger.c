@@ -1,8 +1,8 @@
 #include "daemon/ledger/ledger.h"
 
-#include "daemon/client.h"
+#include "daemon/base/log.h"
 #include "daemon/ledger/records.h"
-#include "daemon/log.h"
+#include "daemon/state/client.h"
 #include "proto/numbers.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "daemon/ledger/records.h"
 
-#include "daemon/envelope.h"
+#include "daemon/rpc/envelope.h"
 #include "proto/frame.h"
 
 #include <string.h>

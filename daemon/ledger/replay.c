@@ -1,8 +1,8 @@
 #include "daemon/ledger/replay.h"
 
-#include "daemon/allocate.h"
-#include "daemon/answer.h"
-#include "daemon/machine.h"
+#include "daemon/base/allocate.h"
+#include "daemon/base/machine.h"
+#include "daemon/state/answer.h"
 #include "proto/array.h"
 #include "proto/numbers.h"
 

@@ -1,10 +1,10 @@
 #include "daemon/ledger/restore.h"
 
-#include "daemon/allocate.h"
-#include "daemon/client.h"
+#include "daemon/base/allocate.h"
+#include "daemon/base/log.h"
+#include "daemon/base/machine.h"
 #include "daemon/ledger/replay.h"
-#include "daemon/log.h"
-#include "daemon/machine.h"
+#include "daemon/state/client.h"
 #include "proto/array.h"
 
 #include <fcntl.h>

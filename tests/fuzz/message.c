@@ -1,8 +1,8 @@
 /* A connection's bytes, through the frame scanner, the envelope and the readers of problems. */
 #include "tests/fuzz/fuzz.h"
 
-#include "daemon/envelope.h"
-#include "daemon/graph_reader.h"
+#include "daemon/plans/graph_reader.h"
+#include "daemon/rpc/envelope.h"
 #include "proto/frame.h"
 #include "proto/problem_codec.h"
 

@@ -58,7 +58,7 @@ def test_includes_point_one_way():
     ("source", "header"),
     [
         ("proto/frame.c", "proto/numbers.h"),
-        ("daemon/planner/strategies/auto.c", "daemon/log.h"),
+        ("daemon/planner/strategies/auto.c", "daemon/base/log.h"),
         ("daemon/planner/strategies/auto.c", "../log.h"),
         ("daemon/planner/strategies/auto.c", "uv.h"),
         ("daemon/planner/graph/graph.c", "sys/socket.h"),

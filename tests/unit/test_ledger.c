@@ -1,10 +1,10 @@
 /* The journal's promise to survive a kill, and what replaying accepts. */
 #include "tests/unit/proto_support.h"
 
+#include "daemon/base/machine.h"
 #include "daemon/ledger/journal.h"
 #include "daemon/ledger/replay.h"
-#include "daemon/machine.h"
-#include "daemon/pages.h"
+#include "daemon/memory/pages.h"
 
 #include <signal.h>
 #include <sys/mman.h>

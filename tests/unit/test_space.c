@@ -1,5 +1,5 @@
 /* An arena's free addresses, held against a plain map of pages. */
-#include "daemon/space.h"
+#include "daemon/memory/space.h"
 #include "tests/unit/proto_support.h"
 
 #define PAGE ((uint64_t)4096)

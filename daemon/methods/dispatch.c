@@ -1,0 +1,118 @@
+#include "daemon/methods/dispatch.h"
+
+#include "daemon/methods/methods.h"
+#include "daemon/rpc/envelope.h"
+#include "daemon/state/client.h"
+#include "proto/array.h"
+
+static const struct entry {
+    const char *name;
+    method *handle;
+    bulk_method *handle_bulk;
+    bool needs_client;
+    bool can_last; /* the others are answered at once, or pause their connection */
+} entries[] = {
+    {"reserve", method_reserve, .needs_client = true, .can_last = true},
+    {"release", method_release, .needs_client = true},
+    {"attach", method_attach, .needs_client = true, .can_last = true},
+    {"publish", method_publish, .needs_client = true},
+    {"tether", method_tether, .needs_client = true},
+    {"open", method_open},
+    {"plan", .handle_bulk = method_plan, .can_last = true},
+    {"verify", .handle_bulk = method_verify, .can_last = true},
+    {"cancel", method_cancel},
+    {"remove", method_remove},
+    {"trim", method_trim, .can_last = true},
+    {"evict", method_evict},
+    {"hello", method_hello},
+    {"status", method_status},
+    {"regions", method_regions},
+    {"holds", method_holds},
+    {"clients", method_clients},
+};
+
+void dispatch_put_methods(struct mp_writer *writer)
+{
+    mp_put_array(writer, MP_COUNT_OF(entries));
+    for (size_t i = 0; i < MP_COUNT_OF(entries); i++)
+        mp_put_text(writer, entries[i].name);
+}
+
+static const struct entry *find_entry(const struct envelope *envelope, struct mp_error *error)
+{
+    if (!envelope->well_formed) {
+        mp_error_set(error, MP_INVALID, MP_NO_INDEX, "a request is [0, id, method, [params]]");
+        return NULL;
+    }
+    for (size_t i = 0; i < MP_COUNT_OF(entries); i++)
+        if (mp_text_is(envelope->method, entries[i].name))
+            return &entries[i];
+    mp_error_set(error, MP_INVALID, MP_NO_INDEX, "unknown method %s; \"hello\" lists them",
+                 mp_quote_bytes(envelope->method.ptr, envelope->method.size).text);
+    return NULL;
+}
+
+static bool call(const struct entry *entry, struct request *request, const struct message *message,
+                 size_t params_at, struct mp_error *error)
+{
+    const struct connection *connection = request->connection;
+    if (message->size > SMALL_MESSAGE_BYTES)
+        return mp_fail(error, MP_TOO_LARGE, "a request to \"%s\" may have at most %d bytes",
+                       entry->name, SMALL_MESSAGE_BYTES);
+    if (entry->needs_client && !connection->client)
+        return connection->lost_client
+                   ? mp_fail(error, MP_STATE_LOST,
+                             "the client's lifeline has hung up; keep it open")
+                   : mp_fail(error, MP_INVALID, "\"%s\" needs an \"open\" first", entry->name);
+    if (entry->needs_client && connection->client->evicted)
+        return mp_fail(
+            error, MP_DENIED,
+            "this client was evicted, and its regions have lost their contents; connect anew");
+    request->needs_client = entry->needs_client;
+    msgpack_unpacked unpacked;
+    const msgpack_object *params = envelope_unpack_params(&unpacked, message->bytes + params_at,
+                                                          message->size - params_at, error);
+    bool handled = params && entry->handle(request, params, error);
+    msgpack_unpacked_destroy(&unpacked);
+    return handled;
+}
+
+static void send_error(struct connection *connection, uint64_t id, const struct mp_error *error)
+{
+    struct reply reply = {0};
+    mp_put_error_reply(&reply.head, id, error);
+    connection_send(connection, &reply);
+}
+
+static void route(struct connection *connection, const struct envelope *envelope,
+                  struct message *message)
+{
+    struct mp_error error;
+    const struct entry *entry = find_entry(envelope, &error);
+    struct request *request =
+        entry ? request_new(connection, envelope->id, entry->can_last, &error) : NULL;
+    if (!request)
+        send_error(connection, envelope->id, &error);
+    else if (entry->handle_bulk)
+        entry->handle_bulk(request, message, envelope->params_at);
+    else if (!call(entry, request, message, envelope->params_at, &error))
+        request_fail(request, &error);
+}
+
+bool dispatch(struct connection *connection, struct message *message)
+{
+    struct envelope envelope;
+    bool is_request = envelope_read(&envelope, message->bytes, message->size);
+    if (is_request)
+        route(connection, &envelope, message);
+    message_clear(message, connection->account);
+    return is_request;
+}
+
+void dispatch_refusal(struct connection *connection, const char *bytes, size_t size,
+                      const struct mp_error *error)
+{
+    struct envelope envelope;
+    if (envelope_read(&envelope, bytes, size))
+        send_error(connection, envelope.id, error);
+}

@@ -1,0 +1,194 @@
+/* The methods that only look. */
+#include "daemon/methods/methods.h"
+
+#include "daemon/methods/dispatch.h"
+#include "daemon/state/client.h"
+#include "proto/numbers.h"
+
+#include <utlist.h>
+
+typedef void describer(struct mp_map *result, const struct connection *asker);
+
+static bool describe(struct request *request, const msgpack_object *params, const char *name,
+                     describer *put_result, struct mp_error *error)
+{
+    if (!mp_read_params(params, name, (struct mp_field[]){{0}}, error))
+        return false;
+    struct reply reply;
+    struct mp_map result = request_result(request, &reply);
+    put_result(&result, request->connection);
+    request_reply(request, &reply);
+    return true;
+}
+
+static void put_hello(struct mp_map *result, const struct connection *asker)
+{
+    (void)asker;
+    mp_put_number(mp_key(result, "version"), MP_PROTOCOL_VERSION);
+    mp_put_text(mp_key(result, "release"), PACKAGE_VERSION);
+    dispatch_put_methods(mp_key(result, "methods"));
+    size_t count = 0;
+    while (planner_strategy_name(count))
+        count++;
+    mp_put_array(mp_key(result, "strategies"), count);
+    for (size_t i = 0; i < count; i++)
+        mp_put_text(result->writer, planner_strategy_name(i));
+}
+
+static void put_status(struct mp_map *result, const struct connection *asker)
+{
+    const struct daemon *daemon = asker->daemon;
+    mp_put_number(mp_key(result, "budget"), daemon->settings.budget);
+    mp_put_number(mp_key(result, "used"), daemon->granted);
+    mp_put_number(mp_key(result, "peak"), daemon->peak);
+    mp_put_number(mp_key(result, "cached"), daemon->garbage.warmth.bytes);
+    mp_put_number(mp_key(result, "cache_limit"), daemon->settings.cache);
+    mp_put_number(mp_key(result, "kept"), daemon->kept);
+    uint64_t quota = account_limit(asker->account, RESOURCE_MEMORY);
+    mp_put_number(mp_key(result, "quota"), smaller(quota, daemon->settings.budget));
+    mp_put_number(mp_key(result, "quota_used"), asker->account->granted);
+
+    uint64_t regions = 0, clients = 0, waiters = 0;
+    const struct arena *arena;
+    DL_FOREACH (daemon->arenas, arena)
+        regions += peer_may_use(&asker->peer, arena) ? arena->region_count : 0;
+    for (const struct client *client = daemon->clients; client; client = client->hh.next) {
+        if (peer_may_use(&asker->peer, client->arena)) {
+            clients += !client_is_shadow(client);
+            waiters += client->waiting;
+        }
+    }
+    mp_put_number(mp_key(result, "regions"), regions);
+    mp_put_number(mp_key(result, "clients"), clients);
+    mp_put_number(mp_key(result, "waiters"), waiters);
+}
+
+/* An array whose length is known only after its items. */
+struct rows {
+    struct mp_writer encoded;
+    size_t count;
+};
+
+static struct mp_map add_row(struct rows *rows)
+{
+    rows->count++;
+    return mp_put_map(&rows->encoded);
+}
+
+static void put_rows(struct mp_writer *writer, struct rows *rows)
+{
+    mp_put_array(writer, rows->count);
+    mp_put_encoded(writer, rows->encoded.bytes, rows->encoded.size);
+    writer->failed |= rows->encoded.failed;
+    mp_writer_clear(&rows->encoded);
+}
+
+static void add_region(struct rows *rows, const struct region *region)
+{
+    static const char *const states[] = {[REGION_DRAFT] = "draft",
+                                         [REGION_SHARED] = "shared",
+                                         [REGION_PUBLISHED] = "published",
+                                         [REGION_HOLLOW] = "evicted"};
+    const struct hold *hold;
+    size_t holders = 0;
+    DL_FOREACH (region->holds, hold)
+        holders += !client_is_shadow(hold->client);
+    struct mp_map row = add_row(rows);
+    mp_put_number(mp_key(&row, "id"), region->id);
+    mp_put_text(mp_key(&row, "name"), region->name);
+    mp_put_text(mp_key(&row, "arena"), region->arena->name);
+    mp_put_text(mp_key(&row, "state"), states[region->state]);
+    mp_put_text(mp_key(&row, "group"), region->group ? region->group->name : NULL);
+    mp_put_number(mp_key(&row, "base"), region->base);
+    mp_put_number(mp_key(&row, "size"), region->size);
+    mp_put_number(mp_key(&row, "buffers"), region->plan->buffer_count);
+    mp_put_number(mp_key(&row, "holders"), holders);
+    mp_put_flag(mp_key(&row, "kept"), region_is_kept(region));
+}
+
+static void add_holds(struct rows *rows, const struct region *region)
+{
+    const struct hold *hold;
+    DL_FOREACH (region->holds, hold) {
+        if (client_is_shadow(hold->client))
+            continue;
+        struct mp_map row = add_row(rows);
+        mp_put_number(mp_key(&row, "id"), region->id);
+        mp_put_number(mp_key(&row, "pid"), (uint64_t)hold->client->pid);
+        mp_put_text(mp_key(&row, "command"), hold->client->command);
+    }
+}
+
+static void put_per_region(struct mp_writer *writer, const struct connection *asker,
+                           void (*add)(struct rows *, const struct region *))
+{
+    struct rows rows = {0};
+    const struct arena *arena;
+    const struct region *region;
+    DL_FOREACH (asker->daemon->arenas, arena) {
+        if (!peer_may_use(&asker->peer, arena))
+            continue;
+        DL_FOREACH (arena->regions, region)
+            if (region_is_granted(region))
+                add(&rows, region);
+    }
+    put_rows(writer, &rows);
+}
+
+static void put_regions(struct mp_map *result, const struct connection *asker)
+{
+    put_per_region(mp_key(result, "regions"), asker, add_region);
+}
+
+static void put_holds(struct mp_map *result, const struct connection *asker)
+{
+    put_per_region(mp_key(result, "holds"), asker, add_holds);
+}
+
+static void add_client(struct rows *rows, const struct client *client)
+{
+    struct mp_map row = add_row(rows);
+    mp_put_number(mp_key(&row, "pid"), (uint64_t)client->pid);
+    mp_put_number(mp_key(&row, "uid"), client->account->uid);
+    mp_put_text(mp_key(&row, "command"), client->command);
+    mp_put_text(mp_key(&row, "arena"), client->arena->name);
+    mp_put_number(mp_key(&row, "regions"), client->held_count);
+    mp_put_number(mp_key(&row, "bytes"), client->evicted ? 0 : client->held_bytes);
+    mp_put_number(mp_key(&row, "waiting"), client->waiting);
+    mp_put_flag(mp_key(&row, "connected"), client->connection != NULL);
+    mp_put_flag(mp_key(&row, "evicted"), client->evicted);
+}
+
+static void put_clients(struct mp_map *result, const struct connection *asker)
+{
+    struct rows rows = {0};
+    for (const struct client *client = asker->daemon->clients; client; client = client->hh.next)
+        if (peer_may_use(&asker->peer, client->arena) && !client_is_shadow(client))
+            add_client(&rows, client);
+    put_rows(mp_key(result, "clients"), &rows);
+}
+
+bool method_hello(struct request *request, const msgpack_object *params, struct mp_error *error)
+{
+    return describe(request, params, "hello", put_hello, error);
+}
+
+bool method_status(struct request *request, const msgpack_object *params, struct mp_error *error)
+{
+    return describe(request, params, "status", put_status, error);
+}
+
+bool method_regions(struct request *request, const msgpack_object *params, struct mp_error *error)
+{
+    return describe(request, params, "regions", put_regions, error);
+}
+
+bool method_holds(struct request *request, const msgpack_object *params, struct mp_error *error)
+{
+    return describe(request, params, "holds", put_holds, error);
+}
+
+bool method_clients(struct request *request, const msgpack_object *params, struct mp_error *error)
+{
+    return describe(request, params, "clients", put_clients, error);
+}

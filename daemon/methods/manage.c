@@ -1,0 +1,136 @@
+/* The methods that take memory back, or hurry a request. */
+#include "daemon/methods/methods.h"
+
+#include "daemon/base/allocate.h"
+#include "daemon/base/log.h"
+#include "daemon/state/client.h"
+
+#include <inttypes.h>
+#include <utlist.h>
+
+struct trimming {
+    struct return_watch watch;
+    struct request *request;
+    uint64_t bytes;
+};
+
+static void reply_with_number(struct request *request, const char *key, uint64_t number)
+{
+    struct reply reply;
+    struct mp_map result = request_result(request, &reply);
+    mp_put_number(mp_key(&result, key), number);
+    request_reply(request, &reply);
+}
+
+static void finish_trim(struct return_watch *watch)
+{
+    struct trimming *self = CONTAINER_OF(watch, struct trimming, watch);
+    reply_with_number(self->request, "bytes", self->bytes);
+    free(self);
+}
+
+static void after_returns(struct trimming *self, void (*next)(struct return_watch *))
+{
+    struct daemon *daemon = self->request->connection->daemon;
+    self->watch.done = next;
+    if (daemon->garbage.returning > 0)
+        garbage_watch(daemon, &self->watch);
+    else
+        next(&self->watch);
+}
+
+static void sweep(struct return_watch *watch)
+{
+    struct trimming *self = CONTAINER_OF(watch, struct trimming, watch);
+    const struct connection *asker = self->request->connection;
+    struct arena *arena;
+    DL_FOREACH (asker->daemon->arenas, arena)
+        if (peer_may_use(&asker->peer, arena))
+            garbage_sweep(arena);
+    after_returns(self, finish_trim);
+}
+
+static void abandon_trim(void *work)
+{
+    struct trimming *self = work;
+    garbage_unwatch(self->request->connection->daemon, &self->watch);
+    free(self);
+}
+
+bool method_trim(struct request *request, const msgpack_object *params, struct mp_error *error)
+{
+    if (!mp_read_params(params, "trim", (struct mp_field[]){{0}}, error))
+        return false;
+    struct daemon *daemon = request->connection->daemon;
+    struct trimming *self = must_allocate(sizeof *self);
+    *self = (struct trimming){.request = request};
+    const struct arena *arena;
+    DL_FOREACH (daemon->arenas, arena)
+        if (peer_may_use(&request->connection->peer, arena))
+            self->bytes += garbage_trim(daemon, arena);
+    request->work = self;
+    request->abandon = abandon_trim;
+    after_returns(self, sweep);
+    return true;
+}
+
+static bool is_named(const struct client *client, const struct connection *asker, uint64_t pid)
+{
+    return (uint64_t)client->pid == pid && peer_may_use(&asker->peer, client->arena);
+}
+
+/*
+ * A process's tethers are spared, since its forked children may be reading through them. They are
+ * taken when they are all that is left under the pid, or could otherwise never end.
+ */
+static uint64_t evict_process(const struct connection *asker, uint64_t pid)
+{
+    struct client *clients = asker->daemon->clients;
+    bool has_own_client = false;
+    for (const struct client *client = clients; client; client = client->hh.next)
+        has_own_client |= is_named(client, asker, pid) && !client_is_tether(client);
+    uint64_t count = 0;
+    for (struct client *client = clients; client; client = client->hh.next) {
+        bool is_spared = has_own_client && client_is_tether(client) && client_has_lifeline(client);
+        if (is_named(client, asker, pid) && !is_spared) {
+            count += !client_is_shadow(client);
+            client_evict(client);
+        }
+    }
+    return count;
+}
+
+bool method_evict(struct request *request, const msgpack_object *params, struct mp_error *error)
+{
+    uint64_t pid;
+    const struct mp_field fields[] = {{"pid", MP_NUMBER, &pid, MP_REQUIRED}, {0}};
+    if (!mp_read_params(params, "evict", fields, error))
+        return false;
+    const struct connection *asker = request->connection;
+    uint64_t count = evict_process(asker, pid);
+    if (count == 0)
+        return mp_fail(error, MP_NOT_FOUND, "no client has pid %" PRIu64, pid);
+    log_line(LOG_NOTICE, "pid %" PRIu64 " was evicted by pid %d of uid %u", pid, asker->peer.pid,
+             asker->account->uid);
+    reply_with_number(request, "clients", count);
+    return true;
+}
+
+bool method_cancel(struct request *request, const msgpack_object *params, struct mp_error *error)
+{
+    uint64_t id;
+    const struct mp_field fields[] = {{"id", MP_NUMBER, &id, MP_REQUIRED}, {0}};
+    if (!mp_read_params(params, "cancel", fields, error))
+        return false;
+    struct request *other;
+    DL_FOREACH (request->connection->requests, other)
+        if (other->id == id && other != request)
+            break;
+    if (!other)
+        return mp_fail(error, MP_NOT_FOUND,
+                       "request %" PRIu64 " is not under way on this connection", id);
+    if (other->hurry)
+        other->hurry(other->work);
+    request_reply_empty(request);
+    return true;
+}

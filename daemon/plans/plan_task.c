@@ -1,0 +1,272 @@
+#include "daemon/plans/plan_task.h"
+
+#include "daemon/base/log.h"
+#include "daemon/planner/graph/verify_graph.h"
+#include "daemon/planner/shared/team.h"
+#include "daemon/planner/verify.h"
+#include "daemon/plans/graph_reader.h"
+#include "daemon/rpc/envelope.h"
+#include "proto/array.h"
+#include "proto/problem_codec.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    BUFFERS_WORTH_A_THREAD = 5000
+};
+
+/* A request's params, decoded, and what is made of them. */
+struct decoded {
+    bool is_graph;
+    struct mp_problem problem;
+    struct graph graph;
+    uint32_t *sequence;
+    struct planner_options options;
+    char strategy[64];
+    bool offsets_are_pins, wants_progress;
+    struct plan plan;
+    struct stored_plan *stored;
+};
+
+typedef bool params_reader(struct decoded *decoded, const msgpack_object *params,
+                           struct mp_error *error);
+typedef bool task_runner(struct decoded *decoded, struct mp_error *error);
+
+static bool read_problem(struct decoded *decoded, const msgpack_object *buffers,
+                         const msgpack_object *graph, struct mp_error *error)
+{
+    if (!buffers == !graph)
+        return mp_fail(error, MP_INVALID, "give either \"buffers\" or \"graph\"");
+    if (buffers)
+        return mp_read_problem(buffers, &decoded->problem, error);
+    decoded->is_graph = true;
+    if (!graph_read(graph, &decoded->graph, error))
+        return false;
+    decoded->sequence = mp_new_array(decoded->graph.op_count, sizeof *decoded->sequence);
+    return decoded->sequence || mp_fail_allocation(error);
+}
+
+static bool check_placement(const struct decoded *decoded, uint64_t *peak, struct mp_error *error)
+{
+    return decoded->is_graph
+               ? verify_graph(&decoded->graph, decoded->sequence, decoded->plan.offsets, peak,
+                              error)
+               : verify_placement(&decoded->problem, decoded->plan.offsets, peak, error);
+}
+
+static bool read_plan_params(struct decoded *decoded, const msgpack_object *params,
+                             struct mp_error *error)
+{
+    const msgpack_object *buffers = NULL, *graph = NULL;
+    msgpack_object_str strategy = {0};
+    uint64_t threads = 0;
+    const struct mp_field fields[] = {
+        {"buffers", MP_MAP, &buffers},
+        {"graph", MP_MAP, &graph},
+        {"strategy", MP_TEXT, &strategy},
+        {"capacity", MP_NUMBER, &decoded->options.capacity},
+        {"time_limit_ms", MP_NUMBER, &decoded->options.time_limit_ms},
+        {"threads", MP_NUMBER, &threads},
+        {"progress", MP_FLAG, &decoded->wants_progress},
+        {0},
+    };
+    if (!mp_read_params(params, "plan", fields, error))
+        return false;
+    if (strategy.size >= sizeof decoded->strategy)
+        return mp_fail(error, MP_INVALID, "unknown strategy %s",
+                       mp_quote_bytes(strategy.ptr, strategy.size).text);
+    if (strategy.ptr)
+        decoded->options.strategy = memcpy(decoded->strategy, strategy.ptr, strategy.size);
+    if (threads > 0 && threads < decoded->options.threads)
+        decoded->options.threads = (unsigned)threads;
+    return read_problem(decoded, buffers, graph, error);
+}
+
+static bool check_own_plan(const struct decoded *decoded, struct mp_error *error)
+{
+    uint64_t peak;
+    if (check_placement(decoded, &peak, error)) {
+        if (peak == decoded->plan.peak && decoded->plan.bound <= peak &&
+            peak <= decoded->options.capacity)
+            return true;
+        mp_error_set(error, MP_MISPLACED, MP_NO_INDEX, "its peak, bound and capacity disagree");
+    }
+    if (error->code != MP_MISPLACED)
+        return false;
+    log_line(LOG_ERR, "the planner made an invalid plan: %s", error->message);
+    return mp_fail(error, MP_UNAVAILABLE,
+                   "the planner made an invalid plan, which is a bug in memplan: %s",
+                   error->message);
+}
+
+static void store(struct decoded *decoded, struct mp_error *error)
+{
+    decoded->stored = decoded->is_graph ? stored_graph_plan_new(&decoded->graph, decoded->sequence,
+                                                                &decoded->plan, error)
+                                        : stored_plan_new(&decoded->problem, &decoded->plan, error);
+}
+
+/* Checking and encoding a plan only read it, and for a large one take about as long as making it.
+ */
+struct finishing {
+    struct decoded *decoded;
+    bool is_valid;
+    struct mp_error check_error, *store_error;
+};
+
+static void finish_part(void *context, size_t part)
+{
+    struct finishing *finishing = context;
+    if (part == 0)
+        store(finishing->decoded, finishing->store_error);
+    else
+        finishing->is_valid = check_own_plan(finishing->decoded, &finishing->check_error);
+}
+
+static bool solve(struct decoded *decoded, struct mp_error *error)
+{
+    if (decoded->is_graph && !stored_graph_plan_may_fit(&decoded->graph, error))
+        return false;
+    if (decoded->is_graph
+            ? !plan_graph(&decoded->graph, &decoded->options, decoded->sequence, &decoded->plan,
+                          error)
+            : !planner_plan(&decoded->problem, &decoded->options, &decoded->plan, error))
+        return false;
+    struct finishing finishing = {decoded, .store_error = error};
+    bool is_large = decoded->problem.count + decoded->graph.buffer_count > BUFFERS_WORTH_A_THREAD;
+    struct team *team =
+        team_new(is_large && decoded->options.threads > 1 ? 2 : 1, finish_part, &finishing);
+    if (!team)
+        return mp_fail_allocation(error);
+    team_run(team, 2);
+    team_free(team);
+    if (!finishing.is_valid)
+        *error = finishing.check_error;
+    return finishing.is_valid && decoded->stored;
+}
+
+static bool read_sequence(struct decoded *decoded, const msgpack_object_array *sequence,
+                          struct mp_error *error)
+{
+    const struct graph *graph = &decoded->graph;
+    if (sequence && (!decoded->is_graph || sequence->size != graph->op_count))
+        return mp_fail(error, MP_INVALID,
+                       "verify: \"sequence\" must have an item for each op of a graph");
+    for (size_t k = 0; k < graph->op_count; k++) {
+        uint64_t op = graph->sequence[k];
+        if (sequence &&
+            (!mp_read_value(&sequence->ptr[k], MP_NUMBER, &op) || op >= graph->op_count))
+            return mp_fail(error, MP_INVALID, "verify: sequence[%zu] must be the index of an op",
+                           k);
+        decoded->sequence[k] = (uint32_t)op;
+    }
+    return true;
+}
+
+static bool read_verify_params(struct decoded *decoded, const msgpack_object *params,
+                               struct mp_error *error)
+{
+    const msgpack_object *buffers = NULL, *graph = NULL;
+    const msgpack_object_array *offsets = NULL, *sequence = NULL;
+    const struct mp_field fields[] = {
+        {"buffers", MP_MAP, &buffers},
+        {"graph", MP_MAP, &graph},
+        {"offsets", MP_ARRAY, &offsets},
+        {"sequence", MP_ARRAY, &sequence},
+        {"capacity", MP_NUMBER, &decoded->options.capacity},
+        {0},
+    };
+    if (!mp_read_params(params, "verify", fields, error) ||
+        !read_problem(decoded, buffers, graph, error) || !read_sequence(decoded, sequence, error))
+        return false;
+    if (graph && !offsets)
+        return mp_fail(error, MP_INVALID, "verify: a graph needs \"offsets\"");
+    size_t count = graph ? decoded->graph.buffer_count : decoded->problem.count;
+    if (offsets && offsets->size != count)
+        return mp_fail(error, MP_INVALID, "verify: there are %u offsets for %zu buffers",
+                       offsets->size, count);
+    decoded->plan.offsets = mp_new_array(count, sizeof *decoded->plan.offsets);
+    if (!decoded->plan.offsets)
+        return mp_fail_allocation(error);
+    if (offsets)
+        return mp_read_numbers(offsets, "offsets", decoded->plan.offsets, error);
+    for (size_t i = 0; i < count; i++)
+        decoded->plan.offsets[i] = decoded->problem.buffers[i].pin;
+    decoded->offsets_are_pins = true;
+    return true;
+}
+
+/* The offsets under test must not count as constraints, or every placement would be optimal. */
+static bool bound_without_pins(struct decoded *decoded, struct mp_error *error)
+{
+    struct mp_buffer *buffers = decoded->problem.buffers;
+    for (size_t i = 0; i < decoded->problem.count; i++)
+        buffers[i].pin = MP_NONE;
+    bool found = planner_bound(&decoded->problem, &decoded->plan.bound, error);
+    for (size_t i = 0; i < decoded->problem.count; i++)
+        buffers[i].pin = decoded->plan.offsets[i];
+    return found;
+}
+
+static bool find_bound(struct decoded *decoded, struct mp_error *error)
+{
+    if (decoded->is_graph)
+        return plan_graph_bound(&decoded->graph, &decoded->plan.bound, error);
+    return decoded->offsets_are_pins
+               ? bound_without_pins(decoded, error)
+               : planner_bound(&decoded->problem, &decoded->plan.bound, error);
+}
+
+static bool verify(struct decoded *decoded, struct mp_error *error)
+{
+    struct plan *plan = &decoded->plan;
+    if (!check_placement(decoded, &plan->peak, error))
+        return false;
+    if (plan->peak > decoded->options.capacity)
+        return mp_fail(error, MP_MISPLACED,
+                       "the placement needs %" PRIu64 " bytes, above the capacity of %" PRIu64,
+                       plan->peak, decoded->options.capacity);
+    if (!find_bound(decoded, error))
+        return false;
+    plan->optimal = plan->peak == plan->bound;
+    plan->strategy = "given";
+    store(decoded, error);
+    return decoded->stored != NULL;
+}
+
+static void carry_out(struct plan_task *task, params_reader *read, task_runner *run)
+{
+    struct decoded decoded = {.options = {.capacity = MP_NONE,
+                                          .time_limit_ms = MP_NONE,
+                                          .threads = task->max_threads,
+                                          .stop = task->stop,
+                                          .progress = &task->progress}};
+    struct mp_error *error = &task->error;
+    msgpack_unpacked unpacked;
+    const msgpack_object *params =
+        envelope_unpack_params(&unpacked, task->params, task->params_size, error);
+    bool understood = params && read(&decoded, params, error);
+    msgpack_unpacked_destroy(&unpacked);
+    task->wants_progress = understood && decoded.wants_progress;
+
+    if (understood && run(&decoded, error))
+        task->result = decoded.stored;
+    else
+        stored_plan_free(decoded.stored);
+    task->repeatable = decoded.plan.repeatable;
+    free(decoded.plan.offsets);
+    free(decoded.sequence);
+    mp_problem_clear(&decoded.problem);
+    graph_clear(&decoded.graph);
+}
+
+void plan_task_solve(struct plan_task *task)
+{
+    carry_out(task, read_plan_params, solve);
+}
+
+void plan_task_verify(struct plan_task *task)
+{
+    carry_out(task, read_verify_params, verify);
+}

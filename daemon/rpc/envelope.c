@@ -1,0 +1,105 @@
+#include "daemon/rpc/envelope.h"
+
+#include "proto/frame.h"
+#include "proto/writer.h"
+
+#include <string.h>
+#include <unistr.h>
+
+/* Holds any array header, two numbers and any method's name. */
+enum {
+    ENVELOPE_BYTES = 256
+};
+
+/* Reads the message's item count. msgpack-c cannot stop after a header. */
+static bool read_array_header(const uint8_t *bytes, size_t size, size_t *at, uint32_t *count)
+{
+    enum {
+        FIXARRAY = 0x90,
+        ARRAY16 = 0xdc,
+        ARRAY32 = 0xdd
+    };
+    *at = bytes[0] == ARRAY16 ? 3 : bytes[0] == ARRAY32 ? 5 : 1;
+    if (*at > size || (*at == 1 && (bytes[0] & 0xf0) != FIXARRAY))
+        return false;
+    *count = *at == 1 ? bytes[0] & 0x0f : 0;
+    for (size_t i = 1; i < *at; i++)
+        *count = *count << 8 | bytes[i];
+    return true;
+}
+
+static bool read_scalar(const char *bytes, size_t size, size_t *at, msgpack_object_type type,
+                        msgpack_object *value)
+{
+    struct mp_frame frame = {0};
+    struct mp_error ignored;
+    if (mp_frame_scan(&frame, bytes + *at, size - *at, &ignored) != MP_FRAME_WHOLE)
+        return false;
+    msgpack_unpacked unpacked;
+    msgpack_unpacked_init(&unpacked);
+    bool read = msgpack_unpack_next(&unpacked, bytes, size, at) == MSGPACK_UNPACK_SUCCESS;
+    *value = unpacked.data;
+    msgpack_unpacked_destroy(&unpacked);
+    return read && value->type == type;
+}
+
+bool is_valid_text(msgpack_object_str text)
+{
+    /* Most strings are a few ASCII bytes, for which the two calls cost more than the check. */
+    size_t plain = 0;
+    while (plain < text.size && (signed char)text.ptr[plain] > 0)
+        plain++;
+    return plain == text.size ||
+           (!memchr(text.ptr, '\0', text.size) && !u8_check((const uint8_t *)text.ptr, text.size));
+}
+
+bool envelope_read(struct envelope *envelope, const char *message, size_t size)
+{
+    size = size < ENVELOPE_BYTES ? size : ENVELOPE_BYTES;
+    size_t at;
+    uint32_t count;
+    msgpack_object type, id, method;
+    if (size == 0 || !read_array_header((const uint8_t *)message, size, &at, &count) || count < 2 ||
+        !read_scalar(message, size, &at, MSGPACK_OBJECT_POSITIVE_INTEGER, &type) ||
+        type.via.u64 != MP_REQUEST ||
+        !read_scalar(message, size, &at, MSGPACK_OBJECT_POSITIVE_INTEGER, &id))
+        return false;
+    *envelope = (struct envelope){.id = id.via.u64};
+    if (count == 4 && read_scalar(message, size, &at, MSGPACK_OBJECT_STR, &method) &&
+        is_valid_text(method.via.str))
+        *envelope = (struct envelope){id.via.u64, true, method.via.str, at};
+    return true;
+}
+
+/* The frame scanner has limited the depth. */
+static bool holds_only_text(const msgpack_object *object) // NOLINT(misc-no-recursion)
+{
+    bool valid = object->type != MSGPACK_OBJECT_STR || is_valid_text(object->via.str);
+    if (object->type == MSGPACK_OBJECT_ARRAY)
+        for (size_t i = 0; valid && i < object->via.array.size; i++)
+            valid = holds_only_text(&object->via.array.ptr[i]);
+    if (object->type == MSGPACK_OBJECT_MAP)
+        for (size_t i = 0; valid && i < object->via.map.size; i++)
+            valid = holds_only_text(&object->via.map.ptr[i].key) &&
+                    holds_only_text(&object->via.map.ptr[i].val);
+    return valid;
+}
+
+const msgpack_object *envelope_unpack_params(msgpack_unpacked *unpacked, const char *bytes,
+                                             size_t size, struct mp_error *error)
+{
+    static const msgpack_object no_params = {.type = MSGPACK_OBJECT_MAP};
+    const msgpack_object_array *list;
+    msgpack_unpacked_init(unpacked);
+    if (msgpack_unpack_next(unpacked, bytes, size, &(size_t){0}) != MSGPACK_UNPACK_SUCCESS)
+        mp_error_set(error, MP_NO_MEMORY, MP_NO_INDEX, "the daemon is out of memory");
+    else if (!mp_read_value(&unpacked->data, MP_ARRAY, &list) || list->size > 1)
+        mp_error_set(error, MP_INVALID, MP_NO_INDEX,
+                     "a request's params must be an array of one map");
+    else if (!holds_only_text(&unpacked->data))
+        mp_error_set(error, MP_INVALID, MP_NO_INDEX,
+                     "a string is not valid UTF-8, or contains NUL");
+    else
+        return list->size ? &list->ptr[0] : &no_params;
+    return NULL;
+}

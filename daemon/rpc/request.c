@@ -1,0 +1,103 @@
+#include "daemon/rpc/request.h"
+
+#include "daemon/base/allocate.h"
+
+#include <utlist.h>
+
+struct request *request_new(struct connection *connection, uint64_t id, bool can_last,
+                            struct mp_error *error)
+{
+    /* Each connection may always have one, so that a uid's busy connections do not stop its others.
+     */
+    if (!can_last || !connection->requests)
+        account_take(connection->account, RESOURCE_REQUESTS, 1);
+    else if (!account_charge(connection->account, RESOURCE_REQUESTS, 1, error))
+        return NULL;
+    struct request *request = must_allocate(sizeof *request);
+    *request = (struct request){.connection = connection, .id = id, .seq = MP_NONE};
+    DL_APPEND(connection->requests, request);
+    connection->request_count++;
+    return request;
+}
+
+static void at_deadline(uv_timer_t *deadline)
+{
+    struct request *request = deadline->data;
+    request->hurry(request->work);
+}
+
+void request_set_deadline(struct request *request, uint64_t milliseconds)
+{
+    if (request->deadline)
+        return;
+    request->deadline = timer_new(request->connection->daemon->loop, request);
+    /* The loop's clock is cut to milliseconds, and a wait must not end early. */
+    uv_update_time(request->deadline->loop);
+    uv_timer_start(request->deadline, at_deadline, milliseconds + 1, 0);
+}
+
+static void free_request(struct request *request)
+{
+    timer_free(request->deadline);
+    struct connection *connection = request->connection;
+    DL_DELETE(connection->requests, request);
+    connection->request_count--;
+    account_refund(connection->account, RESOURCE_REQUESTS, 1);
+    free(request);
+}
+
+struct mp_map request_result(const struct request *request, struct reply *reply)
+{
+    *reply = (struct reply){0};
+    return mp_put_result(&reply->head, request->id);
+}
+
+void reply_add_plan(struct reply *reply, struct mp_map *result, struct stored_plan *plan,
+                    const struct verdict *verdict, struct excerpt excerpt)
+{
+    stored_plan_put_summary(result, plan, verdict);
+    mp_map_extend(result, excerpt.keys);
+    reply->plan = plan_ref(plan);
+    reply->excerpt_size = excerpt.size;
+}
+
+void request_reply(struct request *request, struct reply *reply)
+{
+    struct connection *connection = request->connection;
+    free_request(request);
+    connection_send(connection, reply);
+}
+
+void request_reply_empty(struct request *request)
+{
+    struct reply reply;
+    request_result(request, &reply);
+    request_reply(request, &reply);
+}
+
+void request_fail(struct request *request, const struct mp_error *error)
+{
+    struct reply reply = {0};
+    mp_put_error_reply(&reply.head, request->id, error);
+    request_reply(request, &reply);
+}
+
+void requests_abort_for_client(struct connection *connection, const struct mp_error *error)
+{
+    struct request *request, *following;
+    DL_FOREACH_SAFE (connection->requests, request, following) {
+        if (request->needs_client) {
+            request->abandon(request->work);
+            request_fail(request, error);
+        }
+    }
+}
+
+void requests_drop(struct connection *connection)
+{
+    struct request *request, *following;
+    DL_FOREACH_SAFE (connection->requests, request, following) {
+        request->abandon(request->work);
+        free_request(request);
+    }
+}

@@ -1,0 +1,20 @@
+/* How much memory a request can have, and what to tell it when that is not enough. */
+#pragma once
+
+#include "daemon/state/hold.h"
+
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_SLOTS,
+    OBSTACLE_BUDGET,
+    OBSTACLE_QUEUE, /* it would fit, but an earlier request of its uid does not */
+    OBSTACLE_ADDRESSES,
+};
+
+uint64_t shortage_free_bytes(const struct account *account);
+/* Whether the kept regions alone leave it no room, or no slot. */
+bool shortage_is_kept_out(const struct region *region);
+/* Whether the held region could not fit even if all other clients released everything. */
+bool shortage_is_hopeless(const struct hold *hold);
+void shortage_explain(const struct hold *hold, enum obstacle obstacle, enum mp_code code,
+                      struct mp_error *error);
