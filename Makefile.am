@@ -16,7 +16,7 @@ check_PROGRAMS =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = quickstart .clang-format .clang-tidy ruff.toml
+EXTRA_DIST = quickstart .clang-format .clang-tidy pytest.ini ruff.toml
 
 # Laid out as in the source tree, so that the links between the pages hold.
 dist_doc_DATA = README.md
@@ -69,7 +69,7 @@ installed_folders = bindir libdir pkgconfigdir sysconfdir docdir mandir bashcomp
 installcheck-local:
 	env PREFIX='$(prefix)' $(foreach name,$(installed_folders),$(name)='$($(name))') $(OPTIONAL_PARTS) \
 		CC='$(CC)' PYTHON='$(PYTHON)' $(srcdir)/tests/run-pytest \
-		$(srcdir)/tests/integration/installed.py || test $$? = 77
+		$(srcdir)/tests/install/installed.py || test $$? = 77
 
 # `make tidy` runs clang-tidy on every C and C++ file; `make tidy/proto/frame.c` on one.
 tidy:

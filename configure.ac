@@ -109,7 +109,7 @@ PYTHON=$ac_cv_path_PYTHON
 AS_IF([test "$PYTHON" = no], [have_python=no], [have_python=yes])
 # make expands this. It is defined here because automake would take its words for test names.
 AC_SUBST([PYTHON_TESTS],
-         ['$(patsubst $(srcdir)/%,%,$(sort $(wildcard $(srcdir)/tests/integration/test_*.py)))'])
+         ['$(patsubst $(srcdir)/%,%,$(sort $(wildcard $(srcdir)/tests/*/test_*.py)))'])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNINGS="-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wno-missing-field-initializers"

@@ -1,0 +1,241 @@
+"""The page that memplanctl report writes, used in a real browser."""
+
+import csv
+import io
+import json
+import os
+import random
+
+import pytest
+from browser import Page, chromium
+from programs import DATA_DIR, PATIENCE
+
+PLACED = [("id", "lower", "upper", "offset", "size")]
+SMALL = PLACED + [
+    ("input", 0, 2, 0, 2048),
+    ("conv.1", 1, 5, 2048, 1024),
+    ("conv.2", 2, 4, 0, 1500),
+    ("output", 4, 8, 3072, 1024),
+]
+WHOLE = "Steps 0 to 7 · offsets 0 to 4,096"
+RED = [0xDC, 0x26, 0x38, 255]
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with chromium(PATIENCE) as started:
+        yield started
+
+
+@pytest.fixture
+def show(driver, ctl, tmp_path):
+    """show(rows or a graph). No page may log anything, or ask for anything but itself."""
+    pages = []
+
+    def show(source, *flags, name="problem"):
+        text = io.StringIO()
+        if isinstance(source, dict):
+            json.dump(source, text)
+        else:
+            csv.writer(text).writerows(source)
+        (tmp_path / name).write_text(text.getvalue(), "utf-8")
+        result = ctl("report", tmp_path / name, "-o", tmp_path / "plan.html", *flags)
+        assert result.returncode == 0, result.stderr
+        pages.append(Page(driver, tmp_path / "plan.html"))
+        return pages[-1]
+
+    yield show
+    for page in pages:
+        assert page.console() == []
+        assert [url for url in page.requests() if url != "data:,"] == [page.url]
+
+
+def search(page, query):
+    page.run(
+        """byId("search").value = arguments[0];
+        byId("search").dispatchEvent(new Event("input"))""",
+        query,
+    )
+    page.find("#search").send_keys("\n")
+    return page.text("#tooltip").split("\n")
+
+
+def test_figures_and_tables(show):
+    page = show(SMALL)
+    figures = page.text("#figures")
+    assert "Peak\n4.0 KiB\n4,096 bytes" in figures and "bound\n3.0 KiB\n3,072 bytes" in figures
+    assert page.text("#fullest-note") == "Step 1 has 3.0 KiB live in 2 buffers."
+    assert page.rows("#largest-rows") == [
+        ["input", "", "2.0 KiB", "66.7%"],
+        ["conv.1", "", "1.0 KiB", "33.3%"],
+    ]
+    strategies = page.rows("#strategy-rows")
+    assert len(strategies) == 10
+    assert strategies[:2] == [
+        ["file", "", "4.0 KiB", "1.0 KiB", "+33.33%"],
+        ["auto", "", "3.0 KiB", "0 B", "optimal"],
+    ]
+    assert page.text("#verdict") == page.text("#order-notice") == ""
+
+
+def test_hover(show):
+    page = show(SMALL)
+    assert page.hover(2.5, 700) == [
+        "conv.2",
+        *("size", "1,500 bytes (1.5 KiB)", "offset", "0", "steps", "2 to 3"),
+        *("at step", "2", "live", "2,524 bytes (2.5 KiB)"),
+    ]
+    assert page.hover(6.5, 700) == ["at step", "6", "live", "1,024 bytes (1.0 KiB)"]
+    assert page.hover(-0.2, 700) == [""]
+    assert page.colour(2.5, 700)[3] == 255 and page.colour(6.5, 700)[3] == 0
+
+
+def test_the_wheel_zooms_about_the_pointer_and_dragging_pans(show):
+    page = show(SMALL)
+    page.mouse("mouseWheel", 2, 1000, deltaX=0, deltaY=-240)
+    shown = page.shown()
+    assert (shown["left"], shown["right"]) == pytest.approx((1, 5), abs=0.02)
+    assert shown["bottom"] == pytest.approx(500, abs=10)
+    page.mouse("mousePressed", 4, 1000, button="left", clickCount=1)
+    page.mouse("mouseMoved", 3, 1000, button="left", buttons=1)
+    page.mouse("mouseReleased", 4, 1000, button="left", clickCount=1)
+    assert page.shown()["left"] == pytest.approx(2, abs=0.02)
+    page.find("#reset").click()
+    assert page.text("#range") == WHOLE
+
+
+def test_buttons_and_keys(show):
+    from selenium.webdriver import Keys
+
+    page = show(SMALL)
+    page.find("#zoom-in").click()
+    assert page.text("#range").startswith("Steps 2 to 5")
+    page.find("#zoom-out").click()
+    assert page.text("#range") == WHOLE
+    page.find("#chart").send_keys("+", 30 * Keys.ARROW_RIGHT)
+    assert page.text("#range").startswith("Steps 4 to 7")
+    page.find("#chart").send_keys("0")
+    assert page.text("#range") == WHOLE
+
+
+def test_search(show):
+    page = show(SMALL)
+    before = page.colour(0.5, 700), page.colour(2.5, 700)
+    page.find("#search").send_keys("CONV.")
+    assert page.text("#matches").startswith("2 found")
+    assert page.colour(0.5, 700) != before[0] and page.colour(2.5, 700) == before[1]
+    for position in 1, 2, 1:
+        page.find("#search").send_keys("\n")
+        assert page.text("#matches") == f"{position} of 2"
+        assert page.text("#tooltip strong") == f"conv.{position}"
+    page.find("#search").send_keys("*")
+    assert page.text("#matches") == "none found"
+
+
+def test_collisions_are_marked_and_listed(show):
+    rows = [("a", 0, 3, 0, 100), ("b", 2, 5, 48, 100), ("fine", 3, 5, 0, 40), ("odd", 5, 6, 3, 90)]
+    page = show(PLACED + rows, "--align", 8)
+    assert "2 buffers collide, 1 offset misaligned" in page.text("#verdict")
+    assert page.rows("#fault-rows") == [
+        ["a", "shares bytes with", "b", "2", "0"],
+        ["b", "shares bytes with", "a", "2", "48"],
+        ["odd", "is not aligned to 8", "", "", "3"],
+    ]
+    assert page.colour(2.5, 70) == RED != page.colour(0.5, 20)
+    assert page.hover(0.5, 20)[7:9] == ["collides with", "b"]
+    assert page.rows("#strategy-rows")[0][:3] == ["auto", "", "204 B"]
+    page.find("#fault-rows button").click()
+    assert page.text("#tooltip strong") == "a"
+
+
+def test_the_page_follows_the_colour_scheme(show):
+    page = show(SMALL)
+    background = "return getComputedStyle(document.body).backgroundColor"
+    light = page.run(background), page.colour(2.5, 700)
+    page.set_scheme("dark")
+    assert (light[0], page.run(background)) == ("rgb(245, 246, 249)", "rgb(11, 14, 20)")
+    assert sum(page.colour(2.5, 700)) < sum(light[1])
+
+
+def test_a_narrow_window_with_small_pixels(show, driver):
+    page = show(SMALL)
+    metrics = {"width": 360, "height": 1200, "deviceScaleFactor": 2, "mobile": False}
+    driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    try:
+        assert page.run("return document.documentElement.scrollWidth") <= 360
+        assert page.run("return byId('plot').width / byId('chart').clientWidth") == 2
+        assert page.hover(2.5, 700)[0] == "conv.2"
+    finally:
+        driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_ids_and_the_name_stay_text(show):
+    plain = ["</script><img src=x>", "<!--<script>", "]]>", "\"'\\&lt;", "{{data}}", "x" * 4096]
+    shown = {name: name for name in plain}
+    shown["a\x1b\n\u2028\u202eb"] = r"a\x1b\x0a\xe2\x80\xa8\xe2\x80\xaeb"
+    rows = [(name, 0, 1, 10 * i, 10) for i, name in enumerate(shown)]
+    page = show(PLACED + rows, name=os.fsdecode(b"<img src=x>\xff{{data}}.csv"))
+    assert page.text("h1") == r"<img src=x>\xff{{data}}.csv"
+    assert [row[0] for row in page.rows("#largest-rows")] == list(shown.values())
+    assert page.hover(0.5, 5)[0] == plain[0]
+    assert len(search(page, plain[-1])[0]) < 200
+    assert page.run("return [document.images.length, document.scripts.length]") == [0, 2]
+
+
+def test_the_policy_stops_other_scripts(show):
+    page = show(SMALL)
+    added = "document.body.append(element('script', '', 'window.ran = true')); return window.ran"
+    assert page.run(added) is None
+    assert "Content Security Policy" in page.console()[0]
+
+
+def test_numbers_that_doubles_round_are_exact(show):
+    size, offset, step = 2**60 + 1, 2**61 + 3, 2**63 - 1
+    page = show(PLACED + [("near", 0, 1, 0, 1), ("far", step - 3, step, offset, size)])
+    assert f"{offset + size:,} bytes" in page.text("#figures")
+    assert page.hover(2.5, 1.2 * offset) == [
+        "far",
+        *("size", f"{size:,} bytes (1.0 EiB)", "offset", f"{offset:,}"),
+        *("steps", f"{step - 3:,} to {step - 1:,}", "at step", f"{step - 3:,} to {step - 1:,}"),
+        *("live", f"{size:,} bytes (1.0 EiB)"),
+    ]
+    assert search(page, "near")[:3] == ["near", "size", "1 byte"]
+
+
+def test_a_graph(show):
+    graph = json.loads((DATA_DIR / "cases/graph/streams.json").read_text())
+    graph["tensors"] += [
+        {"id": "the view", "size": 1, "view_of": graph["tensors"][0]["id"]},
+        {"id": "the weights", "size": 10**6, "kind": "external"},
+    ]
+    page = show(graph)
+    assert "only one possible order" in page.text("#order-notice")
+    assert f"1: {graph['ops'][0]['id']}" in page.hover(1.5, 1)
+    assert search(page, "the view")[-2:] == ["view of", graph["tensors"][0]["id"]]
+    assert "none: it is external" in search(page, "the weights")
+
+
+def test_nothing_is_drawn_in_a_gap(show):
+    page = show([(*PLACED[0], "gaps"), ("a", 0, 6, 0, 100, "2-4")])
+    assert [page.hover(step + 0.5, 50)[0] for step in (1, 2, 4)] == ["a", "at step", "a"]
+
+
+def test_an_empty_problem(show):
+    page = show(PLACED)
+    page.find("#zoom-in").click()
+    assert page.text("#range") == "No buffers"
+    assert page.hover(0.5, 0.5)[-1] == "0 bytes"
+
+
+def test_62000_buffers(show, tmp_path):
+    pick = random.Random(1).randrange
+    rows = [(f"t{i}", i, i + 1 + pick(8), 1 + pick(1 << 20)) for i in range(62_000)]
+    page = show([("id", "lower", "upper", "size"), *rows], "--time-limit", 0.2)
+    assert (tmp_path / "plan.html").stat().st_size < 50 * len(rows)
+    assert page.text("#subtitle").startswith("62,000 buffers")
+    name, lower, upper, size = rows[54_321]
+    details = search(page, name)
+    assert details[0] == name and details[2].startswith(f"{size:,} bytes")
+    assert page.shown()["right"] - page.shown()["left"] < 30
+    offset = int(details[4].replace(",", ""))
+    assert page.hover((lower + upper) / 2, offset + size / 2)[0] == name
