@@ -1,4 +1,5 @@
 /* The threaded part of `auto`: the same plan with any number of threads, and ending early. */
+#include "daemon/planner/planner.h"
 #include "daemon/planner/search/race.h"
 #include "proto/array.h"
 #include "tests/planner/puzzles.h"

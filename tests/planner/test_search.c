@@ -2,6 +2,7 @@
  * The search against exhaustive answers. `test_search FIRST COUNT` tries other seeds, as is wise
  * after changing a deduction.
  */
+#include "daemon/planner/planner.h"
 #include "daemon/planner/search/race.h"
 #include "daemon/planner/search/search.h"
 #include "tests/planner/puzzles.h"
