@@ -1,5 +1,6 @@
 /* Properties of every strategy on seeded random problems. */
 #include "daemon/planner/placers/skyline.h"
+#include "daemon/planner/planner.h"
 #include "proto/array.h"
 #include "tests/planner/reference.h"
 
