@@ -76,7 +76,7 @@ const char *memplan_version(void);
 
 typedef enum memplan_code {
     MEMPLAN_OK = 0,
-    MEMPLAN_INVALID = 1,      /* the request makes no sense */
+    MEMPLAN_INVALID = 1,      /* the call makes no sense */
     MEMPLAN_TOO_LARGE = 2,    /* it is past a stated limit */
     MEMPLAN_NO_FIT = 3,       /* proved: no plan fits the capacity */
     MEMPLAN_UNDECIDED = 4,    /* no fit was found, but one may exist */
@@ -402,8 +402,8 @@ void *memplan_region_find(const memplan_region *region, const char *id);
 #define MEMPLAN_MAX_REQUESTS 128
 
 /*
- * As memplan_reserve, memplan_attach and memplan_get_or_create, but they only send the request. End
- * it by finishing or cancelling. One thread may use it at a time. The first on a connection blocks
+ * As memplan_reserve, memplan_attach and memplan_get_or_create, but they return a request. End it
+ * by finishing or cancelling. One thread may use it at a time. The first on a connection blocks
  * while the arena is opened. After that, these and memplan_request_ready block only if the socket
  * is full, or 255 of the connection's calls are unanswered.
  */

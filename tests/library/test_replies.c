@@ -1,7 +1,7 @@
 /* Replies that mempland cannot be made to give, from a child that plays the daemon. */
 #include "tests/support/harness.h"
 
-#include "client/lib/transport/inbox.h"
+#include "client/lib/transport/call.h"
 #include "proto/reader.h"
 #include "proto/writer.h"
 
@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 struct stand_in {
-    struct mp_descriptors descriptors;
+    int socket;
     struct mp_inbox inbox;
     struct mp_writer reply;
 };
@@ -25,7 +25,7 @@ static uint64_t await_request(struct stand_in *daemon, const char *method)
     struct mp_message message;
     struct mp_error error;
     while (mp_inbox_take(&daemon->inbox, &message, &error) && !message.bytes)
-        REQUIRE(mp_inbox_fill(&daemon->inbox, &daemon->descriptors, MP_RECEIVE_PLAIN, &error));
+        REQUIRE(mp_inbox_fill(&daemon->inbox, daemon->socket, MP_RECEIVE_PLAIN, &error));
     REQUIRE(message.bytes);
     const msgpack_object *items = message.unpacked.data.via.array.ptr;
     REQUIRE(mp_text_is(items[2].via.str, method));
@@ -43,7 +43,7 @@ static struct mp_map answer(struct stand_in *daemon, const char *method)
 static void flush(struct stand_in *daemon)
 {
     for (size_t i = 0; i < daemon->reply.size; i++)
-        REQUIRE(write(daemon->descriptors.socket, daemon->reply.bytes + i, 1) == 1);
+        REQUIRE(write(daemon->socket, daemon->reply.bytes + i, 1) == 1);
     daemon->reply.size = 0;
 }
 
@@ -63,8 +63,7 @@ static pid_t start_stand_in(const struct fixture *fixture, void (*script)(struct
             listen(listener, 1) == 0);
     pid_t child = fork_child();
     if (child == 0) {
-        struct stand_in daemon = {
-            {.socket = accept(listener, NULL, NULL), .arena = -1, .tail_tether = -1}};
+        struct stand_in daemon = {.socket = accept(listener, NULL, NULL)};
         script(&daemon);
         _exit(0);
     }
@@ -174,14 +173,11 @@ static void an_unanswered_plan_blocks_no_other_thread(void **state)
     close(plan_arrived[1]);
 }
 
-static void answer_open(struct stand_in *daemon)
+static void send_with_descriptor(int socket, struct iovec bytes, int descriptor)
 {
-    struct mp_map result = answer(daemon, "open");
-    mp_put_text(mp_key(&result, "token"), "4567");
-    mp_put_number(mp_key(&result, "size"), MIB);
-    int arena = memfd_create("arena", 0), descriptors[] = {arena, arena};
+    int descriptors[] = {descriptor, descriptor};
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof descriptors)] = {0};
-    struct msghdr header = {.msg_iov = &(struct iovec){daemon->reply.bytes, daemon->reply.size},
+    struct msghdr header = {.msg_iov = &bytes,
                             .msg_iovlen = 1,
                             .msg_control = control,
                             .msg_controllen = sizeof control};
@@ -190,7 +186,16 @@ static void answer_open(struct stand_in *daemon)
                                .cmsg_level = SOL_SOCKET,
                                .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(rights), descriptors, sizeof descriptors);
-    REQUIRE(sendmsg(daemon->descriptors.socket, &header, 0) > 0);
+    REQUIRE(sendmsg(socket, &header, 0) > 0);
+}
+
+static void answer_open(struct stand_in *daemon)
+{
+    struct mp_map result = answer(daemon, "open");
+    mp_put_text(mp_key(&result, "token"), "4567");
+    mp_put_number(mp_key(&result, "size"), MIB);
+    send_with_descriptor(daemon->socket, (struct iovec){daemon->reply.bytes, daemon->reply.size},
+                         memfd_create("arena", 0));
     daemon->reply.size = 0;
 }
 
@@ -234,12 +239,55 @@ static void no_reply_leads_to_a_pointer_outside_the_mapping(void **state)
     assert_int_equal(wait_for(daemon), 0);
 }
 
+/* The descriptor is known by its file's size. */
+static void send_with_file(int socket, char *bytes, off_t file_size)
+{
+    int file = memfd_create("attached", 0);
+    REQUIRE(ftruncate(file, file_size) == 0);
+    send_with_descriptor(socket, (struct iovec){bytes, strlen(bytes)}, file);
+    close(file);
+}
+
+/* -1 if the next message has no descriptor. */
+static off_t next_file_size(struct mp_inbox *inbox, int socket)
+{
+    struct mp_call call = {0};
+    struct mp_error error;
+    while (mp_inbox_take(inbox, &call.reply, &error) && !call.reply.bytes)
+        REQUIRE(mp_inbox_fill(inbox, socket, MP_RECEIVE_ALL, &error));
+    mp_inbox_pass_attached(inbox, call.attached);
+    off_t size = lseek(mp_fd(&call.attached[0]), 0, SEEK_END);
+    mp_call_clear(&call);
+    return size;
+}
+
+static void descriptors_stay_with_a_message_that_comes_in_pieces(void **state)
+{
+    (void)state;
+    int ends[2];
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    /* Four arrays of three numbers. The second's end and all that follows could be read at once. */
+    REQUIRE(write(ends[1], "\x93\1\1\1", 4) == 4);
+    send_with_file(ends[1], "\x93\2", 2);
+    REQUIRE(write(ends[1], "\2\2\x93\3\3\3", 6) == 6);
+    send_with_file(ends[1], "\x93\4\4\4", 4);
+    close(ends[1]);
+    struct mp_inbox inbox = {0};
+    assert_int_equal(next_file_size(&inbox, ends[0]), -1);
+    assert_int_equal(next_file_size(&inbox, ends[0]), 2);
+    assert_int_equal(next_file_size(&inbox, ends[0]), -1);
+    assert_int_equal(next_file_size(&inbox, ends[0]), 4);
+    mp_inbox_clear(&inbox);
+    close(ends[0]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         FOLDER_TEST(a_strange_greeting_is_an_error),
         FOLDER_TEST(an_unanswered_plan_blocks_no_other_thread),
         FOLDER_TEST(no_reply_leads_to_a_pointer_outside_the_mapping),
+        FOLDER_TEST(descriptors_stay_with_a_message_that_comes_in_pieces),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

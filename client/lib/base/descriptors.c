@@ -10,7 +10,8 @@ static struct {
     bool handlers_installed;
     pthread_mutex_t lock;
     int cancel_state; /* what the lock's holder had before */
-    LIST_HEAD(, mp_descriptors) all;
+    unsigned fork_depth;
+    LIST_HEAD(, mp_descriptor) open;
     LIST_HEAD(, mp_addresses) fenced;
 } registry = {.once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -28,43 +29,48 @@ void mp_allow_forks(void)
     pthread_setcancelstate(cancel_state, NULL);
 }
 
-static void close_one(int *descriptor)
+int mp_descriptor_disown(struct mp_descriptor *descriptor)
 {
-    if (*descriptor >= 0)
-        close(*descriptor);
-    *descriptor = -1;
+    LIST_REMOVE(descriptor, link);
+    descriptor->is_open = false;
+    return descriptor->number;
 }
 
-void mp_move_descriptor(int *from, int *to)
+bool mp_descriptor_own(struct mp_descriptor *descriptor, int number)
 {
-    close_one(to ? to : from);
+    if (descriptor->is_open)
+        close(mp_descriptor_disown(descriptor));
+    if (number < 0)
+        return false;
+    *descriptor = (struct mp_descriptor){.is_open = true, .number = number};
+    LIST_INSERT_HEAD(&registry.open, descriptor, link);
+    return true;
+}
+
+void mp_descriptor_move(struct mp_descriptor *from, struct mp_descriptor *to)
+{
+    if (!from->is_open)
+        return;
+    mp_hold_off_forks();
     if (to)
-        *to = *from;
-    *from = -1;
+        mp_descriptor_own(to, mp_descriptor_disown(from));
+    else
+        close(mp_descriptor_disown(from));
+    mp_allow_forks();
 }
 
-static void close_and_forget(struct mp_descriptors *descriptors)
+void mp_descriptor_close(struct mp_descriptor *descriptor)
 {
-    close_one(&descriptors->poller);
-    close_one(&descriptors->bell);
-    close_one(&descriptors->timer);
-    close_one(&descriptors->head_tether);
-    close_one(&descriptors->tail_tether);
-    close_one(&descriptors->lifeline);
-    close_one(&descriptors->arena);
-    close_one(&descriptors->socket);
-    LIST_REMOVE(descriptors, link);
+    mp_descriptor_move(descriptor, NULL);
 }
 
 static void close_all_in_child(void)
 {
     /* A child forked during install_handlers runs it again, and must not get them twice. */
     registry.handlers_installed = true;
-    while (!LIST_EMPTY(&registry.all)) {
-        struct mp_descriptors *descriptors = LIST_FIRST(&registry.all);
-        descriptors->forked = true;
-        close_and_forget(descriptors);
-    }
+    registry.fork_depth++;
+    while (!LIST_EMPTY(&registry.open))
+        close(mp_descriptor_disown(LIST_FIRST(&registry.open)));
     /* This fails where the mapping was inherited after all, as a published region's is. */
     for (struct mp_addresses *at = LIST_FIRST(&registry.fenced); at; at = LIST_NEXT(at, link))
         (void)mmap(at->start, at->size, PROT_NONE,
@@ -84,30 +90,13 @@ static void install_handlers(void)
             pthread_atfork(mp_hold_off_forks, mp_allow_forks, close_all_in_child) == 0;
 }
 
-bool mp_descriptors_init(struct mp_descriptors *descriptors, struct mp_error *error)
+bool mp_watch_forks(struct mp_error *error)
 {
     pthread_once(&registry.once, install_handlers);
-    if (!registry.handlers_installed)
-        return mp_fail_allocation(error);
-    *descriptors = (struct mp_descriptors){.socket = -1,
-                                           .arena = -1,
-                                           .lifeline = -1,
-                                           .head_tether = -1,
-                                           .tail_tether = -1,
-                                           .poller = -1,
-                                           .bell = -1,
-                                           .timer = -1};
-    mp_hold_off_forks();
-    LIST_INSERT_HEAD(&registry.all, descriptors, link);
-    mp_allow_forks();
-    return true;
+    return registry.handlers_installed || mp_fail_allocation(error);
 }
 
-void mp_descriptors_close(struct mp_descriptors *descriptors)
+unsigned mp_fork_depth(void)
 {
-    if (descriptors->forked)
-        return;
-    mp_hold_off_forks();
-    close_and_forget(descriptors);
-    mp_allow_forks();
+    return registry.fork_depth;
 }

@@ -5,18 +5,17 @@
 
 #include <sys/queue.h>
 
-/* Each is -1 if absent, and is set only while forks are held off. */
-struct mp_descriptors {
-    int socket, arena, lifeline;
-    int head_tether, tail_tether; /* came with the inbox's first and last message */
-    int poller, bell, timer;      /* a pollable request's epoll, eventfd and timerfd */
-    bool forked;                  /* this process is a child of the one that opened them */
-    LIST_ENTRY(mp_descriptors) link;
+/* One that a forked child closes. All zero is none. It does not move while it is open. */
+struct mp_descriptor {
+    bool is_open;
+    int number;
+    LIST_ENTRY(mp_descriptor) link;
 };
 
-/* Starts with none. From now on, a forked child closes whichever are set. */
-bool mp_descriptors_init(struct mp_descriptors *descriptors, struct mp_error *error);
-void mp_descriptors_close(struct mp_descriptors *descriptors);
+/* Needed once before the first descriptor or mapping. */
+bool mp_watch_forks(struct mp_error *error);
+/* Higher in a forked child than in its parent. */
+unsigned mp_fork_depth(void);
 
 /*
  * Between these, a fork in another thread waits, so that no child inherits a descriptor that is not
@@ -25,8 +24,19 @@ void mp_descriptors_close(struct mp_descriptors *descriptors);
 void mp_hold_off_forks(void);
 void mp_allow_forks(void);
 
-/* With forks held off: closes `*to`, and moves `*from` there. A NULL `to` just closes `*from`. */
-void mp_move_descriptor(int *from, int *to);
+/* -1 for none. */
+static inline int mp_fd(const struct mp_descriptor *descriptor)
+{
+    return descriptor->is_open ? descriptor->number : -1;
+}
+
+/* With forks held off: closes what was there and owns `number`. False if that is -1. */
+bool mp_descriptor_own(struct mp_descriptor *descriptor, int number);
+/* With forks held off: gives up an open one's number, which a child will then inherit. */
+int mp_descriptor_disown(struct mp_descriptor *descriptor);
+/* These hold off forks themselves, and do nothing to none. A move to NULL closes. */
+void mp_descriptor_move(struct mp_descriptor *from, struct mp_descriptor *to);
+void mp_descriptor_close(struct mp_descriptor *descriptor);
 
 /*
  * Addresses whose mapping a child does not inherit. It gets inaccessible pages there instead, or

@@ -4,11 +4,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-void mp_arena_init(struct mp_arena *arena)
-{
-    *arena = (struct mp_arena){.lock = PTHREAD_MUTEX_INITIALIZER};
-}
-
 bool mp_arena_choose(struct mp_arena *arena, const char *name, struct mp_error *error)
 {
     size_t length = strlen(name);
@@ -40,6 +35,7 @@ static bool send_open(struct mp_arena *arena, struct mp_channel *channel, struct
         return false;
     if (!channel->opened)
         return mp_fail_reply(error, "it has no token of the usual length");
+    mp_descriptor_move(&call.attached[MP_ATTACHED_MEMFD], &arena->memfd);
     arena->opened = true;
     return true;
 }
@@ -63,11 +59,11 @@ static bool open_and_map(struct mp_arena *arena, struct mp_channel *channel, str
 {
     if (!arena->opened && !send_open(arena, channel, error))
         return false;
-    if (channel->descriptors.lifeline < 0)
+    if (!channel->lifeline.is_open)
         return mp_fail(error, MP_UNAVAILABLE,
                        "the arena's descriptors did not arrive, as when a process has too many "
                        "open files; close some and connect anew");
-    int cause = mp_mapping_open(&arena->mapping, channel->descriptors.arena, 0, arena->size,
+    int cause = mp_mapping_open(&arena->mapping, mp_fd(&arena->memfd), 0, arena->size,
                                 arena->guard ? PROT_NONE : PROT_READ | PROT_WRITE);
     arena->bytes = arena->mapping.bytes;
     return cause == 0 ||
@@ -91,6 +87,7 @@ bool mp_arena_open(struct mp_arena *arena, struct mp_channel *channel, struct mp
 void mp_arena_close(struct mp_arena *arena)
 {
     mp_mapping_close(&arena->mapping);
+    mp_descriptor_close(&arena->memfd);
     mp_guard_free(arena->guard);
     pthread_mutex_destroy(&arena->lock);
 }

@@ -9,12 +9,12 @@ struct mp_arena {
     bool opened;
     char name[MP_MAX_NAME_BYTES + 1]; /* empty for the user's own */
     uint64_t size;
+    struct mp_descriptor memfd;
     struct mp_guard *guard; /* or NULL */
     struct mp_mapping mapping;
     _Atomic(char *) bytes;
 };
 
-void mp_arena_init(struct mp_arena *arena);
 /* Has the arena mapped in guard mode. Fails once it is mapped without. */
 bool mp_arena_guard(struct mp_arena *arena, struct mp_error *error);
 /* Fails once the arena is opened. */

@@ -13,16 +13,15 @@ const char *memplan_version(void)
 
 static memplan_connection *new_connection(struct mp_error *error)
 {
+    if (!mp_watch_forks(error))
+        return NULL;
     memplan_connection *connection = calloc(1, sizeof *connection);
     if (!connection) {
         mp_fail_allocation(error);
         return NULL;
     }
-    if (!mp_channel_init(&connection->channel, error)) {
-        free(connection);
-        return NULL;
-    }
-    mp_arena_init(&connection->arena);
+    mp_channel_init(&connection->channel);
+    connection->arena = (struct mp_arena){.lock = PTHREAD_MUTEX_INITIALIZER};
     atomic_init(&connection->references, 1);
     return connection;
 }
@@ -37,7 +36,7 @@ void mp_connection_unref(memplan_connection *connection)
 {
     if (!connection || atomic_fetch_sub(&connection->references, 1) > 1)
         return;
-    bool forked = connection->channel.descriptors.forked;
+    bool forked = mp_channel_is_inherited(&connection->channel);
     /* The mapping goes before the lifeline, after which the bytes may be someone else's. */
     if (!forked)
         mp_arena_close(&connection->arena);
@@ -79,8 +78,7 @@ memplan_connection *memplan_connect(const char *socket_path, memplan_error **err
     struct mp_error failure;
     memplan_connection *connection = new_connection(&failure);
     if (connection &&
-        mp_dial(socket_path, &connection->channel.address, &connection->channel.descriptors,
-                &failure) &&
+        mp_dial(socket_path, &connection->channel.address, &connection->channel.socket, &failure) &&
         greet(connection, &failure))
         return connection;
     mp_connection_unref(connection);
@@ -90,8 +88,8 @@ memplan_connection *memplan_connect(const char *socket_path, memplan_error **err
 static bool start_and_greet(memplan_connection *connection, const char *program,
                             struct mp_error *error)
 {
-    if (!mp_private_daemon_start(program, &connection->channel.descriptors,
-                                 &connection->private_daemon, error))
+    if (!mp_private_daemon_start(program, &connection->channel.socket, &connection->private_daemon,
+                                 error))
         return false;
     return greet(connection, error) ||
            mp_fail(error, error->code, "cannot use the private daemon %s: %s",
@@ -117,7 +115,7 @@ void memplan_disconnect(memplan_connection *connection)
 void memplan_cancel(memplan_connection *connection)
 {
     if (connection)
-        mp_channel_cancel(&connection->channel);
+        mp_channel_cancel(&connection->channel, NULL);
 }
 
 bool memplan_guard(memplan_connection *connection, memplan_error **error)

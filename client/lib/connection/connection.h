@@ -1,4 +1,18 @@
-/* A connection: its channel, its arena, and its private daemon if it has one. */
+/*
+ * A connection: its channel, its arena, and its private daemon if it has one.
+ *
+ * Each descriptor has one owner at a time. One that comes with a reply is the inbox's until the
+ * reply is whole, then the call's, and is closed with the call unless its last owner has taken it.
+ *
+ *                 last owner   a resume      a forked child   closed
+ *     socket      channel      replaces it   closes it        with the connection
+ *     lifeline    channel      keeps it      closes it        with the connection, once unmapped
+ *     memfd       arena        keeps it      closes it        with the connection
+ *     tether      region       keeps it      keeps it         with the region, once unmapped
+ *
+ * A break only shuts the socket down. The next dial, which waits until nobody reads or sends,
+ * closes it and empties the inbox. The connection ends with its last reference.
+ */
 #pragma once
 
 #include "client/lib/connection/arena.h"
@@ -9,7 +23,7 @@
 
 struct memplan_connection {
     atomic_size_t references; /* the user's, each region's and each call's */
-    atomic_uint requests;     /* the pollable ones */
+    atomic_uint requests;     /* those that the user polls */
     struct mp_channel channel;
     struct mp_arena arena;
     pid_t private_daemon; /* or 0 */

@@ -49,8 +49,8 @@ static bool read_rows(memplan_table *table, const char *rows_key, struct mp_erro
     return true;
 }
 
-static memplan_table *request_table(memplan_connection *connection, const char *method,
-                                    const char *rows_key, memplan_error **error)
+static memplan_table *fetch_table(memplan_connection *connection, const char *method,
+                                  const char *rows_key, memplan_error **error)
 {
     struct mp_error failure;
     if (!mp_given(connection, "connection", &failure))
@@ -67,22 +67,22 @@ static memplan_table *request_table(memplan_connection *connection, const char *
 
 memplan_table *memplan_status(memplan_connection *connection, memplan_error **error)
 {
-    return request_table(connection, "status", NULL, error);
+    return fetch_table(connection, "status", NULL, error);
 }
 
 memplan_table *memplan_list_regions(memplan_connection *connection, memplan_error **error)
 {
-    return request_table(connection, "regions", "regions", error);
+    return fetch_table(connection, "regions", "regions", error);
 }
 
 memplan_table *memplan_list_holds(memplan_connection *connection, memplan_error **error)
 {
-    return request_table(connection, "holds", "holds", error);
+    return fetch_table(connection, "holds", "holds", error);
 }
 
 memplan_table *memplan_list_clients(memplan_connection *connection, memplan_error **error)
 {
-    return request_table(connection, "clients", "clients", error);
+    return fetch_table(connection, "clients", "clients", error);
 }
 
 void memplan_table_free(memplan_table *table)

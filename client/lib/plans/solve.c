@@ -27,7 +27,7 @@ static memplan_plan *send_graph(memplan_connection *connection, struct mp_call *
     struct mp_writer graph = {0};
     mp_put_graph_draft(&graph, &problem->graph, &problem->content, problem->default_alignment);
     mp_put_encoded(mp_param(call, "graph"), graph.bytes, graph.size);
-    call->request.failed |= graph.failed;
+    call->outgoing.failed |= graph.failed;
     memplan_plan *plan =
         mp_perform(connection, call, error) ? mp_plan_from_full_reply(call, error) : NULL;
     if (plan) {
@@ -39,9 +39,9 @@ static memplan_plan *send_graph(memplan_connection *connection, struct mp_call *
     return plan;
 }
 
-static memplan_plan *request_plan(memplan_connection *connection, const char *method,
-                                  const memplan_problem *problem, put_options_fn *put_options,
-                                  const memplan_options *options, memplan_error **error)
+static memplan_plan *fetch_plan(memplan_connection *connection, const char *method,
+                                const memplan_problem *problem, put_options_fn *put_options,
+                                const memplan_options *options, memplan_error **error)
 {
     struct mp_error failure;
     if (!mp_given(connection, "connection", &failure) || !mp_problem_is_whole(problem, &failure))
@@ -58,7 +58,7 @@ static memplan_plan *request_plan(memplan_connection *connection, const char *me
 memplan_plan *memplan_solve(memplan_connection *connection, const memplan_problem *problem,
                             const memplan_options *options, memplan_error **error)
 {
-    return request_plan(connection, "plan", problem, mp_put_plan_options, options, error);
+    return fetch_plan(connection, "plan", problem, mp_put_plan_options, options, error);
 }
 
 memplan_plan *memplan_verify(memplan_connection *connection, const memplan_problem *problem,
@@ -70,7 +70,7 @@ memplan_plan *memplan_verify(memplan_connection *connection, const memplan_probl
     if (problem->form == MP_GRAPH)
         return mp_refuse(error, MP_INVALID,
                          "a graph has no offsets to verify; plan it with memplan_solve");
-    return request_plan(connection, "verify", problem, mp_put_verify_options, options, error);
+    return fetch_plan(connection, "verify", problem, mp_put_verify_options, options, error);
 }
 
 static void put_sent_graph(struct mp_call *call, const memplan_plan *plan)
@@ -80,7 +80,7 @@ static void put_sent_graph(struct mp_call *call, const memplan_plan *plan)
         return;
     mp_put_array(mp_param(call, "sequence"), plan->graph.op_count);
     for (size_t i = 0; i < plan->graph.op_count; i++)
-        mp_put_number(&call->request, plan->graph.sequence[i]);
+        mp_put_number(&call->outgoing, plan->graph.sequence[i]);
 }
 
 bool mp_begin_resend(memplan_connection *connection, struct mp_call *call, const memplan_plan *plan,

@@ -6,17 +6,16 @@
 #include <string.h>
 #include <sys/mman.h>
 
-void mp_begin_tether(const memplan_region *region, struct mp_call *call,
-                     struct mp_descriptors *landing)
+void mp_begin_tether(const memplan_region *region, struct mp_call *call)
 {
     mp_begin(region->connection, call, "tether");
     mp_put_number(mp_param(call, "region"), region->hold);
-    call->tether = &landing->lifeline;
 }
 
-bool mp_adopt_tether(memplan_region *region, struct mp_descriptors *landing, struct mp_error *error)
+bool mp_adopt_tether(memplan_region *region, struct mp_call *call, struct mp_error *error)
 {
-    if (landing->lifeline < 0)
+    struct mp_descriptor *tether = &call->attached[MP_ATTACHED_TETHER];
+    if (!tether->is_open)
         return mp_fail(error, MP_UNAVAILABLE,
                        "the published region's descriptor did not arrive, as when a process has "
                        "too many open files; close some and try again");
@@ -24,7 +23,7 @@ bool mp_adopt_tether(memplan_region *region, struct mp_descriptors *landing, str
     int cause =
         madvise(region->own.range->start, region->own.range->size, MADV_DOFORK) < 0 ? errno : 0;
     if (cause == 0)
-        mp_move_descriptor(&landing->lifeline, &region->tether);
+        mp_region_set_tether(region, mp_descriptor_disown(tether));
     mp_allow_forks();
     return cause == 0 ||
            mp_fail(error, MP_NO_MEMORY, "cannot let children inherit the published region: %s",
@@ -33,15 +32,9 @@ bool mp_adopt_tether(memplan_region *region, struct mp_descriptors *landing, str
 
 static bool tether(memplan_region *region, struct mp_error *error)
 {
-    struct mp_descriptors landing;
-    if (!mp_descriptors_init(&landing, error))
-        return false;
     MP_AUTO_CALL struct mp_call call = {0};
-    mp_begin_tether(region, &call, &landing);
-    bool tethered =
-        mp_perform(region->connection, &call, error) && mp_adopt_tether(region, &landing, error);
-    mp_descriptors_close(&landing);
-    return tethered;
+    mp_begin_tether(region, &call);
+    return mp_perform(region->connection, &call, error) && mp_adopt_tether(region, &call, error);
 }
 
 /* Protects first, so that no write can land once others see the bytes. */
@@ -100,8 +93,8 @@ static bool copy_on_write(memplan_region *region, struct mp_error *error)
     int cause = 0;
     mp_hold_off_forks();
     if (!region->copies_on_write)
-        cause = mp_mapping_make_private(&region->own, channel->descriptors.arena, region->base,
-                                        (size_t)region->length);
+        cause = mp_mapping_make_private(&region->own, mp_fd(&region->connection->arena.memfd),
+                                        region->base, (size_t)region->length);
     region->copies_on_write = cause == 0;
     mp_allow_forks();
     return cause == 0 || mp_fail(error, MP_NO_MEMORY,

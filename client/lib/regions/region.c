@@ -67,7 +67,7 @@ static bool check_bounds(memplan_region *region, struct mp_error *error)
 static bool map_apart(memplan_region *region, struct mp_error *error)
 {
     int cause =
-        mp_mapping_open(&region->own, region->connection->channel.descriptors.arena, region->base,
+        mp_mapping_open(&region->own, mp_fd(&region->connection->arena.memfd), region->base,
                         region->length, region->published ? PROT_READ : PROT_READ | PROT_WRITE);
     region->data = region->own.bytes;
     return cause == 0 ||
@@ -93,7 +93,14 @@ bool mp_region_map(memplan_region *region, bool draft, struct mp_error *error)
 
 static bool is_in_child(const memplan_region *region)
 {
-    return region->connection->channel.descriptors.forked;
+    return mp_channel_is_inherited(&region->connection->channel);
+}
+
+void mp_region_set_tether(memplan_region *region, int tether)
+{
+    if (region->tether >= 0)
+        close(region->tether);
+    region->tether = tether;
 }
 
 /* The mapping goes before the tether, after which the bytes may be someone else's. */
@@ -101,7 +108,7 @@ static void unmap_own(memplan_region *region, struct mp_guard *guard)
 {
     mp_hold_off_forks();
     mp_mapping_blank(&region->own);
-    mp_move_descriptor(&region->tether, NULL);
+    mp_region_set_tether(region, -1);
     mp_allow_forks();
     if (guard)
         mp_guard_retire(guard, &region->own);

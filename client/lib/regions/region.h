@@ -19,17 +19,18 @@ struct memplan_region {
      * inherits it, never concern another handle or the next user of those bytes.
      */
     struct mp_mapping own;
-    int tether; /* or -1; once set, a child inherits both. Changed with forks held off. */
+    int tether; /* or -1; once set, a child inherits both. */
 };
 
-/* One with no hold yet. It is made before the request, so that lack of memory cannot lose a hold.
- */
+/* One with no hold yet. It is made before the call, so that lack of memory cannot lose a hold. */
 memplan_region *mp_region_new(memplan_connection *connection, struct mp_error *error);
 /* Takes the hold that a reply grants. */
 bool mp_region_read_grant(memplan_region *region, const struct mp_call *call,
                           struct mp_error *error);
 /* With the grant and the plan in place, makes the bytes accessible. */
 bool mp_region_map(memplan_region *region, bool draft, struct mp_error *error);
+/* With forks held off. Closes the one that was there. */
+void mp_region_set_tether(memplan_region *region, int tether);
 memplan_region *mp_region_ref(memplan_region *region);
 /* As memplan_release, but never refused. The last reference ends the hold. */
 bool mp_region_unref(memplan_region *region, memplan_error **error);

@@ -26,7 +26,7 @@ static bool wants_draft(const struct mp_wish *wish)
 }
 
 bool mp_request_open(struct mp_request *request, memplan_connection *connection,
-                     const struct mp_wish *wish, bool pollable)
+                     const struct mp_wish *wish)
 {
     *request = (struct mp_request){.wish = *wish};
     struct mp_error *error = &request->failure;
@@ -42,10 +42,7 @@ bool mp_request_open(struct mp_request *request, memplan_connection *connection,
         request->region->plan = memplan_plan_copy(wish->plan);
     if (may_be_published(wish))
         channel_of(request)->tethers_expected++;
-    if (!pollable && !may_be_published(wish))
-        return true;
-    request->has_descriptors = mp_descriptors_init(&request->descriptors, error);
-    return request->has_descriptors;
+    return true;
 }
 
 /* Cuts add up over the steps, or a reserve that kills the daemon would be asked for ever. */
@@ -61,9 +58,8 @@ static bool send_step(struct mp_request *request, enum mp_step step)
     struct mp_call *call = &request->call;
     /* A memplan_cancel during an earlier step still counts. */
     call->earlier_cancellations = request->earlier_cancellations;
-    if (request->has_descriptors && request->descriptors.bell >= 0)
-        call->polled = &request->descriptors;
-    if (!mp_channel_send(channel_of(request), &request->caller, call, &request->failure))
+    call->poller = request->poller;
+    if (!mp_channel_send(channel_of(request), call, &request->failure))
         return false;
     request->step = step;
     return true;
@@ -105,7 +101,7 @@ static void resend_if_forgotten(struct mp_request *request)
 {
     const memplan_region *region = request->region;
     /* Every restart forgets the plans that no region has. */
-    if (request->caller.delayed)
+    if (request->call.delayed)
         request->resends = 0;
     if (request->failure.code == MP_NOT_FOUND && region->plan && request->resends++ < MAX_RESENDS &&
         mp_begin_resend(region->connection, fresh_call(request), region->plan, &request->failure))
@@ -129,7 +125,7 @@ static void after_grant(struct mp_request *request)
     if (!accept_grant(request, &request->failure))
         return;
     if (request->region->published) {
-        mp_begin_tether(request->region, fresh_call(request), &request->descriptors);
+        mp_begin_tether(request->region, fresh_call(request));
         send_step(request, MP_STEP_TETHER);
     } else {
         request->granted = true;
@@ -139,7 +135,7 @@ static void after_grant(struct mp_request *request)
 static bool collect(struct mp_request *request)
 {
     request->step = MP_STEP_NONE;
-    return mp_channel_collect(channel_of(request), &request->caller, &request->failure);
+    return mp_channel_collect(channel_of(request), &request->call, &request->failure);
 }
 
 void mp_request_advance(struct mp_request *request)
@@ -152,8 +148,7 @@ void mp_request_advance(struct mp_request *request)
     } else if (step == MP_STEP_ASK) {
         after_grant(request);
     } else if (step == MP_STEP_TETHER) {
-        request->granted =
-            mp_adopt_tether(request->region, &request->descriptors, &request->failure);
+        request->granted = mp_adopt_tether(request->region, &request->call, &request->failure);
     } else if (mp_read_resent_id(&request->call, plan_id, &request->failure)) {
         ask_to_reserve(request, plan_id);
     }
@@ -165,7 +160,7 @@ void mp_request_abandon(struct mp_request *request)
     request->granted = false;
     if (step == MP_STEP_NONE)
         return;
-    mp_channel_withdraw(channel_of(request), &request->caller);
+    mp_channel_cancel(channel_of(request), &request->call);
     if (collect(request) && step == MP_STEP_ASK)
         mp_region_read_grant(request->region, &request->call, &request->failure);
 }
@@ -173,8 +168,6 @@ void mp_request_abandon(struct mp_request *request)
 memplan_region *mp_request_close(struct mp_request *request, memplan_error **error)
 {
     mp_call_clear(&request->call);
-    if (request->has_descriptors)
-        mp_descriptors_close(&request->descriptors);
     if (request->region && may_be_published(&request->wish))
         channel_of(request)->tethers_expected--;
     if (request->granted)
@@ -187,7 +180,7 @@ static memplan_region *obtain(memplan_connection *connection, const struct mp_wi
                               memplan_error **error)
 {
     struct mp_request request;
-    if (mp_request_open(&request, connection, wish, false) && mp_request_start(&request))
+    if (mp_request_open(&request, connection, wish) && mp_request_start(&request))
         while (request.step != MP_STEP_NONE)
             mp_request_advance(&request);
     return mp_request_close(&request, error);

@@ -1,4 +1,4 @@
-/* Getting a region, as a series of calls that may be awaited or polled. */
+/* A request is the getting of a region: a series of calls, which may be awaited or polled. */
 #pragma once
 
 #include "client/lib/connection/options.h"
@@ -30,22 +30,20 @@ enum mp_step {
 struct mp_request {
     struct mp_wish wish;
     memplan_region *region;
-    bool has_descriptors;
-    struct mp_descriptors descriptors; /* the tether on its way, and what a poller needs */
+    const struct mp_poller *poller; /* or NULL */
     uint64_t earlier_cancellations;
     uint64_t wait_ends_at; /* 0 before the first reserve that waits */
     unsigned resends;
 
     enum mp_step step;
     struct mp_call call;
-    struct mp_caller caller;
     bool granted; /* the outcome, once the step is MP_STEP_NONE */
     struct mp_error failure;
 };
 
 /* Sends nothing yet. On failure too, the request must be closed. */
 bool mp_request_open(struct mp_request *request, memplan_connection *connection,
-                     const struct mp_wish *wish, bool pollable);
+                     const struct mp_wish *wish);
 /* Sends the first call. The wish's name and options must last from now on. */
 bool mp_request_start(struct mp_request *request);
 /* Awaits the reply to the call under way, and sends the next call if one is needed. */

@@ -1,45 +1,23 @@
-/*
- * Requests for a caller's own event loop. With no thread of the library's to read the socket, the
- * descriptor is an epoll of the socket, a bell that is rung by whoever reads the reply, and a timer
- * that stands in for the socket during an outage.
- */
+/* Requests for a caller's own event loop. */
 #include "client/lib/base/errors.h"
 #include "client/lib/regions/request.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
 
 struct memplan_request {
     struct mp_request state;
+    struct mp_poller poller;
     memplan_options options;
     char name[];
 };
 
-static bool watch(int poller, int descriptor)
+static bool make_descriptor(memplan_request *request)
 {
-    return epoll_ctl(poller, EPOLL_CTL_ADD, descriptor, &(struct epoll_event){.events = EPOLLIN}) ==
-           0;
-}
-
-static bool make_descriptor(struct mp_request *state)
-{
-    struct mp_descriptors *own = &state->descriptors;
-    mp_hold_off_forks();
-    own->poller = epoll_create1(EPOLL_CLOEXEC);
-    if (own->poller >= 0)
-        own->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (own->bell >= 0)
-        own->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    bool made = own->timer >= 0 && watch(own->poller, own->bell) && watch(own->poller, own->timer);
-    int cause = errno;
-    mp_allow_forks();
-    return made ||
-           mp_fail(&state->failure, MP_UNAVAILABLE,
+    request->state.poller = &request->poller;
+    int cause = mp_poller_open(&request->poller);
+    return cause == 0 ||
+           mp_fail(&request->state.failure, MP_UNAVAILABLE,
                    "cannot make the request's descriptor: %s; check `ulimit -n`", strerror(cause));
 }
 
@@ -54,7 +32,8 @@ static bool count_in(struct mp_request *state)
 
 static memplan_region *end(memplan_request *request, memplan_error **error)
 {
-    if (request->state.has_descriptors)
+    mp_poller_close(&request->poller);
+    if (request->state.region)
         request->state.region->connection->requests--;
     memplan_region *region = mp_request_close(&request->state, error);
     free(request);
@@ -65,7 +44,7 @@ static memplan_request *begin(memplan_connection *connection, struct mp_wish wis
                               memplan_error **error)
 {
     size_t name_size = wish.name ? strlen(wish.name) + 1 : 0;
-    memplan_request *request = malloc(sizeof *request + name_size);
+    memplan_request *request = calloc(1, sizeof *request + name_size);
     if (!request)
         return mp_refuse_allocation(error);
     if (wish.name)
@@ -73,8 +52,8 @@ static memplan_request *begin(memplan_connection *connection, struct mp_wish wis
     if (wish.options)
         wish.options = memcpy(&request->options, wish.options, sizeof request->options);
     struct mp_request *state = &request->state;
-    if (mp_request_open(state, connection, &wish, true) && count_in(state) &&
-        make_descriptor(state) && mp_request_start(state))
+    if (mp_request_open(state, connection, &wish) && count_in(state) && make_descriptor(request) &&
+        mp_request_start(state))
         return request;
     end(request, error);
     return NULL;
@@ -103,7 +82,7 @@ memplan_request *memplan_request_get_or_create(memplan_connection *connection,
 
 int memplan_request_descriptor(const memplan_request *request)
 {
-    return request ? request->state.descriptors.poller : -1;
+    return request ? mp_fd(&request->poller.epoll) : -1;
 }
 
 bool memplan_request_ready(memplan_request *request)
@@ -112,15 +91,14 @@ bool memplan_request_ready(memplan_request *request)
         return true;
     struct mp_request *state = &request->state;
     while (state->step != MP_STEP_NONE) {
-        uint64_t ticks;
-        (void)!read(state->descriptors.timer, &ticks, sizeof ticks);
-        if (!mp_channel_poll(&state->region->connection->channel, &state->caller))
+        mp_poller_take_ticks(&request->poller);
+        if (!mp_channel_poll(&state->region->connection->channel, &state->call))
             return false;
         /* Silence the bell before a next call can ring it, and leave it ringing for the outcome. */
-        eventfd_read(state->descriptors.bell, &(eventfd_t){0});
+        mp_poller_silence(&request->poller);
         mp_request_advance(state);
         if (state->step == MP_STEP_NONE)
-            eventfd_write(state->descriptors.bell, 1);
+            mp_poller_ring(&request->poller);
     }
     return true;
 }

@@ -1,6 +1,4 @@
 /* Starting runs, and beginning and ending their ops. */
-#include "client/lib/runs/run.h"
-
 #include "client/lib/base/errors.h"
 #include "client/lib/runs/run_wait.h"
 
@@ -11,14 +9,14 @@
 
 static bool is_usable(const memplan_participant *self)
 {
-    return self && !self->descriptors.forked;
+    return self && self->memfd.is_open;
 }
 
 static bool check_participant(const memplan_participant *self, struct mp_error *error)
 {
     if (!mp_given(self, "participant", error))
         return false;
-    if (self->descriptors.forked)
+    if (!self->memfd.is_open)
         return mp_fail(error, MP_UNAVAILABLE,
                        "the participant belongs to the parent process; join anew after a fork");
     return !self->pages->fault || mp_run_check_fault(self, error);

@@ -1,7 +1,7 @@
 /* Sleeping on a word of a run's pages, with an eye on the clock and on the other participants. */
 #pragma once
 
-#include "client/lib/runs/run.h"
+#include "client/lib/runs/participant.h"
 
 /* One call's waiting, on however many words. Set `timeout_ms` and leave the rest zero. */
 struct mp_run_wait {

@@ -69,27 +69,29 @@ bool mp_message_reply_id(const struct mp_message *message, uint64_t *id)
 void mp_call_begin(struct mp_call *call, uint64_t id, const char *method)
 {
     call->id = id;
-    call->params = mp_put_request(&call->request, id, method);
+    call->params = mp_put_request(&call->outgoing, id, method);
 }
 
 void mp_call_clear(struct mp_call *call)
 {
-    mp_writer_clear(&call->request);
+    mp_writer_clear(&call->outgoing);
     mp_message_clear(&call->reply);
+    for (size_t i = 0; i < MP_ATTACHMENTS; i++)
+        mp_descriptor_close(&call->attached[i]);
 }
 
 static void rewrite_wait(struct mp_call *call, uint64_t milliseconds)
 {
     uint64_t encoded = htobe64(milliseconds);
-    if (call->wait_position && !call->request.failed)
-        memcpy(call->request.bytes + call->wait_position, &encoded, sizeof encoded);
+    if (call->wait_position && !call->outgoing.failed)
+        memcpy(call->outgoing.bytes + call->wait_position, &encoded, sizeof encoded);
 }
 
 /* The largest number takes the widest encoding, which has room for any other. */
 void mp_call_put_wait(struct mp_call *call, uint64_t milliseconds)
 {
     mp_put_number(mp_param(call, "wait_ms"), MP_MAX_NUMBER);
-    call->wait_position = call->request.size - sizeof milliseconds;
+    call->wait_position = call->outgoing.size - sizeof milliseconds;
     call->wait_ends_at = mp_now_ms() + milliseconds;
     rewrite_wait(call, milliseconds);
 }
@@ -101,14 +103,14 @@ void mp_call_shorten_wait(struct mp_call *call)
     rewrite_wait(call, call->wait_ends_at > now ? call->wait_ends_at - now : 1);
 }
 
-bool mp_call_check_request(const struct mp_call *call, struct mp_error *error)
+bool mp_call_check_outgoing(const struct mp_call *call, struct mp_error *error)
 {
-    if (call->request.size > MP_MAX_MESSAGE_BYTES)
+    if (call->outgoing.size > MP_MAX_MESSAGE_BYTES)
         return mp_fail(error, MP_TOO_LARGE,
                        "the request takes %zu bytes, and a message may have at most 128 MiB; "
                        "use shorter ids or fewer buffers",
-                       call->request.size);
-    return !call->request.failed || mp_fail_allocation(error);
+                       call->outgoing.size);
+    return !call->outgoing.failed || mp_fail_allocation(error);
 }
 
 static bool read_map(const msgpack_object *map, const char *what, const struct mp_field *fields,

@@ -1,32 +1,56 @@
-/* One request and its reply. */
+/* One message to the daemon, and its reply. */
 #pragma once
 
 #include "client/lib/transport/inbox.h"
+#include "client/lib/transport/poller.h"
 #include "memplan.h"
 #include "proto/reader.h"
 #include "proto/writer.h"
 
-/* All zero is empty. It does not move once begun, since `params` points into it. */
+#include <pthread.h>
+
+/* Places in a call's `attached`: for `open`, and for `tether`. */
+enum {
+    MP_ATTACHED_MEMFD = 0,
+    MP_ATTACHED_LIFELINE = 1,
+    MP_ATTACHED_TETHER = 0
+};
+
+struct mp_progress {
+    uint64_t id, peak, bound, elapsed_ms;
+};
+
+/* All zero is empty. It is sent once, and does not move once begun. */
 struct mp_call {
     uint64_t id; /* never repeats on a connection, so it serves as `seq` too */
-    struct mp_writer request;
+    struct mp_writer outgoing;
     struct mp_map params;
     struct mp_message reply;
+    struct mp_descriptor attached[MP_ATTACHMENTS]; /* came with the reply */
 
     bool cancellable;
     uint64_t earlier_cancellations;   /* the channel's count when the call began */
     memplan_progress_fn *on_progress; /* or NULL */
     void *progress_context;
-    int *tether; /* or NULL: where the reply's descriptor goes, in an mp_descriptors */
-    const struct mp_descriptors *polled; /* or NULL: those of a pollable request */
-    bool opens;                          /* the reply has the token to resume with */
-    size_t wait_position;                /* of `wait_ms` in the request, or 0 */
+    const struct mp_poller *poller; /* or NULL */
+    bool opens;                     /* the reply has the token and the lifeline */
+    size_t wait_position;           /* of `wait_ms` in `outgoing`, or 0 */
     uint64_t wait_ends_at;
     unsigned cuts; /* how often the stream broke under it */
-};
 
-struct mp_progress {
-    uint64_t id, peak, bound, elapsed_ms;
+    /* The channel's, under its lock, from the sending until the reply is collected. */
+    bool sent, cancelled; /* on the present stream */
+    bool sending;         /* a thread is using `outgoing` */
+    bool unwanted, answered;
+    bool delayed;   /* it has met an outage */
+    bool listening; /* a thread will take the reader's role if woken */
+    bool has_progress;
+    uint64_t sent_at;        /* kept only for a wait */
+    uint64_t gives_up_at;    /* during an outage */
+    struct mp_error failure; /* MP_OK unless it was given up */
+    struct mp_progress progress;
+    pthread_cond_t wake;
+    TAILQ_ENTRY(mp_call) link;
 };
 
 void mp_call_begin(struct mp_call *call, uint64_t id, const char *method);
@@ -42,8 +66,8 @@ void mp_call_put_wait(struct mp_call *call, uint64_t milliseconds);
 /* Rewrites any `wait_ms` as the time that is left. */
 void mp_call_shorten_wait(struct mp_call *call);
 
-/* Whether the request was written whole and is within the protocol's limit. */
-bool mp_call_check_request(const struct mp_call *call, struct mp_error *error);
+/* Whether `outgoing` was written whole and is within the protocol's limit. */
+bool mp_call_check_outgoing(const struct mp_call *call, struct mp_error *error);
 /* Fails with the daemon's error if the reply is one. */
 bool mp_call_check_reply(const struct mp_call *call, struct mp_error *error);
 const msgpack_object *mp_call_result(const struct mp_call *call);

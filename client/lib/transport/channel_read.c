@@ -1,12 +1,12 @@
-/* The reader's role: from the socket to the callers. */
-#include "client/lib/transport/channel_parts.h"
+#include "client/lib/transport/channel_read.h"
 
-static struct mp_caller *find_unanswered(const struct mp_channel *channel, uint64_t id)
+#include "client/lib/transport/channel_resume.h"
+
+static struct mp_call *find_unanswered(const struct mp_channel *channel, uint64_t id)
 {
-    for (struct mp_caller *caller = TAILQ_FIRST(&channel->callers); caller;
-         caller = TAILQ_NEXT(caller, link))
-        if (caller->call->id == id && !mp_caller_is_over(caller))
-            return caller;
+    MP_FOR_CALLS (call, channel)
+        if (call->id == id && !mp_call_is_over(call))
+            return call;
     return NULL;
 }
 
@@ -14,51 +14,52 @@ static struct mp_caller *find_unanswered(const struct mp_channel *channel, uint6
 static void deliver_notification(struct mp_channel *channel, const struct mp_message *message)
 {
     struct mp_progress progress;
-    struct mp_caller *caller =
+    struct mp_call *call =
         mp_message_progress(message, &progress) ? find_unanswered(channel, progress.id) : NULL;
-    if (caller && caller->call->on_progress) {
-        caller->progress = progress;
-        caller->has_progress = true;
-        pthread_cond_signal(&caller->wake);
+    if (call && call->on_progress) {
+        call->progress = progress;
+        call->has_progress = true;
+        pthread_cond_signal(&call->wake);
     }
 }
 
-/* The stream may break before the caller of `open` runs again, so the reader takes the token. */
-static void keep_token(struct mp_channel *channel, const struct mp_call *call)
+/* The stream may break before the caller of `open` runs again, so the reader takes these. */
+static void keep_token_and_lifeline(struct mp_channel *channel, struct mp_call *call)
 {
     struct mp_error ignored;
     msgpack_object_str token;
     const struct mp_field fields[] = {{"token", MP_TEXT, &token, MP_REQUIRED}, {0}};
     channel->opened =
         mp_call_read(call, fields, &ignored) && mp_read_key(token, channel->token, &ignored);
+    if (channel->opened)
+        mp_descriptor_move(&call->attached[MP_ATTACHED_LIFELINE], &channel->lifeline);
 }
 
-static void answer(struct mp_channel *channel, struct mp_caller *caller, struct mp_message *message)
+static void answer(struct mp_channel *channel, struct mp_call *call, struct mp_message *message)
 {
-    caller->call->reply = *message;
+    call->reply = *message;
     *message = (struct mp_message){0};
-    if (caller->call->opens)
-        keep_token(channel, caller->call);
-    caller->answered = true;
-    mp_caller_wake(caller);
+    if (call->opens)
+        keep_token_and_lifeline(channel, call);
+    call->answered = true;
+    mp_call_wake(call);
 }
 
-/* Moves a message to its caller. */
+/* Moves a message to its call. */
 static bool deliver(struct mp_channel *channel, struct mp_message *message, struct mp_error *error)
 {
     uint64_t id;
     bool is_reply = mp_message_reply_id(message, &id);
-    struct mp_caller *caller = is_reply ? find_unanswered(channel, id) : NULL;
-    mp_inbox_pass_tether(&channel->inbox, &channel->descriptors,
-                         caller ? caller->call->tether : NULL);
+    struct mp_call *call = is_reply ? find_unanswered(channel, id) : NULL;
+    mp_inbox_pass_attached(&channel->inbox, call ? call->attached : NULL);
     if (mp_message_is_notification(message))
         deliver_notification(channel, message);
     else if (!is_reply)
         return mp_fail_reply(error, "it is not MessagePack-RPC");
     else if (channel->state == MP_STREAM_GREETING && id == channel->outage.greeting_id)
         mp_channel_take_greeting(channel, &(struct mp_call){.reply = *message});
-    else if (caller)
-        answer(channel, caller, message);
+    else if (call)
+        answer(channel, call, message);
     else if (id != MP_CANCEL_ID)
         return mp_fail_reply(error, "it answers no request");
     return true;
@@ -82,13 +83,14 @@ static bool deliver_all(struct mp_channel *channel, struct mp_error *error)
     }
 }
 
-bool mp_channel_read_once(struct mp_channel *channel, enum mp_receiving how)
+/* Tells whether any bytes came. */
+static bool read_once(struct mp_channel *channel, enum mp_receiving how)
 {
     struct mp_error failure;
     channel->has_reader = true;
     pthread_mutex_unlock(&channel->lock);
     size_t before = channel->inbox.size;
-    bool filled = mp_inbox_fill(&channel->inbox, &channel->descriptors, how, &failure);
+    bool filled = mp_inbox_fill(&channel->inbox, mp_fd(&channel->socket), how, &failure);
     bool arrived = channel->inbox.size > before;
     bool healthy = filled && deliver_all(channel, &failure);
     pthread_mutex_lock(&channel->lock);
@@ -100,16 +102,18 @@ bool mp_channel_read_once(struct mp_channel *channel, enum mp_receiving how)
     return arrived;
 }
 
-static bool has_stream(const struct mp_channel *channel)
+void mp_channel_await_bytes(struct mp_channel *channel)
 {
-    return channel->state == MP_STREAM_UP || channel->state == MP_STREAM_GREETING;
+    bool plain = channel->opened && !channel->tethers_expected;
+    read_once(channel, plain ? MP_RECEIVE_PLAIN : MP_RECEIVE_ALL);
 }
 
 void mp_channel_read_arrived(struct mp_channel *channel)
 {
     if (channel->has_reader)
         return;
-    while (has_stream(channel) && mp_channel_read_once(channel, MP_RECEIVE_NOW))
+    while ((channel->state == MP_STREAM_UP || channel->state == MP_STREAM_GREETING) &&
+           read_once(channel, MP_RECEIVE_NOW))
         continue;
     mp_channel_pass_on_reading(channel);
 }

@@ -1,10 +1,7 @@
-/*
- * Outages: a broken stream is dialled again and greeted, and then the unanswered calls are due once
- * more. No step blocks, so a thread that waits and an event loop that polls can both drive it.
- */
-#include "client/lib/transport/channel_parts.h"
+#include "client/lib/transport/channel_resume.h"
 
 #include "client/lib/base/clock.h"
+#include "client/lib/transport/dial.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -14,7 +11,7 @@
 enum {
     PATIENCE_MS = MEMPLAN_RECONNECT_SECONDS * 1000,
     LONGEST_PAUSE_MS = 100,
-    /* A request that was under way at so many breaks may be their cause. */
+    /* A call that was under way at so many breaks may be their cause. */
     MAX_CUTS = 10,
     /* A wait that lasted this long was only sitting in the queue. */
     HARMLESS_WAIT_MS = 1000
@@ -25,42 +22,45 @@ static const struct mp_error turned_away = {
     "the daemon closed the connection each time before answering, as it does when a user has too "
     "many; see its log"};
 
-static void fail_all(struct mp_channel *channel, const struct mp_error *failure)
+static const struct mp_error state_lost = {
+    MP_STATE_LOST, MP_NO_INDEX,
+    "the daemon stopped and lost its state; regions that you hold stay mapped and valid, but "
+    "connect anew for anything else"};
+
+/* Only shuts the socket, since the reader or the sender may still be using its number. */
+static void cut_stream(struct mp_channel *channel)
 {
-    for (struct mp_caller *caller = TAILQ_FIRST(&channel->callers); caller;
-         caller = TAILQ_NEXT(caller, link))
-        mp_caller_fail(caller, failure);
+    shutdown(mp_fd(&channel->socket), SHUT_RDWR);
+    channel->state = MP_STREAM_DOWN;
+}
+
+/* Those who call later start afresh. */
+static void give_up(struct mp_channel *channel, const struct mp_error *failure)
+{
+    cut_stream(channel);
+    channel->outage = (struct mp_outage){0};
+    MP_FOR_CALLS (call, channel)
+        mp_call_fail(call, failure);
 }
 
 void mp_channel_end(struct mp_channel *channel, const struct mp_error *failure)
 {
     if (channel->state == MP_STREAM_ENDED)
         return;
+    give_up(channel, failure);
     channel->state = MP_STREAM_ENDED;
     channel->failure = *failure;
-    shutdown(channel->descriptors.socket, SHUT_RDWR);
-    fail_all(channel, failure);
 }
 
-static void lose_state(struct mp_channel *channel)
+void mp_call_stall(struct mp_call *call)
 {
-    struct mp_error failure;
-    mp_fail(&failure, MP_STATE_LOST,
-            "the daemon stopped and lost its state; regions that you hold stay mapped and valid, "
-            "but connect anew for anything else");
-    mp_channel_end(channel, &failure);
+    call->delayed = true;
+    call->gives_up_at = mp_now_ms() + PATIENCE_MS;
 }
 
-void mp_caller_stall(struct mp_caller *caller)
+static void count_cut(struct mp_call *call)
 {
-    caller->delayed = true;
-    caller->gives_up_at = mp_now_ms() + PATIENCE_MS;
-}
-
-static void count_cut(struct mp_caller *caller)
-{
-    struct mp_call *call = caller->call;
-    if (call->wait_position && mp_now_ms() - caller->sent_at >= HARMLESS_WAIT_MS)
+    if (call->wait_position && mp_now_ms() - call->sent_at >= HARMLESS_WAIT_MS)
         call->cuts = 0;
     if (++call->cuts < MAX_CUTS)
         return;
@@ -69,43 +69,30 @@ static void count_cut(struct mp_caller *caller)
             "the daemon closed the connection %d times during this request, so it is not sent "
             "again; see the daemon's log",
             MAX_CUTS);
-    mp_caller_fail(caller, &failure);
+    mp_call_fail(call, &failure);
 }
 
 static void begin_outage(struct mp_channel *channel)
 {
-    channel->state = MP_STREAM_DOWN;
+    cut_stream(channel);
     channel->outage = (struct mp_outage){0};
-    for (struct mp_caller *caller = TAILQ_FIRST(&channel->callers); caller;
-         caller = TAILQ_NEXT(caller, link)) {
-        if (caller->sent)
-            count_cut(caller);
-        caller->sent = caller->cancelled = false;
-        mp_caller_stall(caller);
-        mp_caller_watch(channel, caller);
+    MP_FOR_CALLS (call, channel) {
+        if (call->sent)
+            count_cut(call);
+        call->sent = call->cancelled = false;
+        mp_call_stall(call);
+        mp_call_watch(channel, call);
     }
-}
-
-/* Those who call later start afresh. */
-static void give_up(struct mp_channel *channel, const struct mp_error *failure)
-{
-    channel->state = MP_STREAM_DOWN;
-    channel->outage = (struct mp_outage){0};
-    shutdown(channel->descriptors.socket, SHUT_RDWR);
-    fail_all(channel, failure);
 }
 
 void mp_channel_break(struct mp_channel *channel, const struct mp_error *cause)
 {
     if (channel->address.sun_family != AF_UNIX) {
         mp_channel_end(channel, cause);
-        return;
-    }
-    shutdown(channel->descriptors.socket, SHUT_RDWR);
-    if (channel->state == MP_STREAM_UP) {
+    } else if (channel->state == MP_STREAM_UP) {
         begin_outage(channel);
     } else if (channel->state == MP_STREAM_GREETING) {
-        channel->state = MP_STREAM_DOWN;
+        cut_stream(channel);
         if (!channel->opened && ++channel->outage.cut_greetings == MAX_CUTS)
             give_up(channel, &turned_away);
     }
@@ -116,30 +103,13 @@ void mp_channel_take_greeting(struct mp_channel *channel, const struct mp_call *
     struct mp_error failure;
     if (mp_call_check_reply(greeting, &failure) && mp_call_check_version(greeting, &failure)) {
         channel->state = MP_STREAM_UP;
-        for (struct mp_caller *caller = TAILQ_FIRST(&channel->callers); caller;
-             caller = TAILQ_NEXT(caller, link))
-            mp_caller_watch(channel, caller);
+        MP_FOR_CALLS (call, channel)
+            mp_call_watch(channel, call);
     } else if (failure.code == MP_STATE_LOST) {
-        lose_state(channel);
+        mp_channel_end(channel, &state_lost);
     } else {
         give_up(channel, &failure);
     }
-}
-
-/* Half a reply is worthless, and so are the descriptors that came with it. */
-static void drop_remains(struct mp_channel *channel)
-{
-    struct mp_descriptors *descriptors = &channel->descriptors;
-    mp_inbox_clear(&channel->inbox);
-    mp_hold_off_forks();
-    mp_move_descriptor(&descriptors->socket, NULL);
-    mp_move_descriptor(&descriptors->head_tether, NULL);
-    mp_move_descriptor(&descriptors->tail_tether, NULL);
-    if (!channel->opened) {
-        mp_move_descriptor(&descriptors->arena, NULL);
-        mp_move_descriptor(&descriptors->lifeline, NULL);
-    }
-    mp_allow_forks();
 }
 
 /* It fits an empty socket. If it cannot be sent, the reader finds the stream broken. */
@@ -149,9 +119,9 @@ static void greet(struct mp_channel *channel)
     mp_channel_begin(channel, &call, channel->opened ? "open" : "hello");
     if (channel->opened)
         mp_put_text(mp_param(&call, "token"), channel->token);
-    int socket = channel->descriptors.socket;
-    if (call.request.failed || send(socket, call.request.bytes, call.request.size,
-                                    MSG_NOSIGNAL | MSG_DONTWAIT) != (ssize_t)call.request.size)
+    int socket = mp_fd(&channel->socket);
+    if (call.outgoing.failed || send(socket, call.outgoing.bytes, call.outgoing.size,
+                                     MSG_NOSIGNAL | MSG_DONTWAIT) != (ssize_t)call.outgoing.size)
         shutdown(socket, SHUT_RDWR);
     channel->outage.greeting_id = call.id;
     channel->state = MP_STREAM_GREETING;
@@ -165,8 +135,10 @@ static void dial_again(struct mp_channel *channel, uint64_t now)
     if (outage->pause_ms > LONGEST_PAUSE_MS)
         outage->pause_ms = LONGEST_PAUSE_MS;
     outage->next_dial_at = now + outage->pause_ms;
-    drop_remains(channel);
-    int cause = mp_redial(&channel->address, &channel->descriptors);
+    /* Half a reply is worthless, and so are the descriptors that came with it. */
+    mp_inbox_clear(&channel->inbox);
+    mp_descriptor_close(&channel->socket);
+    int cause = mp_redial(&channel->address, &channel->socket);
     if (cause == 0) {
         greet(channel);
     } else if (!channel->opened && cause != EAGAIN) {
@@ -178,12 +150,6 @@ static void dial_again(struct mp_channel *channel, uint64_t now)
     }
 }
 
-static bool lifeline_has_hung_up(const struct mp_channel *channel)
-{
-    struct pollfd lifeline = {.fd = channel->descriptors.lifeline};
-    return channel->opened && poll(&lifeline, 1, 0) > 0;
-}
-
 static void fail_overdue(struct mp_channel *channel, uint64_t now)
 {
     struct mp_error failure;
@@ -191,20 +157,18 @@ static void fail_overdue(struct mp_channel *channel, uint64_t now)
             "the daemon closed the connection and has not come back in %d s; regions that you "
             "hold stay valid, and the next call tries again",
             MEMPLAN_RECONNECT_SECONDS);
-    for (struct mp_caller *caller = TAILQ_FIRST(&channel->callers); caller;
-         caller = TAILQ_NEXT(caller, link))
-        if (now >= caller->gives_up_at)
-            mp_caller_fail(caller, &failure);
+    MP_FOR_CALLS (call, channel)
+        if (now >= call->gives_up_at)
+            mp_call_fail(call, &failure);
 }
 
 void mp_channel_mend(struct mp_channel *channel)
 {
-    if (channel->state == MP_STREAM_GREETING)
-        mp_channel_read_arrived(channel);
     if (channel->state == MP_STREAM_UP || channel->state == MP_STREAM_ENDED)
         return;
-    if (lifeline_has_hung_up(channel)) {
-        lose_state(channel);
+    struct pollfd hang_up = {.fd = mp_fd(&channel->lifeline)};
+    if (poll(&hang_up, 1, 0) > 0) {
+        mp_channel_end(channel, &state_lost);
         return;
     }
     uint64_t now = mp_now_ms();
@@ -217,7 +181,7 @@ void mp_channel_mend(struct mp_channel *channel)
 void mp_channel_sit_out(struct mp_channel *channel)
 {
     bool greeting = channel->state == MP_STREAM_GREETING;
-    struct pollfd socket = {.fd = greeting ? channel->descriptors.socket : -1, .events = POLLIN};
+    struct pollfd socket = {.fd = greeting ? mp_fd(&channel->socket) : -1, .events = POLLIN};
     int pause_ms = greeting ? LONGEST_PAUSE_MS : (int)channel->outage.pause_ms + 1;
     channel->has_reader = true;
     pthread_mutex_unlock(&channel->lock);

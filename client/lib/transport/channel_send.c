@@ -1,7 +1,7 @@
-/* The sender's role: from the callers to the socket. */
-#include "client/lib/transport/channel_parts.h"
+#include "client/lib/transport/channel_send.h"
 
 #include "client/lib/base/clock.h"
+#include "client/lib/transport/channel_read.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -10,7 +10,7 @@
 /* Without the lock. */
 static void await_room_to_send(struct mp_channel *channel)
 {
-    struct pollfd socket = {.fd = channel->descriptors.socket, .events = POLLIN | POLLOUT};
+    struct pollfd socket = {.fd = mp_fd(&channel->socket), .events = POLLIN | POLLOUT};
     if (poll(&socket, 1, -1) > 0 && (socket.revents & POLLIN)) {
         pthread_mutex_lock(&channel->lock);
         mp_channel_read_arrived(channel);
@@ -19,14 +19,14 @@ static void await_room_to_send(struct mp_channel *channel)
 }
 
 /* A failure only shuts the socket. The reader finds that, after any replies that came before. */
-static void send_whole(struct mp_channel *channel, const struct mp_writer *request)
+static void send_whole(struct mp_channel *channel, const struct mp_writer *outgoing)
 {
-    int socket = channel->descriptors.socket;
+    int socket = mp_fd(&channel->socket);
     mp_channel_pass_on_reading(channel);
     pthread_mutex_unlock(&channel->lock);
-    for (size_t done = 0; done < request->size;) {
-        ssize_t size =
-            send(socket, request->bytes + done, request->size - done, MSG_NOSIGNAL | MSG_DONTWAIT);
+    for (size_t done = 0; done < outgoing->size;) {
+        ssize_t size = send(socket, outgoing->bytes + done, outgoing->size - done,
+                            MSG_NOSIGNAL | MSG_DONTWAIT);
         if (size >= 0) {
             done += (size_t)size;
         } else if (errno == EAGAIN) {
@@ -39,41 +39,40 @@ static void send_whole(struct mp_channel *channel, const struct mp_writer *reque
     pthread_mutex_lock(&channel->lock);
 }
 
-static void send_request(struct mp_channel *channel, struct mp_caller *caller)
+static void send_call(struct mp_channel *channel, struct mp_call *call)
 {
-    if (caller->delayed)
-        mp_call_shorten_wait(caller->call);
-    if (caller->call->wait_position)
-        caller->sent_at = mp_now_ms();
-    caller->sent = caller->sending = true;
-    send_whole(channel, &caller->call->request);
-    caller->sending = false;
-    if (mp_caller_is_over(caller))
-        pthread_cond_signal(&caller->wake);
+    if (call->delayed)
+        mp_call_shorten_wait(call);
+    if (call->wait_position)
+        call->sent_at = mp_now_ms();
+    call->sent = call->sending = true;
+    send_whole(channel, &call->outgoing);
+    call->sending = false;
+    if (mp_call_is_over(call))
+        pthread_cond_signal(&call->wake);
 }
 
-static void send_cancel(struct mp_channel *channel, struct mp_caller *caller)
+static void send_cancel(struct mp_channel *channel, struct mp_call *call)
 {
     MP_AUTO_CALL struct mp_call cancel = {0};
     mp_call_begin(&cancel, MP_CANCEL_ID, "cancel");
-    mp_put_number(mp_param(&cancel, "id"), caller->call->id);
-    caller->cancelled = true;
-    if (!cancel.request.failed)
-        send_whole(channel, &cancel.request);
+    mp_put_number(mp_param(&cancel, "id"), call->id);
+    call->cancelled = true;
+    if (!cancel.outgoing.failed)
+        send_whole(channel, &cancel.outgoing);
 }
 
-static bool wants_cancel(const struct mp_channel *channel, const struct mp_caller *caller)
+static bool wants_cancel(const struct mp_channel *channel, const struct mp_call *call)
 {
-    return !caller->cancelled && caller->call->cancellable &&
-           (caller->unwanted || caller->call->earlier_cancellations != channel->cancellations);
+    return !call->cancelled && call->cancellable &&
+           (call->unwanted || call->earlier_cancellations != channel->cancellations);
 }
 
-static struct mp_caller *next_due(const struct mp_channel *channel)
+static struct mp_call *next_due(const struct mp_channel *channel)
 {
-    for (struct mp_caller *caller = TAILQ_FIRST(&channel->callers); caller;
-         caller = TAILQ_NEXT(caller, link))
-        if (!mp_caller_is_over(caller) && (!caller->sent || wants_cancel(channel, caller)))
-            return caller;
+    MP_FOR_CALLS (call, channel)
+        if (!mp_call_is_over(call) && (!call->sent || wants_cancel(channel, call)))
+            return call;
     return NULL;
 }
 
@@ -83,7 +82,7 @@ void mp_channel_flush(struct mp_channel *channel)
     if (channel->has_sender)
         return;
     channel->has_sender = true;
-    for (struct mp_caller *caller; channel->state == MP_STREAM_UP && (caller = next_due(channel));)
-        (caller->sent ? send_cancel : send_request)(channel, caller);
+    for (struct mp_call *call; channel->state == MP_STREAM_UP && (call = next_due(channel));)
+        (call->sent ? send_cancel : send_call)(channel, call);
     channel->has_sender = false;
 }

@@ -30,25 +30,24 @@ static const char *default_path(char user_path[static PATH_MAX])
 }
 
 /* Returns 0 or an errno. */
-static int connect_to(const struct sockaddr_un *address, int flags,
-                      struct mp_descriptors *descriptors)
+static int connect_to(const struct sockaddr_un *address, int flags, struct mp_descriptor *end)
 {
     mp_hold_off_forks();
-    descriptors->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
+    mp_descriptor_own(end, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
     int cause = errno;
     mp_allow_forks();
-    if (descriptors->socket < 0)
+    if (!end->is_open)
         return cause;
-    while (connect(descriptors->socket, (const struct sockaddr *)address, sizeof *address) < 0)
+    while (connect(mp_fd(end), (const struct sockaddr *)address, sizeof *address) < 0)
         if (errno != EINTR)
             return errno;
     return 0;
 }
 
-int mp_redial(const struct sockaddr_un *address, struct mp_descriptors *descriptors)
+int mp_redial(const struct sockaddr_un *address, struct mp_descriptor *end)
 {
-    int cause = connect_to(address, SOCK_NONBLOCK, descriptors);
-    return cause == 0 && fcntl(descriptors->socket, F_SETFL, 0) < 0 ? errno : cause;
+    int cause = connect_to(address, SOCK_NONBLOCK, end);
+    return cause == 0 && fcntl(mp_fd(end), F_SETFL, 0) < 0 ? errno : cause;
 }
 
 /* So that reconnecting works after a chdir. A path that would get too long stays relative. */
@@ -69,7 +68,7 @@ static const char *way_out(int cause)
     return "start a daemon with `mempland --socket PATH`, or set MEMPLAN_SOCKET to a running one";
 }
 
-bool mp_dial(const char *path, struct sockaddr_un *address, struct mp_descriptors *descriptors,
+bool mp_dial(const char *path, struct sockaddr_un *address, struct mp_descriptor *end,
              struct mp_error *error)
 {
     char user_path[PATH_MAX];
@@ -81,7 +80,7 @@ bool mp_dial(const char *path, struct sockaddr_un *address, struct mp_descriptor
         return mp_fail(error, MP_INVALID, "socket path %s has %zu bytes; it must have 1 to %zu",
                        mp_quote(path).text, length, sizeof address->sun_path - 1);
     memcpy(address->sun_path, path, length + 1);
-    int cause = connect_to(address, 0, descriptors);
+    int cause = connect_to(address, 0, end);
     make_absolute(address);
     return cause == 0 || mp_fail(error, MP_UNAVAILABLE, "cannot connect to %s: %s; %s",
                                  mp_quote(path).text, strerror(cause), way_out(cause));

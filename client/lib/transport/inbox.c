@@ -11,37 +11,27 @@
 enum {
     /* Holds a usual reply, and is small enough for malloc's fastest path. */
     LEAST_ROOM = 512,
-    OPEN_DESCRIPTORS = 2,
     SPIN_NS = 40000,
     READS_AFTER_A_MISS = 32,
 };
 
-/*
- * The kernel ends a read with the bytes that brought descriptors, and the daemon sends each reply
- * apart. So a tether belongs to the last message in the inbox, which by the next read is the first.
- */
-static ssize_t receive_now_with_descriptors(struct mp_descriptors *descriptors, struct iovec *room)
+static ssize_t receive_now(struct mp_inbox *inbox, int socket, struct iovec *room)
 {
-    if (descriptors->tail_tether >= 0)
-        mp_move_descriptor(&descriptors->tail_tether, &descriptors->head_tether);
-    bool opening = descriptors->arena < 0;
     union {
         struct cmsghdr aligned;
-        char bytes[CMSG_SPACE(OPEN_DESCRIPTORS * sizeof(int))];
+        char bytes[CMSG_SPACE(MP_ATTACHMENTS * sizeof(int))];
     } control;
     struct msghdr header = {.msg_iov = room,
                             .msg_iovlen = 1,
                             .msg_control = &control,
-                            .msg_controllen =
-                                CMSG_LEN((opening ? OPEN_DESCRIPTORS : 1) * sizeof(int))};
-    ssize_t size = recvmsg(descriptors->socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+                            .msg_controllen = CMSG_LEN(MP_ATTACHMENTS * sizeof(int))};
+    ssize_t size = recvmsg(socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     const struct cmsghdr *rights = size > 0 ? CMSG_FIRSTHDR(&header) : NULL;
     if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS) {
-        int received[OPEN_DESCRIPTORS] = {-1, -1};
-        memcpy(received, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
-        *(opening ? &descriptors->arena : &descriptors->tail_tether) = received[0];
-        if (opening)
-            descriptors->lifeline = received[1];
+        int numbers[MP_ATTACHMENTS] = {-1, -1};
+        memcpy(numbers, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+        for (size_t i = 0; i < MP_ATTACHMENTS; i++)
+            mp_descriptor_own(&inbox->attached[i], numbers[i]);
     }
     return size;
 }
@@ -65,31 +55,36 @@ static ssize_t receive_plain(struct mp_inbox *inbox, int socket, const struct io
     return recv(socket, room->iov_base, room->iov_len, 0);
 }
 
-static ssize_t receive(struct mp_inbox *inbox, struct mp_descriptors *descriptors,
-                       struct iovec *room, enum mp_receiving how)
+static ssize_t receive(struct mp_inbox *inbox, int socket, struct iovec *room,
+                       enum mp_receiving how)
 {
-    if (how == MP_RECEIVE_PLAIN && descriptors->arena >= 0 && descriptors->tail_tether < 0)
-        return receive_plain(inbox, descriptors->socket, room);
+    if (how == MP_RECEIVE_PLAIN)
+        return receive_plain(inbox, socket, room);
 
     /* Any read may bring a lifeline, so it holds off forks, and must do its waiting first. */
-    if (how != MP_RECEIVE_NOW &&
-        poll(&(struct pollfd){.fd = descriptors->socket, .events = POLLIN}, 1, -1) < 0)
+    if (how != MP_RECEIVE_NOW && poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, -1) < 0)
         return -1;
     mp_hold_off_forks();
-    ssize_t size = receive_now_with_descriptors(descriptors, room);
+    ssize_t size = receive_now(inbox, socket, room);
     int cause = errno;
     mp_allow_forks();
     errno = cause;
     return size;
 }
 
-bool mp_inbox_fill(struct mp_inbox *inbox, struct mp_descriptors *descriptors,
-                   enum mp_receiving how, struct mp_error *error)
+/*
+ * The kernel ends a read with the bytes that brought descriptors, and the daemon sends each reply
+ * apart, so they belong to the inbox's last message. If that came in part, which is rare, the rest
+ * is read a byte at a time, so that it stays the last.
+ */
+bool mp_inbox_fill(struct mp_inbox *inbox, int socket, enum mp_receiving how,
+                   struct mp_error *error)
 {
     if (!MP_GROW(inbox->bytes, inbox->capacity, inbox->size + LEAST_ROOM))
         return mp_fail_allocation(error);
-    struct iovec room = {inbox->bytes + inbox->size, inbox->capacity - inbox->size};
-    ssize_t size = receive(inbox, descriptors, &room, how);
+    struct iovec room = {inbox->bytes + inbox->size,
+                         inbox->attached[0].is_open ? 1 : inbox->capacity - inbox->size};
+    ssize_t size = receive(inbox, socket, &room, how);
     if (size > 0)
         inbox->size += (size_t)size;
     else if (size == 0 || errno == ECONNRESET)
@@ -103,15 +98,18 @@ bool mp_inbox_fill(struct mp_inbox *inbox, struct mp_descriptors *descriptors,
 static bool take_message(struct mp_inbox *inbox, struct mp_message *message, struct mp_error *error)
 {
     size_t size = (size_t)inbox->frame.size;
-    struct mp_inbox rest = {.size = inbox->size - size,
-                            .reads_before_spinning = inbox->reads_before_spinning};
-    if (rest.size > 0) {
-        if (!MP_GROW(rest.bytes, rest.capacity, rest.size))
+    size_t left = inbox->size - size, capacity = 0;
+    char *rest = NULL;
+    if (left > 0) {
+        if (!MP_GROW(rest, capacity, left))
             return mp_fail_allocation(error);
-        memcpy(rest.bytes, inbox->bytes + size, rest.size);
+        memcpy(rest, inbox->bytes + size, left);
     }
     *message = (struct mp_message){.bytes = inbox->bytes};
-    *inbox = rest;
+    inbox->bytes = rest;
+    inbox->size = left;
+    inbox->capacity = capacity;
+    inbox->frame = (struct mp_frame){0};
     if (msgpack_unpack_next(&message->unpacked, message->bytes, size, NULL) ==
         MSGPACK_UNPACK_SUCCESS)
         return true;
@@ -128,21 +126,16 @@ bool mp_inbox_take(struct mp_inbox *inbox, struct mp_message *message, struct mp
     return state != MP_FRAME_WHOLE || take_message(inbox, message, error);
 }
 
-void mp_inbox_pass_tether(const struct mp_inbox *inbox, struct mp_descriptors *descriptors,
-                          int *place)
+void mp_inbox_pass_attached(struct mp_inbox *inbox, struct mp_descriptor places[MP_ATTACHMENTS])
 {
-    bool was_last = inbox->size == 0;
-    int *tether = descriptors->head_tether < 0 && was_last ? &descriptors->tail_tether
-                                                           : &descriptors->head_tether;
-    if (*tether < 0)
-        return;
-    mp_hold_off_forks();
-    mp_move_descriptor(tether, place);
-    mp_allow_forks();
+    for (size_t i = 0; i < MP_ATTACHMENTS && inbox->size == 0; i++)
+        mp_descriptor_move(&inbox->attached[i], places ? &places[i] : NULL);
 }
 
 void mp_inbox_clear(struct mp_inbox *inbox)
 {
+    for (size_t i = 0; i < MP_ATTACHMENTS; i++)
+        mp_descriptor_close(&inbox->attached[i]);
     free(inbox->bytes);
     *inbox = (struct mp_inbox){0};
 }

@@ -69,22 +69,22 @@ static int spawn(const char *program, int socket, pid_t *pid)
     return cause;
 }
 
-static int spawn_on_socketpair(const char *program, struct mp_descriptors *descriptors, pid_t *pid)
+static int spawn_on_socketpair(const char *program, struct mp_descriptor *end, pid_t *pid)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return errno;
-    descriptors->socket = ends[0];
+    mp_descriptor_own(end, ends[0]);
     int cause = spawn(program, ends[1], pid);
     close(ends[1]);
     return cause;
 }
 
-bool mp_private_daemon_start(const char *program, struct mp_descriptors *descriptors, pid_t *pid,
+bool mp_private_daemon_start(const char *program, struct mp_descriptor *end, pid_t *pid,
                              struct mp_error *error)
 {
     mp_hold_off_forks();
-    int cause = spawn_on_socketpair(program, descriptors, pid);
+    int cause = spawn_on_socketpair(program, end, pid);
     mp_allow_forks();
     return cause == 0 ||
            mp_fail(error, MP_UNAVAILABLE,

@@ -3,7 +3,7 @@
  * first byte in the arena's file. The kernel drops the lock however the process ends, so a filled
  * slot without one is a dead participant's, and noticing that needs no daemon.
  */
-#include "client/lib/runs/run.h"
+#include "client/lib/runs/participant.h"
 
 #include "client/lib/base/errors.h"
 
@@ -30,14 +30,14 @@ static struct flock lock_at(const memplan_participant *self, const void *byte, s
 static bool set_lock(const memplan_participant *self, const void *byte, int command, short type)
 {
     struct flock lock = lock_at(self, byte, type);
-    return TEMP_FAILURE_RETRY(fcntl(self->descriptors.arena, command, &lock)) == 0;
+    return TEMP_FAILURE_RETRY(fcntl(mp_fd(&self->memfd), command, &lock)) == 0;
 }
 
 /* For a slot other than the caller's. A leaver empties its slot first, hence the second look. */
 static bool has_died(const memplan_participant *self, uint32_t slot, uint64_t member)
 {
     struct flock lock = lock_at(self, &self->pages->slots[slot], F_WRLCK);
-    return fcntl(self->descriptors.arena, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK &&
+    return fcntl(mp_fd(&self->memfd), F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK &&
            self->pages->slots[slot] == member;
 }
 
@@ -103,12 +103,12 @@ static bool reopen_arena(memplan_participant *self, struct mp_error *error)
 {
     char path[48];
     snprintf(path, sizeof path, "/proc/thread-self/fd/%d",
-             self->region->connection->channel.descriptors.arena);
+             mp_fd(&self->region->connection->arena.memfd));
     mp_hold_off_forks();
-    self->descriptors.arena = open(path, O_RDWR | O_CLOEXEC);
+    mp_descriptor_own(&self->memfd, open(path, O_RDWR | O_CLOEXEC));
     int cause = errno;
     mp_allow_forks();
-    return self->descriptors.arena >= 0 ||
+    return self->memfd.is_open ||
            mp_fail(error, MP_UNAVAILABLE,
                    "cannot open the arena as %s: %s; runs need /proc and a free descriptor", path,
                    strerror(cause));
@@ -116,7 +116,7 @@ static bool reopen_arena(memplan_participant *self, struct mp_error *error)
 
 static bool discard(memplan_participant *self, memplan_error **error)
 {
-    mp_descriptors_close(&self->descriptors);
+    mp_descriptor_close(&self->memfd);
     self->region->participants--;
     bool released = mp_region_unref(self->region, error);
     mp_lists_clear(&self->last_uses);
@@ -152,8 +152,7 @@ static memplan_participant *new_participant(memplan_region *region, struct mp_er
         return NULL;
     }
     memplan_participant *self = calloc(1, sizeof *self);
-    if (!self || !mp_descriptors_init(&self->descriptors, error)) {
-        free(self);
+    if (!self) {
         mp_fail_allocation(error);
         return NULL;
     }
@@ -231,7 +230,7 @@ bool memplan_leave(memplan_participant *participant, memplan_error **error)
     if (!participant)
         return true;
     struct mp_error failure;
-    bool clean = participant->descriptors.forked ||
+    bool clean = !participant->memfd.is_open ||
                  mp_outcome(vacate_slot(participant, &failure), &failure, error);
     return discard(participant, error) && clean;
 }

@@ -63,7 +63,8 @@ static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes"
 struct memplan_participant {
     memplan_region *region;
     const struct mp_plan_graph *graph;
-    struct mp_descriptors descriptors; /* `arena` is opened anew, so that its locks are ours */
+    struct mp_descriptor
+        memfd; /* opened anew, so that its locks are ours; none in a forked child */
     struct mp_run_pages *pages;
     _Atomic uint32_t *ops, *counts;
     uint32_t slot;
