@@ -68,7 +68,7 @@ installed_folders = bindir libdir pkgconfigdir sysconfdir docdir mandir bashcomp
 	systemdsystemunitdir systemduserunitdir
 installcheck-local:
 	env PREFIX='$(prefix)' $(foreach name,$(installed_folders),$(name)='$($(name))') $(OPTIONAL_PARTS) \
-		CC='$(CC)' PYTHON='$(PYTHON)' $(srcdir)/tests/run-pytest \
+		CC='$(CC)' PYTHON='$(PYTHON)' $(PY_LOG_COMPILER) \
 		$(srcdir)/tests/install/installed.py || test $$? = 77
 
 # `make tidy` runs clang-tidy on every C and C++ file; `make tidy/proto/frame.c` on one.

@@ -1,6 +1,7 @@
 """The Python package from the source tree, on the built library. Importing this may skip."""
 
 import contextlib
+import ctypes
 import os
 import subprocess
 import sys
@@ -14,8 +15,9 @@ LIBRARY = BUILD_DIR / ".libs" / "libmemplan.so.0"
 
 if not LIBRARY.exists():
     pytest.skip("the shared library was not built", allow_module_level=True)
-if b"__asan_init" in LIBRARY.read_bytes() or b"__tsan_init" in LIBRARY.read_bytes():
-    pytest.skip("Python cannot load a library built with a sanitizer", allow_module_level=True)
+for sanitizer in "__asan_init", "__tsan_init":
+    if sanitizer.encode() in LIBRARY.read_bytes() and not hasattr(ctypes.CDLL(None), sanitizer):
+        pytest.skip("Python needs the sanitizer preloaded, as in .ci/run", allow_module_level=True)
 
 os.environ["MEMPLAN_LIBRARY"] = str(LIBRARY)
 os.environ["PYTHONPATH"] = str(PACKAGE_DIR)
