@@ -2,22 +2,6 @@
 
 #include "proto/array.h"
 
-void mp_lists_add(struct mp_lists *lists, size_t item)
-{
-    if (MP_GROW(lists->items, lists->item_capacity, lists->item_count + 1))
-        lists->items[lists->item_count++] = (uint32_t)item;
-    else
-        lists->failed = true;
-}
-
-void mp_lists_close(struct mp_lists *lists)
-{
-    if (MP_GROW(lists->ends, lists->capacity, lists->count + 1))
-        lists->ends[lists->count++] = (uint32_t)lists->item_count;
-    else
-        lists->failed = true;
-}
-
 void mp_lists_invert(struct mp_lists *inverse, const struct mp_lists *lists, size_t count)
 {
     size_t items = lists->item_count;

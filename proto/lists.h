@@ -1,6 +1,7 @@
 /* Many short lists of indexes in two arrays. */
 #pragma once
 
+#include "proto/array.h"
 #include "proto/reader.h"
 #include "proto/writer.h"
 
@@ -37,8 +38,22 @@ static inline uint32_t mp_list_item(const struct mp_lists *lists, size_t index, 
 // NOLINTEND(bugprone-macro-parentheses)
 
 /* Adds an item to the list that mp_lists_close will end. */
-void mp_lists_add(struct mp_lists *lists, size_t item);
-void mp_lists_close(struct mp_lists *lists);
+static inline void mp_lists_add(struct mp_lists *lists, size_t item)
+{
+    if (MP_GROW(lists->items, lists->item_capacity, lists->item_count + 1))
+        lists->items[lists->item_count++] = (uint32_t)item;
+    else
+        lists->failed = true;
+}
+
+static inline void mp_lists_close(struct mp_lists *lists)
+{
+    if (MP_GROW(lists->ends, lists->capacity, lists->count + 1))
+        lists->ends[lists->count++] = (uint32_t)lists->item_count;
+    else
+        lists->failed = true;
+}
+
 /* Makes `count` lists, of which list j holds, in order, each i whose list holds j. */
 void mp_lists_invert(struct mp_lists *inverse, const struct mp_lists *lists, size_t count);
 void mp_lists_clear(struct mp_lists *lists);

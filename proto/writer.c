@@ -99,7 +99,7 @@ struct mp_map mp_put_map(struct mp_writer *writer)
     /* Always the 16-bit form, so that the count can be raised in place. */
     static const unsigned char empty_map16[] = {0xde, 0, 0};
     struct mp_map map = {.writer = writer, .header = writer->size};
-    mp_put_encoded(writer, empty_map16, sizeof empty_map16);
+    append(writer, (const char *)empty_map16, sizeof empty_map16);
     return map;
 }
 

@@ -2,6 +2,7 @@
 
 #include "daemon/planner/graph/graph_check.h"
 #include "proto/array.h"
+#include "proto/graph_keys.h"
 #include "proto/limits.h"
 
 #include <stdio.h>
@@ -14,8 +15,18 @@ struct reading {
     struct mp_error *error;
     size_t capacity; /* of graph->buffers */
     struct mp_name_index tensors, ops;
-    size_t furthest; /* the last of the tensors that ops have named so far */
+    size_t furthest;   /* the last of the tensors that ops have named so far */
+    bool lacks_memory; /* for one of the lists */
 };
+
+/* The key's form decides the type of `value`, as mp_type has it. */
+static struct mp_field field(enum mp_graph_key key, void *value)
+{
+    const struct mp_key_form *form = &mp_key_forms[key];
+    enum mp_type single = form->has_number ? MP_NUMBER : MP_TEXT;
+    bool is_array = form->is_list || mp_item_width(form) > 1;
+    return (struct mp_field){form->name, is_array ? MP_ARRAY : single, value, form->is_required};
+}
 
 static size_t size_of(const msgpack_object_array *array)
 {
@@ -49,12 +60,12 @@ static bool read_tensor(struct reading *reading, const msgpack_object *map,
     struct graph_buffer buffer = {.alignment = UNSET, .view_of = GRAPH_NONE};
     msgpack_object_str id, kind = {0};
     const struct mp_field fields[] = {
-        {"id", MP_TEXT, &id, MP_REQUIRED},
-        {"size", MP_NUMBER, &buffer.size, MP_REQUIRED},
-        {"kind", MP_TEXT, &kind},
-        {"alignment", MP_NUMBER, &buffer.alignment},
-        {"view_of", MP_TEXT, view_of},
-        {"view_offset", MP_NUMBER, &buffer.view_offset},
+        field(MP_TENSOR_ID, &id),
+        field(MP_TENSOR_SIZE, &buffer.size),
+        field(MP_TENSOR_KIND, &kind),
+        field(MP_TENSOR_ALIGNMENT, &buffer.alignment),
+        field(MP_TENSOR_VIEW_OF, view_of),
+        field(MP_TENSOR_VIEW_OFFSET, &buffer.view_offset),
         {0},
     };
     struct mp_error *error = reading->error;
@@ -119,68 +130,90 @@ static size_t find_tensor(struct reading *reading, msgpack_object_str id)
     return found;
 }
 
-/* Adds what an array of ids names, ops or else tensors, to the open list. */
-static bool resolve(struct reading *reading, const msgpack_object_array *ids, const char *key,
-                    bool are_ops, struct mp_lists *lists)
+/* Adds what an id names to the open list: under `after` an op, and elsewhere a tensor. */
+static bool resolve(struct reading *reading, const msgpack_object *value, enum mp_graph_key key,
+                    struct mp_lists *lists)
 {
-    for (size_t k = 0; k < size_of(ids); k++) {
-        msgpack_object_str id;
-        if (!mp_read_value(&ids->ptr[k], MP_TEXT, &id))
-            return mp_fail(reading->error, MP_INVALID, "\"%s\" must hold ids, which are strings",
-                           key);
-        size_t found =
-            are_ops ? mp_name_index_find(&reading->ops, &reading->graph->op_ids, id.ptr, id.size)
-                    : find_tensor(reading, id);
-        if (found == MP_NO_INDEX)
-            return mp_fail(reading->error, MP_INVALID, "\"%s\" names unknown %s %s", key,
-                           are_ops ? "op" : "tensor", mp_quote_bytes(id.ptr, id.size).text);
-        mp_lists_add(lists, found);
-    }
+    const char *name = mp_key_forms[key].name;
+    bool is_op = key == MP_OP_AFTER;
+    msgpack_object_str id;
+    if (!mp_read_value(value, MP_TEXT, &id))
+        return mp_fail(reading->error, MP_INVALID, "\"%s\" must hold ids, which are strings", name);
+    size_t found = is_op
+                       ? mp_name_index_find(&reading->ops, &reading->graph->op_ids, id.ptr, id.size)
+                       : find_tensor(reading, id);
+    if (found == MP_NO_INDEX)
+        return mp_fail(reading->error, MP_INVALID, "\"%s\" names unknown %s %s", name,
+                       is_op ? "op" : "tensor", mp_quote_bytes(id.ptr, id.size).text);
+    mp_lists_add(lists, found);
     return true;
 }
 
-static bool read_list(struct reading *reading, const msgpack_object_array *ids, const char *key,
-                      struct mp_lists *lists)
+static void close_list(struct reading *reading, struct mp_lists *lists)
 {
-    bool read = resolve(reading, ids, key, lists == &reading->graph->after, lists);
     mp_lists_close(lists);
-    return read;
+    reading->lacks_memory |= lists->failed;
 }
 
-static bool read_in_place(struct reading *reading, const msgpack_object_array *pairs)
+static bool refuse_item(const struct reading *reading, enum mp_graph_key key)
 {
-    for (size_t k = 0; k < size_of(pairs); k++) {
-        const msgpack_object_array *pair;
-        if (!mp_read_value(&pairs->ptr[k], MP_ARRAY, &pair) || pair->size != 2)
-            return mp_fail(reading->error, MP_INVALID,
-                           "\"in_place\" must hold [output, input] pairs");
-        if (!resolve(reading, pair, "in_place", false, &reading->graph->in_place))
-            return false;
+    return mp_fail(reading->error, MP_INVALID, "\"%s\" must hold %s", mp_key_forms[key].name,
+                   mp_key_forms[key].arrays);
+}
+
+/* One of an op's lists, and where it goes. */
+struct op_list {
+    enum mp_graph_key key;
+    struct mp_lists *lists; /* gets what its items' ids name */
+    bool (*take_number)(struct reading *reading, size_t position, uint64_t number);
+    const msgpack_object_array *items;
+};
+
+static bool read_item(struct reading *reading, const struct op_list *list, size_t position)
+{
+    const struct mp_key_form *form = &mp_key_forms[list->key];
+    const msgpack_object *values = &list->items->ptr[position];
+    if (mp_item_width(form) > 1) {
+        const msgpack_object_array *array;
+        if (!mp_read_value(values, MP_ARRAY, &array) || array->size != mp_item_width(form))
+            return refuse_item(reading, list->key);
+        values = array->ptr;
     }
-    mp_lists_close(&reading->graph->in_place);
+    for (unsigned i = 0; i < form->texts; i++)
+        if (!resolve(reading, &values[i], list->key, list->lists))
+            return false;
+    if (!list->take_number)
+        return true;
+    uint64_t number;
+    if (!mp_read_value(&values[form->texts], MP_NUMBER, &number))
+        return mp_fail(reading->error, MP_INVALID, "each of \"%s\" must be %s", form->name,
+                       mp_type_name(MP_NUMBER));
+    return list->take_number(reading, position, number);
+}
+
+static bool read_list(struct reading *reading, const struct op_list *list)
+{
+    for (size_t k = 0; k < size_of(list->items); k++)
+        if (!read_item(reading, list, k))
+            return false;
+    close_list(reading, list->lists);
     return true;
 }
 
-static bool read_workspaces(struct reading *reading, const msgpack_object_array *sizes,
-                            const char *op_id)
+/* For the latest op. */
+static bool add_workspace(struct reading *reading, size_t position, uint64_t size)
 {
     struct graph *graph = reading->graph;
-    for (size_t k = 0; k < size_of(sizes); k++) {
-        struct graph_buffer buffer = {.alignment = UNSET, .view_of = GRAPH_NONE};
-        if (!mp_read_value(&sizes->ptr[k], MP_NUMBER, &buffer.size))
-            return mp_fail(reading->error, MP_INVALID, "each of \"workspaces\" must be %s",
-                           mp_type_name(MP_NUMBER));
-        char id[MP_MAX_ID_BYTES + 32];
-        size_t length = (size_t)snprintf(id, sizeof id, "%s/workspace%zu", op_id, k);
-        if (mp_name_index_find(&reading->tensors, &graph->ids, id, length) != MP_NO_INDEX)
-            return mp_fail(reading->error, MP_INVALID, "a tensor has its workspace's id, %s",
-                           mp_quote(id).text);
-        mp_lists_add(&graph->workspaces, graph->buffer_count);
-        if (!add_buffer(reading, id, length, buffer))
-            return false;
-    }
-    mp_lists_close(&graph->workspaces);
-    return true;
+    char id[MP_MAX_ID_BYTES + 32];
+    size_t length = (size_t)snprintf(id, sizeof id, "%s/workspace%zu",
+                                     mp_name(&graph->op_ids, graph->op_count - 1), position);
+    if (mp_name_index_find(&reading->tensors, &graph->ids, id, length) != MP_NO_INDEX)
+        return mp_fail(reading->error, MP_INVALID, "a tensor has its workspace's id, %s",
+                       mp_quote(id).text);
+    mp_lists_add(&graph->workspaces, graph->buffer_count);
+    return add_buffer(
+        reading, id, length,
+        (struct graph_buffer){.size = size, .alignment = UNSET, .view_of = GRAPH_NONE});
 }
 
 static bool blame_op(const struct reading *reading, size_t op)
@@ -196,29 +229,30 @@ static bool read_op(struct reading *reading, const msgpack_object *map,
     struct graph *graph = reading->graph;
     size_t op = graph->op_count++;
     msgpack_object_str id;
-    const msgpack_object_array *inputs = NULL, *outputs = NULL, *workspaces = NULL, *shapes = NULL,
-                               *in_place = NULL;
-    const struct mp_field fields[] = {
-        {"id", MP_TEXT, &id, MP_REQUIRED},
-        {"inputs", MP_ARRAY, &inputs},
-        {"outputs", MP_ARRAY, &outputs},
-        {"stream", MP_NUMBER, &graph->streams[op]},
-        {"workspaces", MP_ARRAY, &workspaces},
-        {"in_place", MP_ARRAY, &in_place},
-        {"after", MP_ARRAY, after},
-        {"shape_inputs", MP_ARRAY, &shapes},
+    struct op_list lists[] = {
+        {MP_OP_INPUTS, &graph->inputs},
+        {MP_OP_OUTPUTS, &graph->outputs},
+        {MP_OP_SHAPE_INPUTS, &graph->shape_inputs},
+        {MP_OP_IN_PLACE, &graph->in_place},
+        {MP_OP_WORKSPACES, &graph->workspaces, add_workspace},
+    };
+    struct mp_field fields[] = {
+        field(MP_OP_ID, &id),
+        /* The lists' fields go in between. */
+        [1 + MP_COUNT_OF(lists)] = field(MP_OP_STREAM, &graph->streams[op]),
+        field(MP_OP_AFTER, after),
         {0},
     };
+    for (size_t i = 0; i < MP_COUNT_OF(lists); i++)
+        fields[1 + i] = field(lists[i].key, (void *)&lists[i].items);
     struct mp_error *error = reading->error;
     if (!mp_read_params(map, "an op", fields, error) ||
         !mp_names_add(&graph->op_ids, id.ptr, id.size, error))
         return mp_fail(error, error->code, "%s (ops[%zu])", error->message, op);
-    return (read_list(reading, inputs, "inputs", &graph->inputs) &&
-            read_list(reading, outputs, "outputs", &graph->outputs) &&
-            read_list(reading, shapes, "shape_inputs", &graph->shape_inputs) &&
-            read_in_place(reading, in_place) &&
-            read_workspaces(reading, workspaces, mp_name(&graph->op_ids, op))) ||
-           blame_op(reading, op);
+    for (size_t i = 0; i < MP_COUNT_OF(lists); i++)
+        if (!read_list(reading, &lists[i]))
+            return blame_op(reading, op);
+    return true;
 }
 
 static bool read_ops(struct reading *reading, const msgpack_object_array *ops)
@@ -238,7 +272,7 @@ static bool read_ops(struct reading *reading, const msgpack_object_array *ops)
         return false;
     }
     for (size_t op = 0; op < size_of(ops); op++)
-        if (!read_list(reading, after[op], "after", &graph->after))
+        if (!read_list(reading, &(struct op_list){MP_OP_AFTER, &graph->after, .items = after[op]}))
             return blame_op(reading, op);
     return true;
 }
@@ -248,20 +282,13 @@ static bool read_chains(struct reading *reading, const msgpack_object_array *cha
     for (size_t k = 0; k < size_of(chains); k++) {
         const msgpack_object_array *chain;
         if (!mp_read_value(&chains->ptr[k], MP_ARRAY, &chain))
-            return mp_fail(reading->error, MP_INVALID,
-                           "\"contiguous\" must hold arrays of tensors' ids");
-        if (!read_list(reading, chain, "contiguous", &reading->graph->chains))
-            return false;
+            return refuse_item(reading, MP_GRAPH_CONTIGUOUS);
+        for (size_t i = 0; i < chain->size; i++)
+            if (!resolve(reading, &chain->ptr[i], MP_GRAPH_CONTIGUOUS, &reading->graph->chains))
+                return false;
+        close_list(reading, &reading->graph->chains);
     }
     return true;
-}
-
-static bool is_whole(const struct graph *graph, struct mp_error *error)
-{
-    return !(graph->chains.failed || graph->inputs.failed || graph->outputs.failed ||
-             graph->workspaces.failed || graph->shape_inputs.failed || graph->in_place.failed ||
-             graph->after.failed) ||
-           mp_fail_allocation(error);
 }
 
 /* Views and the later members of a chain lie where something else puts them. */
@@ -284,12 +311,9 @@ bool graph_read(const msgpack_object *map, struct graph *graph, struct mp_error 
     msgpack_object_str order = {0};
     uint64_t alignment = 1;
     const struct mp_field fields[] = {
-        {"tensors", MP_ARRAY, &tensors, MP_REQUIRED},
-        {"ops", MP_ARRAY, &ops, MP_REQUIRED},
-        {"contiguous", MP_ARRAY, &chains},
-        {"order", MP_TEXT, &order},
-        {"alignment", MP_NUMBER, &alignment},
-        {0},
+        field(MP_GRAPH_TENSORS, &tensors),     field(MP_GRAPH_OPS, &ops),
+        field(MP_GRAPH_CONTIGUOUS, &chains),   field(MP_GRAPH_ORDER, &order),
+        field(MP_GRAPH_ALIGNMENT, &alignment), {0},
     };
     if (!mp_read_params(map, "graph", fields, error))
         return false;
@@ -303,7 +327,8 @@ bool graph_read(const msgpack_object *map, struct graph *graph, struct mp_error 
 
     struct reading reading = {graph, error};
     bool read = read_tensors(&reading, tensors) && read_ops(&reading, ops) &&
-                read_chains(&reading, chains) && is_whole(graph, error);
+                read_chains(&reading, chains) &&
+                (!reading.lacks_memory || mp_fail_allocation(error));
     mp_name_index_clear(&reading.tensors);
     mp_name_index_clear(&reading.ops);
     if (read)

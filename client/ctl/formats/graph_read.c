@@ -16,90 +16,41 @@ enum {
     MAX_DEPTH = 5          /* the graph, its ops, an op, its in_place and a pair */
 };
 
-/* What may stand at a place in the file. */
-enum shape {
-    NUMBER,
-    POSITIVE,
-    ID,
-    KIND,
-    ORDER,
-    GRAPH,
-    TENSOR,
-    OP,
-    TENSORS,
-    OPS,
-    IDS,
-    SIZES,
-    PAIR,
-    PAIRS,
-    CHAIN,
-    CHAINS
-};
-
-#define HAS(key) (1U << KEY_##key)
+static const char *const kinds[] = {"temporary", "input", "output", "persistent", "external", NULL};
+static const char *const orders[] = {"listed", "streams", "any", "best", NULL};
 
 static const struct shape_spec {
     enum json_type type;
     const char *expected;
-    unsigned keys;                                                          /* of an object */
-    enum shape item;                                                        /* of an array */
+    const char *const *words; /* of a string that is one of these */
+    enum shape items[3];      /* of an array: one for all of its items, or one for each */
+    size_t width;             /* in the latter case */
     bool (*finish)(struct input *input, const struct graph_record *record); /* of a record */
 } shapes[] = {
     [NUMBER] = {JSON_NUMBER, "a whole number"},
     [POSITIVE] = {JSON_NUMBER, "a whole number above 0"},
     [ID] = {JSON_STRING, "an id"},
-    [KIND] = {JSON_STRING, KIND_CHOICES},
-    [ORDER] = {JSON_STRING, ORDER_CHOICES},
-    [GRAPH] = {JSON_OBJECT, "an object with \"tensors\" and \"ops\"",
-               HAS(TENSORS) | HAS(OPS) | HAS(CONTIGUOUS) | HAS(ORDER) | HAS(ALIGNMENT)},
-    [TENSOR] = {JSON_OBJECT, "an object with \"id\" and \"size\"",
-                HAS(ID) | HAS(SIZE) | HAS(ALIGNMENT) | HAS(KIND) | HAS(VIEW_OF) | HAS(VIEW_OFFSET),
-                .finish = add_tensor},
-    [OP] = {JSON_OBJECT, "an object with an \"id\"",
-            HAS(ID) | HAS(INPUTS) | HAS(OUTPUTS) | HAS(WORKSPACES) | HAS(SHAPE_INPUTS) |
-                HAS(IN_PLACE) | HAS(STREAM) | HAS(AFTER),
-            .finish = add_op},
-    [TENSORS] = {JSON_ARRAY, "an array of tensors", .item = TENSOR},
-    [OPS] = {JSON_ARRAY, "an array of ops", .item = OP},
-    [IDS] = {JSON_ARRAY, "an array of ids", .item = ID},
-    [SIZES] = {JSON_ARRAY, "an array of sizes", .item = NUMBER},
-    [PAIR] = {JSON_ARRAY, "an [output, input] pair", .item = ID},
-    [PAIRS] = {JSON_ARRAY, "an array of [output, input] pairs", .item = PAIR},
-    [CHAIN] = {JSON_ARRAY, "an array of ids", .item = ID, .finish = add_chain},
-    [CHAINS] = {JSON_ARRAY, "an array of arrays of ids", .item = CHAIN},
-};
-
-#define NAME(text) text, sizeof(text) - 1
-static const struct key_spec {
-    const char *name;
-    size_t length;
-    enum shape shape;
-} keys[KEY_COUNT] = {
-    [KEY_TENSORS] = {NAME("tensors"), TENSORS},
-    [KEY_OPS] = {NAME("ops"), OPS},
-    [KEY_CONTIGUOUS] = {NAME("contiguous"), CHAINS},
-    [KEY_ORDER] = {NAME("order"), ORDER},
-    [KEY_ALIGNMENT] = {NAME("alignment"), POSITIVE},
-    [KEY_ID] = {NAME("id"), ID},
-    [KEY_SIZE] = {NAME("size"), NUMBER},
-    [KEY_KIND] = {NAME("kind"), KIND},
-    [KEY_VIEW_OF] = {NAME("view_of"), ID},
-    [KEY_VIEW_OFFSET] = {NAME("view_offset"), NUMBER},
-    [KEY_INPUTS] = {NAME("inputs"), IDS},
-    [KEY_OUTPUTS] = {NAME("outputs"), IDS},
-    [KEY_WORKSPACES] = {NAME("workspaces"), SIZES},
-    [KEY_SHAPE_INPUTS] = {NAME("shape_inputs"), IDS},
-    [KEY_IN_PLACE] = {NAME("in_place"), PAIRS},
-    [KEY_STREAM] = {NAME("stream"), NUMBER},
-    [KEY_AFTER] = {NAME("after"), IDS},
+    [KIND] = {JSON_STRING, KIND_CHOICES, kinds},
+    [ORDER] = {JSON_STRING, ORDER_CHOICES, orders},
+    [GRAPH] = {JSON_OBJECT, "an object with \"tensors\" and \"ops\""},
+    [TENSOR] = {JSON_OBJECT, "an object with \"id\" and \"size\"", .finish = add_tensor},
+    [OP] = {JSON_OBJECT, "an object with an \"id\"", .finish = add_op},
+    [TENSORS] = {JSON_ARRAY, "an array of tensors", .items = {TENSOR}},
+    [OPS] = {JSON_ARRAY, "an array of ops", .items = {OP}},
+    [IDS] = {JSON_ARRAY, "an array of ids", .items = {ID}},
+    [SIZES] = {JSON_ARRAY, "an array of sizes", .items = {NUMBER}},
+    [PAIR] = {JSON_ARRAY, "an [output, input] pair", .items = {ID, ID}, .width = 2},
+    [PAIRS] = {JSON_ARRAY, "an array of [output, input] pairs", .items = {PAIR}},
+    [CHAIN] = {JSON_ARRAY, "an array of ids", .items = {ID}, .finish = add_chain},
+    [CHAINS] = {JSON_ARRAY, "an array of arrays of ids", .items = {CHAIN}},
 };
 
 /* An object or an array that is open. */
 struct frame {
     enum shape shape;
-    enum graph_key key; /* an object's latest, or the one that an array is under */
-    unsigned seen;      /* an object's keys */
-    size_t count;       /* of values */
+    unsigned key;  /* an object's latest, or the one that an array is under */
+    unsigned seen; /* an object's keys */
+    size_t count;  /* of values */
 };
 
 struct reader {
@@ -107,6 +58,7 @@ struct reader {
     struct frame frames[MAX_DEPTH + 1]; /* the first stands for the file */
     struct frame *top;
     struct graph_record record, settings; /* the latter has the graph's own values */
+    unsigned keys_in[OP + 1];             /* per shape of object, a bit for each of its keys */
     size_t line, value_count, id_bytes;
 };
 
@@ -120,14 +72,7 @@ static bool parse_word(const char *text, const char *const *words, uint64_t *ind
 
 bool parse_order(const char *text, uint64_t *order)
 {
-    return parse_word(text, (const char *[]){"listed", "streams", "any", "best", NULL}, order);
-}
-
-static bool parse_kind(const char *text, uint64_t *kind)
-{
-    return parse_word(
-        text, (const char *[]){"temporary", "input", "output", "persistent", "external", NULL},
-        kind);
+    return parse_word(text, orders, order);
 }
 
 struct phrase {
@@ -163,7 +108,8 @@ static struct phrase subject(const struct reader *reader)
     const struct frame *top = reader->top;
     if (top > reader->frames)
         snprintf(phrase.text, sizeof phrase.text, "%s\"%s\"",
-                 shapes[top->shape].type == JSON_ARRAY ? "an item of " : "", keys[top->key].name);
+                 shapes[top->shape].type == JSON_ARRAY ? "an item of " : "",
+                 graph_keys[top->key].name);
     return phrase;
 }
 
@@ -199,10 +145,10 @@ static bool refuse_key(const struct reader *reader, const struct json_event *eve
                          "the plan was made from",
                          quote(copy.text).text);
     size_t used = 0;
-    for (int key = 0; key < KEY_COUNT; key++)
-        if (shapes[reader->top->shape].keys >> key & 1)
+    for (unsigned key = 0; graph_keys[key].name; key++)
+        if (graph_keys[key].places & IN(reader->top->shape))
             used += (size_t)snprintf(known.text + used, sizeof known.text - used, "%s%s",
-                                     used > 0 ? ", " : "", keys[key].name);
+                                     used > 0 ? ", " : "", graph_keys[key].name);
     return fail_here(reader, "unknown key %s; the keys here are %s", quote(copy.text).text,
                      known.text);
 }
@@ -210,9 +156,9 @@ static bool refuse_key(const struct reader *reader, const struct json_event *eve
 static bool read_key(struct reader *reader, const struct json_event *event)
 {
     struct frame *top = reader->top;
-    for (unsigned rest = shapes[top->shape].keys; rest != 0; rest &= rest - 1) {
-        top->key = (enum graph_key)__builtin_ctz(rest);
-        const struct key_spec *key = &keys[top->key];
+    for (unsigned rest = reader->keys_in[top->shape]; rest != 0; rest &= rest - 1) {
+        top->key = (unsigned)__builtin_ctz(rest);
+        const struct graph_key *key = &graph_keys[top->key];
         if (key->length != event->length || memcmp(key->name, event->text, key->length) != 0)
             continue;
         if (top->seen >> top->key & 1)
@@ -275,10 +221,11 @@ static bool read_scalar(struct reader *reader, enum shape shape, const struct js
 {
     uint64_t number;
     struct phrase copy;
-    if (shape == KIND || shape == ORDER) {
-        if (!(shape == KIND ? parse_kind : parse_order)(text_of(event, &copy), &number))
+    if (shapes[shape].words) {
+        if (!parse_word(text_of(event, &copy), shapes[shape].words, &number))
             return refuse_value(reader, shape, event);
-    } else if (!(shape == ID ? read_id : read_number)(reader, event, &number)) {
+    } else if (!(shapes[shape].type == JSON_STRING ? read_id : read_number)(reader, event,
+                                                                            &number)) {
         return false;
     }
     if (shape == POSITIVE && number == 0)
@@ -290,8 +237,10 @@ static bool read_scalar(struct reader *reader, enum shape shape, const struct js
 static bool read_value(struct reader *reader, const struct json_event *event)
 {
     struct frame *top = reader->top;
-    bool in_object = shapes[top->shape].type == JSON_OBJECT;
-    enum shape shape = in_object ? keys[top->key].shape : shapes[top->shape].item;
+    const struct shape_spec *outer = &shapes[top->shape];
+    bool in_object = outer->type == JSON_OBJECT;
+    enum shape shape = in_object ? graph_keys[top->key].shape
+                                 : outer->items[top->count < outer->width ? top->count : 0];
     if (top == reader->frames)
         shape = GRAPH;
     else if (in_object && event->type == JSON_NULL)
@@ -312,12 +261,11 @@ static bool read_value(struct reader *reader, const struct json_event *event)
 static bool close_frame(struct reader *reader)
 {
     const struct frame *frame = reader->top--;
-    if (frame->shape == PAIR && frame->count != 2)
-        return fail_value(reader, "must be %s", shapes[PAIR].expected);
-    if (frame->shape == GRAPH && !(frame->seen & (HAS(TENSORS) | HAS(OPS))))
-        return fail_value(reader, "must be %s", shapes[GRAPH].expected);
-    return !shapes[frame->shape].finish ||
-           shapes[frame->shape].finish(reader->input, &reader->record);
+    const struct shape_spec *shape = &shapes[frame->shape];
+    if ((shape->width > 0 && frame->count != shape->width) ||
+        (frame->shape == GRAPH && !(frame->seen & (1U << KEY_TENSORS | 1U << KEY_OPS))))
+        return fail_value(reader, "must be %s", shape->expected);
+    return !shape->finish || shape->finish(reader->input, &reader->record);
 }
 
 static bool on_event(void *context, const struct json_event *event)
@@ -351,6 +299,10 @@ static bool apply_settings(struct input *input, const struct graph_record *own)
 bool read_graph(struct input *input, struct lines *lines)
 {
     struct reader reader = {.input = input, .top = reader.frames};
+    for (enum shape object = GRAPH; object <= OP; object++)
+        for (unsigned key = 0; graph_keys[key].name; key++)
+            if (graph_keys[key].places & IN(object))
+                reader.keys_in[object] |= 1U << key;
     bool read =
         read_json_events(lines, (struct json_reader){.handle = on_event, .context = &reader}) &&
         apply_settings(input, &reader.settings);

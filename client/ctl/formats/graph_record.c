@@ -1,5 +1,6 @@
 #include "client/ctl/formats/graph_record.h"
 
+#include "client/ctl/base/cleanup.h"
 #include "client/ctl/base/number.h"
 #include "client/ctl/base/room.h"
 
@@ -17,7 +18,7 @@ void record_clear(struct graph_record *record)
     free(record->text.text);
 }
 
-bool record_add(struct graph_record *record, enum graph_key key, uint64_t number)
+bool record_add(struct graph_record *record, unsigned key, uint64_t number)
 {
     struct graph_value *values =
         make_room(record->values, record->count, &record->capacity, sizeof *values);
@@ -28,7 +29,7 @@ bool record_add(struct graph_record *record, enum graph_key key, uint64_t number
     return true;
 }
 
-uint64_t record_number(const struct graph_record *record, enum graph_key key)
+uint64_t record_number(const struct graph_record *record, enum named_key key)
 {
     for (size_t i = 0; i < record->count; i++)
         if (record->values[i].key == key)
@@ -36,7 +37,7 @@ uint64_t record_number(const struct graph_record *record, enum graph_key key)
     return MEMPLAN_NONE;
 }
 
-const char *record_id(const struct graph_record *record, enum graph_key key)
+const char *record_id(const struct graph_record *record, enum named_key key)
 {
     uint64_t start = record_number(record, key);
     return start == MEMPLAN_NONE ? NULL : record->text.text + start;
@@ -47,7 +48,7 @@ static const char *id_at(const struct graph_record *record, size_t index)
     return record->text.text + record->values[index].number;
 }
 
-static uint64_t number_or(const struct graph_record *record, enum graph_key key, uint64_t fallback)
+static uint64_t number_or(const struct graph_record *record, enum named_key key, uint64_t fallback)
 {
     uint64_t number = record_number(record, key);
     return number == MEMPLAN_NONE ? fallback : number;
@@ -58,6 +59,61 @@ static bool check_buffer_count(const struct input *input, size_t line)
     return input->count + input->workspace_count < MEMPLAN_MAX_BUFFERS ||
            fail_at(input->name, line, "too many tensors and workspaces; the limit is %s",
                    format_count(MEMPLAN_MAX_BUFFERS).text);
+}
+
+static size_t add_workspace(struct input *input, size_t op, const struct graph_record *record,
+                            size_t at)
+{
+    if (!check_buffer_count(input, record->line))
+        return 0;
+    input->workspace_count++;
+    memplan_problem_add_workspace(input->problem, op, record->values[at].number);
+    return 1;
+}
+
+static size_t add_in_place(struct input *input, size_t op, const struct graph_record *record,
+                           size_t at)
+{
+    memplan_problem_add_in_place(input->problem, op, id_at(record, at), id_at(record, at + 1));
+    return 2;
+}
+
+#define NAME(text) text, sizeof(text) - 1
+const struct graph_key graph_keys[] = {
+    [KEY_TENSORS] = {NAME("tensors"), IN(GRAPH), TENSORS},
+    [KEY_OPS] = {NAME("ops"), IN(GRAPH), OPS},
+    [KEY_CONTIGUOUS] = {NAME("contiguous"), IN(GRAPH), CHAINS},
+    [KEY_ORDER] = {NAME("order"), IN(GRAPH), ORDER},
+    [KEY_ALIGNMENT] = {NAME("alignment"), IN(GRAPH) | IN(TENSOR), POSITIVE},
+    [KEY_ID] = {NAME("id"), IN(TENSOR) | IN(OP), ID},
+    [KEY_SIZE] = {NAME("size"), IN(TENSOR), NUMBER},
+    [KEY_KIND] = {NAME("kind"), IN(TENSOR), KIND},
+    [KEY_VIEW_OF] = {NAME("view_of"), IN(TENSOR), ID},
+    [KEY_VIEW_OFFSET] = {NAME("view_offset"), IN(TENSOR), NUMBER},
+    {NAME("inputs"), IN(OP), IDS, .text = memplan_problem_add_input},
+    {NAME("outputs"), IN(OP), IDS, .text = memplan_problem_add_output},
+    {NAME("workspaces"), IN(OP), SIZES, .values = add_workspace},
+    {NAME("shape_inputs"), IN(OP), IDS, .text = memplan_problem_add_shape_input},
+    {NAME("in_place"), IN(OP), PAIRS, .values = add_in_place},
+    {NAME("stream"), IN(OP), NUMBER, .number = memplan_problem_set_stream},
+    {NAME("after"), IN(OP), IDS, .text = memplan_problem_add_after},
+    {0},
+};
+_Static_assert(COUNT_OF(graph_keys) - 1 <= 32, "the reader has a bit for each key");
+
+/* Gives each item to its key's call. */
+static bool add_items(struct input *input, size_t index, const struct graph_record *record)
+{
+    size_t taken = 1;
+    for (size_t at = 0; at < record->count && taken > 0; at += taken) {
+        const struct graph_key *key = &graph_keys[record->values[at].key];
+        if (key->text)
+            key->text(input->problem, index, id_at(record, at));
+        else if (key->number)
+            key->number(input->problem, index, record->values[at].number);
+        taken = key->values ? key->values(input, index, record, at) : 1;
+    }
+    return taken > 0;
 }
 
 bool add_tensor(struct input *input, const struct graph_record *record)
@@ -89,42 +145,18 @@ bool add_tensor(struct input *input, const struct graph_record *record)
     input->ties_offsets |= base && alignment != MEMPLAN_NONE && alignment > 1;
     if (base)
         memplan_problem_set_view(input->problem, index, base, view_offset);
-    return true;
+    return add_items(input, index, record);
 }
 
 bool add_op(struct input *input, const struct graph_record *record)
 {
-    static void (*const add_id[KEY_COUNT])(memplan_problem *, size_t, const char *) = {
-        [KEY_INPUTS] = memplan_problem_add_input,
-        [KEY_OUTPUTS] = memplan_problem_add_output,
-        [KEY_SHAPE_INPUTS] = memplan_problem_add_shape_input,
-        [KEY_AFTER] = memplan_problem_add_after,
-    };
     const char *id = record_id(record, KEY_ID);
     if (!id)
         return fail_at(input->name, record->line, "an op has no \"id\"; give it one");
     if (input->op_count++ == MEMPLAN_MAX_OPS)
         return fail_at(input->name, record->line, "too many ops; the limit is %s",
                        format_count(MEMPLAN_MAX_OPS).text);
-    memplan_problem *problem = input->problem;
-    size_t op = memplan_problem_add_op(problem, id);
-    for (size_t i = 0; i < record->count; i++) {
-        const struct graph_value *value = &record->values[i];
-        if (add_id[value->key]) {
-            add_id[value->key](problem, op, id_at(record, i));
-        } else if (value->key == KEY_STREAM) {
-            memplan_problem_set_stream(problem, op, value->number);
-        } else if (value->key == KEY_IN_PLACE) {
-            memplan_problem_add_in_place(problem, op, id_at(record, i), id_at(record, i + 1));
-            i++;
-        } else if (value->key == KEY_WORKSPACES) {
-            if (!check_buffer_count(input, record->line))
-                return false;
-            input->workspace_count++;
-            memplan_problem_add_workspace(problem, op, value->number);
-        }
-    }
-    return true;
+    return add_items(input, memplan_problem_add_op(input->problem, id), record);
 }
 
 bool add_chain(struct input *input, const struct graph_record *record)

@@ -3,7 +3,28 @@
 
 #include "client/ctl/formats/input.h"
 
-enum graph_key {
+/* What may stand at a place in the file. */
+enum shape {
+    NUMBER,
+    POSITIVE,
+    ID,
+    KIND,
+    ORDER,
+    GRAPH,
+    TENSOR,
+    OP,
+    TENSORS,
+    OPS,
+    IDS,
+    SIZES,
+    PAIR,
+    PAIRS,
+    CHAIN,
+    CHAINS
+};
+
+/* The rows of graph_keys that code asks for by name. */
+enum named_key {
     KEY_TENSORS,
     KEY_OPS,
     KEY_CONTIGUOUS,
@@ -14,18 +35,10 @@ enum graph_key {
     KEY_KIND,
     KEY_VIEW_OF,
     KEY_VIEW_OFFSET,
-    KEY_INPUTS,
-    KEY_OUTPUTS,
-    KEY_WORKSPACES,
-    KEY_SHAPE_INPUTS,
-    KEY_IN_PLACE,
-    KEY_STREAM,
-    KEY_AFTER,
-    KEY_COUNT
 };
 
 struct graph_value {
-    enum graph_key key;
+    unsigned key;    /* a row of graph_keys */
     uint64_t number; /* for an id, where it starts in the record's text */
 };
 
@@ -37,12 +50,30 @@ struct graph_record {
     struct strings text;
 };
 
+#define IN(shape) (1U << (shape))
+
+struct graph_key {
+    const char *name;
+    size_t length;
+    unsigned places; /* IN(GRAPH), IN(TENSOR) or IN(OP) */
+    enum shape shape;
+
+    /* Unless it is named, one of these takes each of its items, for the tensor or op at `index`. */
+    void (*text)(memplan_problem *problem, size_t index, const char *text);
+    void (*number)(memplan_problem *problem, size_t index, uint64_t number);
+    /* Returns how many values it took, from `at` on; or 0, with a message. */
+    size_t (*values)(struct input *input, size_t index, const struct graph_record *record,
+                     size_t at);
+};
+/* Ends with a NULL name. */
+extern const struct graph_key graph_keys[];
+
 void record_restart(struct graph_record *record, size_t line);
 void record_clear(struct graph_record *record);
-bool record_add(struct graph_record *record, enum graph_key key, uint64_t number);
+bool record_add(struct graph_record *record, unsigned key, uint64_t number);
 /* The key's first value, or MEMPLAN_NONE; and the same for an id, or NULL. */
-uint64_t record_number(const struct graph_record *record, enum graph_key key);
-const char *record_id(const struct graph_record *record, enum graph_key key);
+uint64_t record_number(const struct graph_record *record, enum named_key key);
+const char *record_id(const struct graph_record *record, enum named_key key);
 
 /* Each hands a whole record to the input's problem. */
 bool add_tensor(struct input *input, const struct graph_record *record);

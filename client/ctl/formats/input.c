@@ -18,23 +18,6 @@ void input_clear(struct input *input)
     *input = (struct input){0};
 }
 
-bool strings_append(struct strings *strings, const char *text, size_t size)
-{
-    size_t needed = strings->size + size;
-    if (size == 0)
-        return true;
-    if (needed > strings->capacity) {
-        char *grown = realloc(strings->text, 2 * needed);
-        if (!grown)
-            return fail_allocation();
-        strings->text = grown;
-        strings->capacity = 2 * needed;
-    }
-    memcpy(strings->text + strings->size, text, size);
-    strings->size = needed;
-    return true;
-}
-
 bool input_keep(const struct input *input, struct strings *strings, const char *text, size_t size)
 {
     if (strings->size + size > MAX_STRINGS_BYTES)

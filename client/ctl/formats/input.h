@@ -5,6 +5,8 @@
 #include "client/ctl/formats/format.h"
 
 #include <memplan.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* What one message to the daemon can hold. */
 #define MAX_STRINGS_BYTES ((size_t)128 << 20)
@@ -43,6 +45,23 @@ struct strings {
     char *text;
     size_t size, capacity;
 };
+
+static inline bool strings_append(struct strings *strings, const char *text, size_t size)
+{
+    size_t needed = strings->size + size;
+    if (size == 0)
+        return true;
+    if (needed > strings->capacity) {
+        char *grown = realloc(strings->text, 2 * needed);
+        if (!grown)
+            return fail_allocation();
+        strings->text = grown;
+        strings->capacity = 2 * needed;
+    }
+    memcpy(strings->text + strings->size, text, size);
+    strings->size = needed;
+    return true;
+}
 
 struct input {
     const char *name; /* for messages */
@@ -87,6 +106,5 @@ bool input_add(struct input *input, const struct input_buffer *buffer);
 bool input_add_row(struct input *input, const char *id, struct input_row row);
 /* Makes an alignment that the file gives a multiple of --align too. */
 bool input_align(const struct input *input, size_t line, uint64_t *alignment);
-bool strings_append(struct strings *strings, const char *text, size_t size);
 /* Appends bytes to input->ids or input->gaps. */
 bool input_keep(const struct input *input, struct strings *strings, const char *text, size_t size);

@@ -59,10 +59,12 @@ static void count_lines(struct source *source, size_t end)
     }
 }
 
-static int emit(void *context, enum json_type type, const void *text, size_t length)
+static inline int emit(void *context, enum json_type type, const void *text, size_t length)
 {
     struct source *source = context;
-    count_lines(source, yajl_get_bytes_consumed(source->parser));
+    size_t consumed = yajl_get_bytes_consumed(source->parser);
+    if (source->next_break < consumed) /* spares most events the call */
+        count_lines(source, consumed);
     source->silent_bytes = 0;
     return source->reader.handle(source->reader.context,
                                  &(struct json_event){type, text, length, source->line});

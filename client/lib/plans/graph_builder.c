@@ -1,3 +1,4 @@
+/* The calls that build a graph. Each hands its arguments to add_item, under a key. */
 #include "client/lib/base/errors.h"
 #include "client/lib/plans/problem_builder.h"
 #include "proto/array.h"
@@ -7,16 +8,6 @@
 _Static_assert((int)MEMPLAN_KIND_EXTERNAL == MP_EXTERNAL && (int)MEMPLAN_ORDER_BEST == MP_BEST &&
                    MEMPLAN_MAX_OPS == MP_MAX_OPS,
                "memplan.h repeats the protocol's terms");
-
-void mp_graph_draft_clear(struct mp_graph_draft *graph)
-{
-    mp_names_clear(&graph->op_ids);
-    mp_names_clear(&graph->mentions);
-    mp_lists_clear(&graph->chains);
-    free(graph->tensors);
-    free(graph->ops);
-    free(graph->entries);
-}
 
 /* For names that are not the buffers' own, so a failure blames no buffer. */
 static bool add_name(memplan_problem *problem, struct mp_names *names, const char *id)
@@ -31,6 +22,60 @@ static bool add_name(memplan_problem *problem, struct mp_names *names, const cha
 static bool mention(memplan_problem *problem, const char *id)
 {
     return mp_given(id, "id", &problem->failure) && add_name(problem, &problem->graph.mentions, id);
+}
+
+static bool accept_op_change(memplan_problem *problem, size_t op, uint64_t number)
+{
+    const struct mp_names *ids = &problem->graph.op_ids;
+    if (op >= ids->count)
+        return mp_fail(&problem->failure, MP_INVALID,
+                       "there is no op at index %zu; the graph has %zu", op, ids->count);
+    return number <= MP_MAX_NUMBER ||
+           mp_fail(&problem->failure, MP_INVALID,
+                   "op %s: a number is negative or overflows; the limit is 2^63 - 1",
+                   mp_quote(mp_name(ids, op)).text);
+}
+
+static bool link_item(memplan_problem *problem, struct mp_draft_record *record,
+                      struct mp_draft_item item)
+{
+    struct mp_graph_draft *graph = &problem->graph;
+    if (graph->item_count == MP_MAX_MESSAGE_ITEMS)
+        return mp_fail(&problem->failure, MP_TOO_LARGE,
+                       "the ops' lists have more than the %d values that a message may have",
+                       MP_MAX_MESSAGE_ITEMS);
+    if (!MP_GROW(graph->items, graph->item_capacity, graph->item_count + 1))
+        return mp_fail_allocation(&problem->failure);
+    uint32_t at = (uint32_t)graph->item_count++;
+    graph->items[at] = item;
+    if (record->first == MP_NO_ITEM)
+        record->first = at;
+    else
+        graph->items[record->last].next = at & MP_NO_ITEM;
+    record->last = at;
+    return true;
+}
+
+/* Its key's form says which of these it has. */
+struct item {
+    const char *texts[2];
+    uint64_t number;
+};
+
+/* `index` is a tensor's or an op's, as the key is. */
+static inline bool add_item(memplan_problem *problem, size_t index, enum mp_graph_key key,
+                            struct item item)
+{
+    if (!mp_accept_form(problem, MP_GRAPH) ||
+        !(mp_is_op_key(key) ? accept_op_change : mp_accept_change)(problem, index, item.number))
+        return false;
+    struct mp_graph_draft *graph = &problem->graph;
+    uint32_t first = (uint32_t)graph->mentions.count;
+    for (unsigned i = 0; i < mp_key_forms[key].texts; i++)
+        if (!mention(problem, item.texts[i]))
+            return false;
+    return link_item(problem, mp_is_op_key(key) ? &graph->ops[index] : &graph->tensors[index],
+                     (struct mp_draft_item){item.number, first, MP_NO_ITEM, key});
 }
 
 size_t memplan_problem_add_tensor(memplan_problem *problem, const char *id, uint64_t size,
@@ -48,19 +93,17 @@ size_t memplan_problem_add_tensor(memplan_problem *problem, const char *id, uint
     else if (!MP_GROW(graph->tensors, graph->tensor_capacity, index + 1))
         mp_fail_allocation(&problem->failure);
     else
-        graph->tensors[index] =
-            (struct mp_draft_tensor){.view_of = MP_ABSENT, .kind = (enum mp_kind)kind};
+        graph->tensors[index] = (struct mp_draft_record){.first = MP_NO_ITEM};
+    if (problem->failure.code == MP_OK && kind != MEMPLAN_KIND_TEMPORARY)
+        add_item(problem, index, MP_TENSOR_KIND, (struct item){.texts = {mp_kind_names[kind]}});
     return problem->failure.code == MP_OK ? index : MEMPLAN_NO_INDEX;
 }
 
 void memplan_problem_set_view(memplan_problem *problem, size_t index, const char *of,
                               uint64_t offset)
 {
-    if (!mp_accept_form(problem, MP_GRAPH) || !mp_accept_change(problem, index, offset) ||
-        !mention(problem, of))
-        return;
-    problem->graph.tensors[index].view_of = (uint32_t)problem->graph.mentions.count - 1;
-    problem->graph.tensors[index].view_offset = offset;
+    add_item(problem, index, MP_TENSOR_VIEW_OFFSET, (struct item){.number = offset});
+    add_item(problem, index, MP_TENSOR_VIEW_OF, (struct item){.texts = {of}});
 }
 
 void memplan_problem_add_chain(memplan_problem *problem, const char *const *ids, size_t count)
@@ -98,7 +141,7 @@ static bool add_op(memplan_problem *problem, const char *id)
                        MP_MAX_OPS);
     if (!MP_GROW(graph->ops, graph->op_capacity, op + 1))
         return mp_fail_allocation(&problem->failure);
-    graph->ops[op] = (struct mp_draft_op){.first = MP_ABSENT};
+    graph->ops[op] = (struct mp_draft_record){.first = MP_NO_ITEM};
     return add_name(problem, &graph->op_ids, id);
 }
 
@@ -108,78 +151,38 @@ size_t memplan_problem_add_op(memplan_problem *problem, const char *id)
     return added ? problem->graph.op_ids.count - 1 : MEMPLAN_NO_INDEX;
 }
 
-static bool accept_op_change(memplan_problem *problem, size_t op, uint64_t number)
-{
-    if (!mp_accept_form(problem, MP_GRAPH))
-        return false;
-    const struct mp_names *ids = &problem->graph.op_ids;
-    if (op >= ids->count)
-        return mp_fail(&problem->failure, MP_INVALID,
-                       "there is no op at index %zu; the graph has %zu", op, ids->count);
-    return number <= MP_MAX_NUMBER ||
-           mp_fail(&problem->failure, MP_INVALID,
-                   "op %s: a number is negative or overflows; the limit is 2^63 - 1",
-                   mp_quote(mp_name(ids, op)).text);
-}
-
-static bool add_entry(memplan_problem *problem, size_t op, enum mp_role role, uint64_t value)
-{
-    struct mp_graph_draft *graph = &problem->graph;
-    if (graph->entry_count == MP_MAX_MESSAGE_ITEMS)
-        return mp_fail(&problem->failure, MP_TOO_LARGE,
-                       "the ops' lists have more than the %d values that a message may have",
-                       MP_MAX_MESSAGE_ITEMS);
-    if (!MP_GROW(graph->entries, graph->entry_capacity, graph->entry_count + 1))
-        return mp_fail_allocation(&problem->failure);
-    struct mp_draft_op *owner = &graph->ops[op];
-    uint32_t entry = (uint32_t)graph->entry_count++;
-    graph->entries[entry] = (struct mp_op_entry){value, MP_ABSENT, role};
-    *(owner->first == MP_ABSENT ? &owner->first : &graph->entries[owner->last].next) = entry;
-    owner->last = entry;
-    return true;
-}
-
-static bool add_mention(memplan_problem *problem, size_t op, enum mp_role role, const char *id)
-{
-    return accept_op_change(problem, op, 0) && mention(problem, id) &&
-           add_entry(problem, op, role, problem->graph.mentions.count - 1);
-}
-
 void memplan_problem_add_input(memplan_problem *problem, size_t op, const char *tensor)
 {
-    add_mention(problem, op, MP_ROLE_INPUT, tensor);
+    add_item(problem, op, MP_OP_INPUTS, (struct item){.texts = {tensor}});
 }
 
 void memplan_problem_add_output(memplan_problem *problem, size_t op, const char *tensor)
 {
-    add_mention(problem, op, MP_ROLE_OUTPUT, tensor);
+    add_item(problem, op, MP_OP_OUTPUTS, (struct item){.texts = {tensor}});
 }
 
 void memplan_problem_add_workspace(memplan_problem *problem, size_t op, uint64_t size)
 {
-    if (accept_op_change(problem, op, size))
-        add_entry(problem, op, MP_ROLE_WORKSPACE, size);
+    add_item(problem, op, MP_OP_WORKSPACES, (struct item){.number = size});
 }
 
 void memplan_problem_add_shape_input(memplan_problem *problem, size_t op, const char *tensor)
 {
-    add_mention(problem, op, MP_ROLE_SHAPE_INPUT, tensor);
+    add_item(problem, op, MP_OP_SHAPE_INPUTS, (struct item){.texts = {tensor}});
 }
 
 void memplan_problem_add_in_place(memplan_problem *problem, size_t op, const char *output,
                                   const char *input)
 {
-    if (add_mention(problem, op, MP_ROLE_IN_PLACE, output))
-        mention(problem, input);
+    add_item(problem, op, MP_OP_IN_PLACE, (struct item){.texts = {output, input}});
 }
 
 void memplan_problem_add_after(memplan_problem *problem, size_t op, const char *earlier_op)
 {
-    add_mention(problem, op, MP_ROLE_AFTER, earlier_op);
+    add_item(problem, op, MP_OP_AFTER, (struct item){.texts = {earlier_op}});
 }
 
 void memplan_problem_set_stream(memplan_problem *problem, size_t op, uint64_t stream)
 {
-    if (accept_op_change(problem, op, stream))
-        problem->graph.ops[op].stream = stream;
+    add_item(problem, op, MP_OP_STREAM, (struct item){.number = stream});
 }

@@ -1,4 +1,4 @@
-#include "client/lib/plans/plan.h"
+#include "client/lib/plans/plan_graph.h"
 
 #include "proto/array.h"
 
@@ -80,88 +80,4 @@ void mp_plan_graph_clear(struct mp_plan_graph *graph)
     free(graph->sequence);
     free(graph->bases);
     free(graph->heirs);
-}
-
-static const struct mp_plan_graph *graph_of(const memplan_plan *plan)
-{
-    static const struct mp_plan_graph none;
-    return plan ? &plan->graph : &none;
-}
-
-static memplan_indexes list_at(const struct mp_lists *lists, size_t index)
-{
-    struct mp_list list = index < lists->count ? mp_list_at(lists, index) : (struct mp_list){0};
-    return (memplan_indexes){list.items, list.count};
-}
-
-bool memplan_plan_is_graph(const memplan_plan *plan)
-{
-    return graph_of(plan)->present;
-}
-
-memplan_order memplan_plan_order(const memplan_plan *plan)
-{
-    return (memplan_order)graph_of(plan)->order;
-}
-
-size_t memplan_plan_op_count(const memplan_plan *plan)
-{
-    return graph_of(plan)->op_count;
-}
-
-memplan_indexes memplan_plan_sequence(const memplan_plan *plan)
-{
-    return (memplan_indexes){graph_of(plan)->sequence, graph_of(plan)->op_count};
-}
-
-const char *memplan_plan_op_id(const memplan_plan *plan, size_t op)
-{
-    return op < graph_of(plan)->op_count ? mp_name(&plan->graph.op_ids, op) : NULL;
-}
-
-memplan_indexes memplan_plan_inputs(const memplan_plan *plan, size_t op)
-{
-    return list_at(&graph_of(plan)->inputs, op);
-}
-
-memplan_indexes memplan_plan_outputs(const memplan_plan *plan, size_t op)
-{
-    return list_at(&graph_of(plan)->outputs, op);
-}
-
-memplan_indexes memplan_plan_workspaces(const memplan_plan *plan, size_t op)
-{
-    return list_at(&graph_of(plan)->workspaces, op);
-}
-
-memplan_indexes memplan_plan_predecessors(const memplan_plan *plan, size_t op)
-{
-    return list_at(&graph_of(plan)->predecessors, op);
-}
-
-memplan_indexes memplan_plan_last_ops(const memplan_plan *plan, size_t index)
-{
-    return list_at(&graph_of(plan)->last_ops, index);
-}
-
-size_t memplan_plan_references(const memplan_plan *plan, size_t index)
-{
-    if (index >= graph_of(plan)->last_ops.count)
-        return 0;
-    size_t count = memplan_plan_last_ops(plan, index).count;
-    return count > 0 ? count : 1;
-}
-
-size_t memplan_plan_base(const memplan_plan *plan, size_t index)
-{
-    if (index >= memplan_plan_buffer_count(plan))
-        return MEMPLAN_NO_INDEX;
-    return plan->graph.present ? plan->graph.bases[index] : index;
-}
-
-size_t memplan_plan_heir(const memplan_plan *plan, size_t index)
-{
-    if (index >= graph_of(plan)->last_ops.count || plan->graph.heirs[index] == MP_NO_HEIR)
-        return MEMPLAN_NO_INDEX;
-    return plan->graph.heirs[index];
 }

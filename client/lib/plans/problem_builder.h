@@ -1,7 +1,7 @@
 /* A problem that is being built. */
 #pragma once
 
-#include "client/lib/plans/graph_builder.h"
+#include "client/lib/plans/graph_draft.h"
 #include "memplan.h"
 #include "proto/problem.h"
 

@@ -16,16 +16,6 @@ MAX_BUFFERS = 2_000_000
 KINDS = ("temporary", "input", "output", "persistent", "external")
 ORDERS = ("listed", "streams", "any", "best")
 
-GRAPH_KEYS = ("tensors", "ops", "contiguous", "order", "alignment")
-TENSOR_KEYS = ("id", "size", "alignment", "kind", "view_of", "view_offset")
-OP_ID_LISTS = {
-    "inputs": lib.memplan_problem_add_input,
-    "outputs": lib.memplan_problem_add_output,
-    "shape_inputs": lib.memplan_problem_add_shape_input,
-    "after": lib.memplan_problem_add_after,
-}
-OP_KEYS = ("id", *OP_ID_LISTS, "workspaces", "in_place", "stream")
-
 
 def _is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(
@@ -40,11 +30,12 @@ def _items(value: Any, what: str) -> list[Any]:
     return list(items)
 
 
-def _pairs(value: Any, what: str) -> list[list[Any]]:
-    pairs = [_items(pair, f"an item of {what}") for pair in _items(value, what)]
-    if any(len(pair) != 2 for pair in pairs):
-        raise InvalidError(f"{what} must be a list of pairs, not {value!r:.60}")
-    return pairs
+def _rows(value: Any, what: str, width: int) -> list[list[Any]]:
+    rows = [_items(row, f"an item of {what}") for row in _items(value, what)]
+    if any(len(row) != width for row in rows):
+        noun = "pairs" if width == 2 else f"lists of {width}"
+        raise InvalidError(f"{what} must be a list of {noun}, not {value!r:.60}")
+    return rows
 
 
 def _new_problem(alignment: Any) -> ProblemHandle:
@@ -102,7 +93,7 @@ def _optional(
 
 
 def _gaps(value: Any, what: str) -> list[list[int]]:
-    return [[whole(step, "a gap") for step in pair] for pair in _pairs(value, what)]
+    return [[whole(step, "a gap") for step in pair] for pair in _rows(value, what, 2)]
 
 
 def _add_buffers(problem: ProblemHandle, columns: dict[str, list[Any]]) -> None:
@@ -139,6 +130,62 @@ def _choice(value: Any, choices: tuple[str, ...], what: str) -> int:
     return choices.index(value)
 
 
+# Takes a problem, the index of a tensor or an op, one of its keys and that key's value.
+_Setter = Callable[[ProblemHandle, int, str, Any], object]
+
+
+def _one(call: Any, convert: Callable[[Any, str], Any]) -> _Setter:
+    return lambda problem, index, key, value: call(problem, index, convert(value, key))
+
+
+def _each(call: Any, convert: Callable[[Any, str], Any], what: str) -> _Setter:
+    def add(problem: ProblemHandle, index: int, key: str, value: Any) -> None:
+        for item in _items(value, key):
+            call(problem, index, convert(item, what))
+
+    return add
+
+
+def _each_row(call: Any, *columns: tuple[Callable[[Any, str], Any], str]) -> _Setter:
+    def add(problem: ProblemHandle, index: int, key: str, value: Any) -> None:
+        for row in _rows(value, key, len(columns)):
+            cells = zip(row, columns, strict=True)
+            call(problem, index, *(convert(cell, what) for cell, (convert, what) in cells))
+
+    return add
+
+
+_ID = (text, "an id")
+GRAPH_KEYS = ("tensors", "ops", "contiguous", "order", "alignment")
+# A key with no setter is read by _add_tensor or _add_op.
+TENSOR_KEYS: dict[str, _Setter | None] = {
+    "id": None,
+    "size": None,
+    "alignment": _one(lib.memplan_problem_set_alignment, whole),
+    "kind": None,
+    "view_of": None,
+    "view_offset": None,
+}
+OP_KEYS: dict[str, _Setter | None] = {
+    "id": None,
+    "inputs": _each(lib.memplan_problem_add_input, *_ID),
+    "outputs": _each(lib.memplan_problem_add_output, *_ID),
+    "shape_inputs": _each(lib.memplan_problem_add_shape_input, *_ID),
+    "after": _each(lib.memplan_problem_add_after, *_ID),
+    "workspaces": _each(lib.memplan_problem_add_workspace, whole, "a workspace"),
+    "in_place": _each_row(lib.memplan_problem_add_in_place, _ID, _ID),
+    "stream": _one(lib.memplan_problem_set_stream, whole),
+}
+
+
+def _set_keys(
+    problem: ProblemHandle, index: int, record: dict[str, Any], keys: dict[str, _Setter | None]
+) -> None:
+    for key, setter in keys.items():
+        if setter and key in record:
+            setter(problem, index, key, record[key])
+
+
 def _add_tensor(problem: ProblemHandle, value: Any) -> None:
     tensor = _record(value, TENSOR_KEYS)
     index = lib.memplan_problem_add_tensor(
@@ -147,8 +194,7 @@ def _add_tensor(problem: ProblemHandle, value: Any) -> None:
         whole(tensor.get("size"), "size"),
         _choice(tensor.get("kind", "temporary"), KINDS, "kind"),
     )
-    if "alignment" in tensor:
-        lib.memplan_problem_set_alignment(problem, index, whole(tensor["alignment"], "alignment"))
+    _set_keys(problem, index, tensor, TENSOR_KEYS)
     view_offset = whole(tensor.get("view_offset", 0), "view_offset")
     if "view_of" in tensor or view_offset:
         base = text(tensor.get("view_of"), "view_of")
@@ -158,15 +204,7 @@ def _add_tensor(problem: ProblemHandle, value: Any) -> None:
 def _add_op(problem: ProblemHandle, value: Any) -> None:
     op = _record(value, OP_KEYS)
     index = lib.memplan_problem_add_op(problem, text(op.get("id"), "id"))
-    for key, add in OP_ID_LISTS.items():
-        for name in _items(op.get(key, ()), key):
-            add(problem, index, text(name, "an id"))
-    for size in _items(op.get("workspaces", ()), "workspaces"):
-        lib.memplan_problem_add_workspace(problem, index, whole(size, "a workspace"))
-    for pair in _pairs(op.get("in_place", ()), "in_place"):
-        lib.memplan_problem_add_in_place(problem, index, *(text(name, "an id") for name in pair))
-    if "stream" in op:
-        lib.memplan_problem_set_stream(problem, index, whole(op["stream"], "stream"))
+    _set_keys(problem, index, op, OP_KEYS)
 
 
 def _add_chain(problem: ProblemHandle, value: Any) -> None:
