@@ -61,9 +61,7 @@ static void set_defaults(struct arguments *arguments)
     *arguments = (struct arguments){
         .socket_path = MP_SYSTEM_SOCKET,
         .socket_mode = 0600,
-        .budget = MP_NONE,
-        .cache = MP_NONE,
-        .cache_idle_ms = MP_NONE,
+        .source = {.budget = MP_NONE, .cache = MP_NONE, .cache_idle_ms = MP_NONE},
         .store_size = MP_NONE,
     };
     const char *chosen = getenv("MEMPLAN_SOCKET"), *runtime = getenv("XDG_RUNTIME_DIR");
@@ -87,25 +85,25 @@ static void apply_flag(struct arguments *arguments, int flag, const char *value)
             refuse("--socket-mode", value, "an octal mode such as 660");
         break;
     case 'm':
-        read_quantity("--memory", value, parse_budget, &arguments->budget);
+        read_quantity("--memory", value, parse_budget, &arguments->source.budget);
         break;
     case 'c':
-        read_quantity("--cache", value, parse_bytes, &arguments->cache);
+        read_quantity("--cache", value, parse_bytes, &arguments->source.cache);
         break;
     case 'i':
-        read_quantity("--cache-idle", value, parse_seconds, &arguments->cache_idle_ms);
+        read_quantity("--cache-idle", value, parse_seconds, &arguments->source.cache_idle_ms);
         break;
     case 'n':
         read_quantity("--store-size", value, parse_count, &arguments->store_size);
         break;
     case 'f':
     case 'F':
-        arguments->config_path = value;
-        arguments->config_is_optional = flag == 'F';
+        arguments->source.path = value;
+        arguments->source.is_optional = flag == 'F';
         break;
     case 'k':
         arguments->only_checks_config = true;
-        arguments->config_path = value ? value : arguments->config_path;
+        arguments->source.path = value ? value : arguments->source.path;
         break;
     case 'p':
         arguments->is_private = true;
@@ -143,9 +141,9 @@ void arguments_parse(struct arguments *arguments, int argc, char **argv)
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;)
         apply_flag(arguments, flag, optarg);
     if (arguments->only_checks_config && optind < argc)
-        arguments->config_path = argv[optind++];
-    if (arguments->only_checks_config && !arguments->config_path)
-        arguments->config_path = SYSTEM_CONFIG;
+        arguments->source.path = argv[optind++];
+    if (arguments->only_checks_config && !arguments->source.path)
+        arguments->source.path = SYSTEM_CONFIG;
     if (optind < argc)
         refuse("argument", argv[optind], "an option; try 'mempland --help'");
 }

@@ -1,11 +1,14 @@
 /* mempland: starts the parts, runs the loop, and ends on a signal. */
 #include "daemon/base/log.h"
+#include "daemon/ledger/audit.h"
 #include "daemon/ledger/restore.h"
+#include "daemon/methods/table.h"
+#include "daemon/plans/plan_job.h"
 #include "daemon/reload.h"
+#include "daemon/rpc/audit.h"
 #include "daemon/rpc/listener.h"
-#include "daemon/state/client.h"
-#include "daemon/state/name_wait.h"
-#include "daemon/state/queue.h"
+#include "daemon/state/admission.h"
+#include "daemon/state/audit.h"
 #include "proto/array.h"
 
 #include <inttypes.h>
@@ -16,10 +19,6 @@
 enum {
     PRIVATE_SOCKET_FD = 3,
     STATUS_INTERVAL_MS = 5000,
-    PLANS_AT_ONCE = 32,
-    PLANS_AT_ONCE_PER_UID = 4,
-    /* Below the loop and the pager, so that a search delays no reserve. */
-    PLANNER_NICENESS = 5,
 };
 
 static void stop(uv_signal_t *handle, int number)
@@ -60,28 +59,35 @@ static uint64_t raise_descriptor_limit(void)
     return raised ? limit.rlim_max : limit.rlim_cur;
 }
 
+static void audit(const struct daemon *daemon)
+{
+    struct mp_error error;
+    if (state_audit(&daemon->state, &error) && server_audit(&daemon->server, &error) &&
+        ledger_audit(&daemon->ledger, &error))
+        return;
+    log_line(LOG_CRIT, "the audit failed: %s", error.message);
+    abort();
+}
+
 static void settle(uv_prepare_t *before_sleep)
 {
     struct daemon *daemon = before_sleep->data;
-    while (daemon->room_changed || daemon->names_changed) {
-        bool names_changed = daemon->names_changed;
-        daemon->room_changed = daemon->names_changed = false;
-        queue_advance(daemon);
-        if (names_changed)
-            name_waits_advance(daemon);
-    }
-    ledger_tidy(daemon);
+    admission_settle(&daemon->state);
+    ledger_tidy(&daemon->ledger);
+    if (daemon->audits)
+        audit(daemon);
 }
 
 /* From the loop, so that the watchdog notices if that stalls. */
 static void report(uv_timer_t *timer)
 {
     struct daemon *daemon = timer->data;
+    const struct state *state = &daemon->state;
     supervisor_tell(&daemon->supervisor,
-                    "WATCHDOG=1\nSTATUS=%zu regions, %u clients; %" PRIu64 " of %" PRIu64
+                    "WATCHDOG=1\nSTATUS=%" PRIu64 " regions, %zu clients; %" PRIu64 " of %" PRIu64
                     " MiB used, %" PRIu64 " cached",
-                    daemon->region_count, HASH_COUNT(daemon->clients), daemon->granted >> 20,
-                    daemon->settings.budget >> 20, daemon->garbage.warmth.bytes >> 20);
+                    state->tally.granted_count, state->client_count, state->tally.granted >> 20,
+                    daemon->settings.budget >> 20, daemon->memory.warmth.bytes >> 20);
 }
 
 static void start_reporting(struct daemon *daemon)
@@ -99,7 +105,7 @@ static void start_reporting(struct daemon *daemon)
 
 static bool serve_privately(struct daemon *daemon, struct mp_error *error)
 {
-    if (!connection_open(daemon, PRIVATE_SOCKET_FD))
+    if (!server_accept(&daemon->server, PRIVATE_SOCKET_FD))
         return mp_fail(error, MP_INVALID, "--private needs a connected socket as descriptor 3");
     uv_run(daemon->loop, UV_RUN_DEFAULT);
     return true;
@@ -110,9 +116,10 @@ static bool serve(struct daemon *daemon, struct mp_error *error)
     static struct listener listener;
     if (!supervisor_init(&daemon->supervisor, daemon->loop))
         return mp_fail(error, MP_UNAVAILABLE, "cannot take over the service manager's descriptors");
-    if (!listener_open(&listener, daemon, error))
+    if (!listener_open(&listener, &daemon->server, supervisor_take_listener(&daemon->supervisor),
+                       daemon->arguments.socket_path, daemon->arguments.socket_mode, error))
         return false;
-    restore_and_start_ledger(daemon);
+    restore_and_start_ledger(&daemon->ledger);
     log_line(LOG_INFO, "listening on %s with a budget of %" PRIu64 " bytes",
              listener.address.sun_path, daemon->settings.budget);
     if (daemon->supervisor.present)
@@ -125,15 +132,22 @@ static bool serve(struct daemon *daemon, struct mp_error *error)
 
 static bool start(struct daemon *daemon, struct mp_error *error)
 {
-    daemon->descriptor_limit = raise_descriptor_limit();
-    daemon->ledger.archive.fd = -1;
     daemon->loop = uv_default_loop();
     if (!daemon->loop || sodium_init() < 0 || !watch_signals(daemon) ||
-        !workers_init(&daemon->planners, daemon->loop, PLANS_AT_ONCE, PLANS_AT_ONCE_PER_UID,
-                      PLANNER_NICENESS) ||
-        !pager_init(&daemon->pager, daemon->loop))
+        !memory_init(&daemon->memory, daemon->loop, &daemon->settings) ||
+        !plans_init(&daemon->plans, daemon->loop, &daemon->settings))
         return mp_fail(error, MP_UNAVAILABLE, "cannot start: out of memory or descriptors");
-    garbage_init(daemon);
+    daemon->state = (struct state){daemon->loop,
+                                   &daemon->settings,
+                                   &daemon->memory,
+                                   &daemon->plans,
+                                   .descriptor_limit = raise_descriptor_limit(),
+                                   .store_size = daemon->arguments.store_size};
+    daemon->ledger = (struct ledger){&daemon->state, &daemon->supervisor};
+    daemon->server = (struct server){&daemon->state, &daemon->ledger, methods_serve,
+                                     .ends_with_connection = daemon->arguments.is_private};
+    const char *audits = getenv("MEMPLAN_AUDIT");
+    daemon->audits = audits && *audits;
     static uv_prepare_t before_sleep;
     before_sleep.data = daemon;
     uv_prepare_init(daemon->loop, &before_sleep);
@@ -144,10 +158,10 @@ static bool start(struct daemon *daemon, struct mp_error *error)
 static bool run(struct daemon *daemon, struct mp_error *error)
 {
     const struct arguments *arguments = &daemon->arguments;
-    if (!settings_load(&daemon->settings, arguments, error))
+    if (!settings_load(&daemon->settings, &arguments->source, error))
         return false;
     if (arguments->only_checks_config) {
-        printf("%s is valid\n", arguments->config_path);
+        printf("%s is valid\n", arguments->source.path);
         return true;
     }
     if (!start(daemon, error))

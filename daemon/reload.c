@@ -2,6 +2,7 @@
 
 #include "daemon/base/allocate.h"
 #include "daemon/base/log.h"
+#include "daemon/memory/warm.h"
 
 #include <stdlib.h>
 
@@ -17,7 +18,7 @@ struct reload {
 static bool load(struct job *job)
 {
     struct reload *self = CONTAINER_OF(job, struct reload, job);
-    self->loaded = settings_load(&self->settings, &self->daemon->arguments, &self->error);
+    self->loaded = settings_load(&self->settings, &self->daemon->arguments.source, &self->error);
     return true;
 }
 
@@ -28,8 +29,8 @@ static void apply(struct job *job)
     if (self->loaded) {
         settings_clear(&daemon->settings);
         daemon->settings = self->settings;
-        garbage_follow_settings(daemon);
-        daemon->room_changed = true;
+        warm_follow_settings(&daemon->memory);
+        daemon->state.room_changed = true;
         log_line(LOG_INFO, "reloaded the settings");
     } else {
         settings_clear(&self->settings);
@@ -52,5 +53,5 @@ void reload_settings(struct daemon *daemon)
     self->job.finish = apply;
     self->job.share = &self->share;
     self->daemon = daemon;
-    workers_submit(&daemon->planners, &self->job);
+    workers_submit(&daemon->plans.planners, &self->job);
 }

@@ -22,6 +22,13 @@ uv_timer_t *timer_new(uv_loop_t *loop, void *data)
     return timer;
 }
 
+void timer_start_deadline(uv_timer_t *timer, uv_timer_cb action, uint64_t milliseconds)
+{
+    /* The loop's clock is cut to milliseconds, and a wait must not end early. */
+    uv_update_time(timer->loop);
+    uv_timer_start(timer, action, milliseconds + 1, 0);
+}
+
 static void free_handle(uv_handle_t *handle)
 {
     free(handle);

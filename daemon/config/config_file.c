@@ -118,7 +118,7 @@ static bool set_limit(struct reading *reading, const char *key, const char *text
                   mp_quote(key).text);
 }
 
-static bool look_up(struct reading *reading, const char *name, bool is_group, uint64_t *id)
+static bool look_up(struct reading *reading, const char *name, bool is_gid, uint64_t *id)
 {
     if (!parse_count(name, id))
         return true;
@@ -127,13 +127,12 @@ static bool look_up(struct reading *reading, const char *name, bool is_group, ui
         return mp_fail_allocation(reading->error);
     struct passwd user, *found_user = NULL;
     struct group group, *found_group = NULL;
-    if (is_group)
+    if (is_gid)
         getgrnam_r(name, &group, scratch, LOOKUP_BYTES, &found_group);
     else
         getpwnam_r(name, &user, scratch, LOOKUP_BYTES, &found_user);
     if (!found_user && !found_group)
-        return refuse(reading, "there is no %s %s", is_group ? "group" : "user",
-                      mp_quote(name).text);
+        return refuse(reading, "there is no %s %s", is_gid ? "group" : "user", mp_quote(name).text);
     *id = found_group ? group.gr_gid : user.pw_uid;
     return true;
 }
@@ -158,7 +157,7 @@ static bool begin_user(struct reading *reading, const char *name)
     return true;
 }
 
-static bool add_groups(struct reading *reading, const char *key, const char *text)
+static bool add_gids(struct reading *reading, const char *key, const char *text)
 {
     if (!is_key(key, "groups") && !is_key(key, "group"))
         return refuse(reading, "unknown key %s; an arena takes only groups", mp_quote(key).text);
@@ -170,12 +169,12 @@ static bool add_groups(struct reading *reading, const char *key, const char *tex
         return refuse(reading, "name at least one group");
     for (; name; name = strtok_r(NULL, "," BLANKS QUOTES, &rest)) {
         uint64_t gid;
-        size_t capacity = arena->group_count;
+        size_t capacity = arena->gid_count;
         if (!look_up(reading, name, true, &gid))
             return false;
-        if (!MP_GROW(arena->groups, capacity, arena->group_count + 1))
+        if (!MP_GROW(arena->gids, capacity, arena->gid_count + 1))
             return mp_fail_allocation(reading->error);
-        arena->groups[arena->group_count++] = (gid_t)gid;
+        arena->gids[arena->gid_count++] = (gid_t)gid;
     }
     return true;
 }
@@ -203,7 +202,7 @@ static bool begin_arena(struct reading *reading, const char *name)
 
 static bool end_section(struct reading *reading)
 {
-    if (reading->arena && reading->arena->group_count == 0) {
+    if (reading->arena && reading->arena->gid_count == 0) {
         reading->line = reading->heading_at;
         return refuse(reading, "arena %s is open to nobody; add \"groups = GROUP\"",
                       mp_quote(reading->arena->name).text);
@@ -237,7 +236,7 @@ static bool begin_section(struct reading *reading, char *heading)
         {"daemon", set_daemon_key},
         {"limits", set_limit},
         {"user", set_limit, begin_user},
-        {"arena", add_groups, begin_arena},
+        {"arena", add_gids, begin_arena},
     };
     for (size_t k = 0; k < MP_COUNT_OF(sections); k++) {
         if (count == (sections[k].begin ? 2 : 1) && is_key(words[0], sections[k].kind)) {

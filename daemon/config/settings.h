@@ -1,7 +1,6 @@
 /* What the administrator chose, or the defaults. */
 #pragma once
 
-#include "daemon/arguments.h"
 #include "proto/error.h"
 
 #include <sys/types.h>
@@ -38,8 +37,8 @@ struct user_settings {
 
 struct arena_settings {
     char name[ARENA_NAME_SIZE]; /* without a colon */
-    gid_t *groups;
-    size_t group_count;
+    gid_t *gids;
+    size_t gid_count;
 };
 
 struct settings {
@@ -52,8 +51,8 @@ struct settings {
     size_t arena_count;
 };
 
-/* The defaults, then the file, then the flags. May block. Clear it afterwards, even on failure. */
-bool settings_load(struct settings *settings, const struct arguments *arguments,
-                   struct mp_error *error);
 void settings_clear(struct settings *settings);
 uint64_t settings_limit(const struct settings *settings, uid_t uid, enum resource resource);
+/* Fails, naming the limit, if the uid may not have `total` of the resource. */
+bool settings_allow(const struct settings *settings, uid_t uid, enum resource resource,
+                    uint64_t total, struct mp_error *error);

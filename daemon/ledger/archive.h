@@ -1,19 +1,26 @@
-/* The plans' encodings, in a file apart from the journal: they are large, and are written off the
- * loop. */
+/* The plans' encodings, in a file apart from the journal: they are large, and written off the loop.
+ */
 #pragma once
 
-#include "daemon/plans/plan_encoder.h"
-
-struct daemon;
+#include "daemon/memory/pages.h"
+#include "daemon/plans/encoded_plan.h"
 
 struct archive {
     int fd; /* -1 if there is no ledger */
     _Atomic uint64_t end;
 };
 
-/* On any thread. Sets the plan's `archived`. */
-bool archive_add(struct archive *archive, struct stored_plan *plan, struct mp_error *error);
-/* Fills the plan's `encoded` from where `archived` says. */
-bool archive_load(const struct archive *archive, struct stored_plan *plan, struct mp_error *error);
-/* Frees the plan, and its pages in the archive. Accepts NULL. */
-void archive_discard(struct daemon *daemon, struct stored_plan *plan);
+/* What the ledger knows of a stored plan, whose receipt this is. */
+struct archived_plan {
+    uint64_t at, check;
+    uint64_t id; /* of its record; 0 until a region needs one */
+};
+
+/* On any thread. Sets `at` and `check`. */
+bool archive_add(struct archive *archive, const struct encoded_plan *plan,
+                 struct archived_plan *archived, struct mp_error *error);
+/* Fills the plan's `wire`. */
+bool archive_load(const struct archive *archive, struct encoded_plan *plan,
+                  const struct archived_plan *archived, struct mp_error *error);
+void archive_remove(const struct archive *archive, struct pager *pager,
+                    const struct encoded_plan *plan, const struct archived_plan *archived);

@@ -5,37 +5,29 @@
  */
 #pragma once
 
+#include "daemon/base/supervisor.h"
 #include "daemon/ledger/archive.h"
 #include "daemon/ledger/journal.h"
-
-struct answer;
-struct arena;
-struct client;
-struct hold;
-struct region;
+#include "daemon/ledger/records.h"
+#include "daemon/state/state.h"
 
 struct ledger {
+    struct state *state;
+    struct supervisor *supervisor;
+    struct state_observer of_state;
+    struct memory_observer of_memory;
+    struct plan_observer of_plans;
+
     bool active;
     struct journal journal;
     struct archive archive;
     struct mp_writer pending;
     uint64_t snapshot_size;
-    uint64_t generation; /* counts snapshots */
 };
 
-/* Starts keeping the ledger in these files, or with -1 in new ones, from the daemon's present
- * state. */
-void ledger_start(struct daemon *daemon, struct journal journal, int archive_fd);
-
-/* Each notes the thing as it is now. */
-void ledger_arena(const struct arena *arena);
-void ledger_client(const struct client *client);
-void ledger_region(const struct region *region);
-void ledger_hold(const struct hold *hold);
-void ledger_answer(const struct client *client, const struct answer *answer);
-/* Ignores the id 0. */
-void ledger_end(struct ledger *ledger, uint64_t id);
-
+/* Starts from the present state, in its files, or in new ones if the journal's is -1. */
+void ledger_start(struct ledger *ledger);
+void ledger_note(struct ledger *ledger, struct record record);
 void ledger_commit(struct ledger *ledger);
 /* Commits, and starts afresh from a snapshot if the journal has grown. Only between changes. */
-void ledger_tidy(struct daemon *daemon);
+void ledger_tidy(struct ledger *ledger);

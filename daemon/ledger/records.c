@@ -1,6 +1,6 @@
 #include "daemon/ledger/records.h"
 
-#include "daemon/rpc/envelope.h"
+#include "daemon/base/params.h"
 #include "proto/frame.h"
 
 #include <string.h>
@@ -44,6 +44,18 @@ void record_put(struct mp_writer *writer, const struct record *record)
         mp_put_number(writer, numbers_of(record)[k]);
     for (size_t k = 0; k < shape.texts; k++)
         mp_put_text(writer, texts_of(record)[k].ptr);
+}
+
+bool record_equals(const struct record *one, const struct record *other)
+{
+    struct shape shape = shapes[one->kind];
+    bool equal = one->kind == other->kind && one->id == other->id &&
+                 memcmp(numbers_of(one), numbers_of(other), shape.numbers * sizeof(uint64_t)) == 0;
+    for (size_t k = 0; equal && k < shape.texts; k++) {
+        msgpack_object_str a = texts_of(one)[k], b = texts_of(other)[k];
+        equal = a.size == b.size && memcmp(a.ptr, b.ptr, a.size) == 0;
+    }
+    return equal;
 }
 
 static bool read_text(const msgpack_object *object, msgpack_object_str *text)

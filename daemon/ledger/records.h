@@ -23,7 +23,7 @@ enum recorded_state {
     RECORDED_DRAFT,
     RECORDED_SHARED,
     RECORDED_PUBLISHED,
-    RECORDED_HOLLOW,
+    RECORDED_EVICTED,
     RECORDED_STATES
 };
 
@@ -74,5 +74,6 @@ struct record {
 void record_put(struct mp_writer *writer, const struct record *record);
 /* Reads the record at `*at` and moves past it. Its texts point into the bytes. */
 bool record_read(const char *bytes, size_t size, size_t *at, struct record *record);
+bool record_equals(const struct record *one, const struct record *other);
 
 msgpack_object_str record_text(const char *text);

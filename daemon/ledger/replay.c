@@ -2,6 +2,8 @@
 
 #include "daemon/base/allocate.h"
 #include "daemon/base/machine.h"
+#include "daemon/config/settings.h"
+#include "daemon/plans/encoded_plan.h"
 #include "daemon/state/answer.h"
 #include "proto/array.h"
 #include "proto/numbers.h"
@@ -66,7 +68,7 @@ static bool is_sound_region(const struct replay *replay, const struct region_rec
            (region->base | region->size) % machine_page_size() == 0 &&
            region->base + region->size <= arena->record.arena.size &&
            plan->record.plan.peak <= region->size && (region->name.size > 0 || !region->to_keep) &&
-           (region->state != RECORDED_HOLLOW || region->name.size + region->group.size == 0);
+           (region->state != RECORDED_EVICTED || region->name.size + region->group.size == 0);
 }
 
 static bool count_hold(const struct replay *replay, const struct hold_record *hold)
@@ -77,7 +79,7 @@ static bool count_hold(const struct replay *replay, const struct hold_record *ho
         return false;
     region->holds++;
     region->live_holds += !client->record.client.evicted;
-    return region->record.region.state != RECORDED_HOLLOW || region->live_holds == 0;
+    return region->record.region.state != RECORDED_EVICTED || region->live_holds == 0;
 }
 
 static bool is_sound(const struct replay *replay, const struct record *record)

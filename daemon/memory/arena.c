@@ -1,6 +1,7 @@
 #include "daemon/memory/arena.h"
 
 #include "daemon/base/allocate.h"
+#include "daemon/base/observer.h"
 #include "proto/numbers.h"
 
 #include <errno.h>
@@ -18,10 +19,10 @@ enum {
 };
 #define MIN_ARENA_BYTES ((uint64_t)1 << 30)
 
-struct arena *arena_find(const struct daemon *daemon, const char *name)
+struct arena *arena_find(const struct memory *memory, const char *name)
 {
     struct arena *arena;
-    DL_FOREACH (daemon->arenas, arena)
+    DL_FOREACH (memory->arenas, arena)
         if (strcmp(arena->name, name) == 0)
             break;
     return arena;
@@ -40,29 +41,26 @@ static int make_sealed_file(uint64_t size, struct mp_error *error)
     return -1;
 }
 
-struct arena *arena_adopt(struct daemon *daemon, uint64_t id, const char *name, int fd,
+struct arena *arena_adopt(struct memory *memory, uint64_t id, const char *name, int fd,
                           uint64_t size)
 {
     struct arena *arena = must_allocate(sizeof *arena);
-    *arena = (struct arena){.daemon = daemon, .id = id, .fd = fd, .size = size, .references = 1};
+    *arena = (struct arena){.memory = memory, .id = id, .fd = fd, .size = size, .references = 1};
     snprintf(arena->name, sizeof arena->name, "%s", name);
-    space_init(&arena->space, size, &daemon->garbage.warmth);
-    DL_APPEND(daemon->arenas, arena);
+    space_init(&arena->space, size, &memory->warmth);
+    DL_APPEND(memory->arenas, arena);
     return arena;
 }
 
-struct arena *arena_open(struct daemon *daemon, const char *name, struct mp_error *error)
+struct arena *arena_new(struct memory *memory, uint64_t id, const char *name,
+                        struct mp_error *error)
 {
-    struct arena *arena = arena_find(daemon, name);
-    if (arena)
-        return arena_ref(arena);
-    uint64_t size = align_up(daemon->settings.budget * ADDRESSES_PER_BUDGET_BYTE, MIN_ARENA_BYTES);
+    uint64_t size = align_up(memory->settings->budget * ADDRESSES_PER_BUDGET_BYTE, MIN_ARENA_BYTES);
     int fd = make_sealed_file(size, error);
     if (fd < 0)
         return NULL;
-    arena = arena_adopt(daemon, ++daemon->last_id, name, fd, size);
-    supervisor_store(&daemon->supervisor, fd, "arena", arena->id);
-    ledger_arena(arena);
+    struct arena *arena = arena_adopt(memory, id, name, fd, size);
+    NOTIFY(memory->observer, arena_made, arena);
     return arena;
 }
 
@@ -76,10 +74,8 @@ void arena_unref(struct arena *arena)
 {
     if (--arena->references > 0 || arena->space.warm_bytes > 0)
         return;
-    ledger_end(&arena->daemon->ledger, arena->id);
-    ledger_commit(&arena->daemon->ledger);
-    supervisor_unstore(&arena->daemon->supervisor, "arena", arena->id);
-    DL_DELETE(arena->daemon->arenas, arena);
+    NOTIFY(arena->memory->observer, arena_ended, arena);
+    DL_DELETE(arena->memory->arenas, arena);
     space_clear(&arena->space);
     close(arena->fd);
     free(arena);

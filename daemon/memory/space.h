@@ -42,6 +42,11 @@ struct range {
     uint64_t from, to;
 };
 
+static inline bool range_covers(struct range range, uint64_t from, uint64_t to)
+{
+    return range.from <= from && to <= range.to;
+}
+
 void space_init(struct space *space, uint64_t size, struct warmth *warmth);
 void space_clear(struct space *space);
 

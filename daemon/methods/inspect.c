@@ -1,8 +1,7 @@
 /* The methods that only look. */
 #include "daemon/methods/methods.h"
 
-#include "daemon/methods/dispatch.h"
-#include "daemon/state/client.h"
+#include "daemon/state/hold.h"
 #include "proto/numbers.h"
 
 #include <utlist.h>
@@ -21,39 +20,25 @@ static bool describe(struct request *request, const msgpack_object *params, cons
     return true;
 }
 
-static void put_hello(struct mp_map *result, const struct connection *asker)
-{
-    (void)asker;
-    mp_put_number(mp_key(result, "version"), MP_PROTOCOL_VERSION);
-    mp_put_text(mp_key(result, "release"), PACKAGE_VERSION);
-    dispatch_put_methods(mp_key(result, "methods"));
-    size_t count = 0;
-    while (planner_strategy_name(count))
-        count++;
-    mp_put_array(mp_key(result, "strategies"), count);
-    for (size_t i = 0; i < count; i++)
-        mp_put_text(result->writer, planner_strategy_name(i));
-}
-
 static void put_status(struct mp_map *result, const struct connection *asker)
 {
-    const struct daemon *daemon = asker->daemon;
-    mp_put_number(mp_key(result, "budget"), daemon->settings.budget);
-    mp_put_number(mp_key(result, "used"), daemon->granted);
-    mp_put_number(mp_key(result, "peak"), daemon->peak);
-    mp_put_number(mp_key(result, "cached"), daemon->garbage.warmth.bytes);
-    mp_put_number(mp_key(result, "cache_limit"), daemon->settings.cache);
-    mp_put_number(mp_key(result, "kept"), daemon->kept);
+    const struct state *state = asker->account->state;
+    mp_put_number(mp_key(result, "budget"), state->settings->budget);
+    mp_put_number(mp_key(result, "used"), state->tally.granted);
+    mp_put_number(mp_key(result, "peak"), state->peak);
+    mp_put_number(mp_key(result, "cached"), state->memory->warmth.bytes);
+    mp_put_number(mp_key(result, "cache_limit"), state->settings->cache);
+    mp_put_number(mp_key(result, "kept"), state->tally.kept);
     uint64_t quota = account_limit(asker->account, RESOURCE_MEMORY);
-    mp_put_number(mp_key(result, "quota"), smaller(quota, daemon->settings.budget));
-    mp_put_number(mp_key(result, "quota_used"), asker->account->granted);
+    mp_put_number(mp_key(result, "quota"), smaller(quota, state->settings->budget));
+    mp_put_number(mp_key(result, "quota_used"), asker->account->tally.granted);
 
     uint64_t regions = 0, clients = 0, waiters = 0;
-    const struct arena *arena;
-    DL_FOREACH (daemon->arenas, arena)
-        regions += peer_may_use(&asker->peer, arena) ? arena->region_count : 0;
-    for (const struct client *client = daemon->clients; client; client = client->hh.next) {
-        if (peer_may_use(&asker->peer, client->arena)) {
+    const struct catalog *catalog;
+    DL_FOREACH (state->catalogs, catalog)
+        regions += peer_may_use(&asker->peer, catalog->arena) ? catalog->tally.granted_count : 0;
+    for (const struct client *client = state->clients; client; client = client->hh.next) {
+        if (peer_may_use(&asker->peer, client->catalog->arena)) {
             clients += !client_is_shadow(client);
             waiters += client->waiting;
         }
@@ -88,7 +73,7 @@ static void add_region(struct rows *rows, const struct region *region)
     static const char *const states[] = {[REGION_DRAFT] = "draft",
                                          [REGION_SHARED] = "shared",
                                          [REGION_PUBLISHED] = "published",
-                                         [REGION_HOLLOW] = "evicted"};
+                                         [REGION_EVICTED] = "evicted"};
     const struct hold *hold;
     size_t holders = 0;
     DL_FOREACH (region->holds, hold)
@@ -96,12 +81,12 @@ static void add_region(struct rows *rows, const struct region *region)
     struct mp_map row = add_row(rows);
     mp_put_number(mp_key(&row, "id"), region->id);
     mp_put_text(mp_key(&row, "name"), region->name);
-    mp_put_text(mp_key(&row, "arena"), region->arena->name);
+    mp_put_text(mp_key(&row, "arena"), region->catalog->arena->name);
     mp_put_text(mp_key(&row, "state"), states[region->state]);
     mp_put_text(mp_key(&row, "group"), region->group ? region->group->name : NULL);
     mp_put_number(mp_key(&row, "base"), region->base);
     mp_put_number(mp_key(&row, "size"), region->size);
-    mp_put_number(mp_key(&row, "buffers"), region->plan->buffer_count);
+    mp_put_number(mp_key(&row, "buffers"), region->plan->encoded.buffer_count);
     mp_put_number(mp_key(&row, "holders"), holders);
     mp_put_flag(mp_key(&row, "kept"), region_is_kept(region));
 }
@@ -123,12 +108,12 @@ static void put_per_region(struct mp_writer *writer, const struct connection *as
                            void (*add)(struct rows *, const struct region *))
 {
     struct rows rows = {0};
-    const struct arena *arena;
+    const struct catalog *catalog;
     const struct region *region;
-    DL_FOREACH (asker->daemon->arenas, arena) {
-        if (!peer_may_use(&asker->peer, arena))
+    DL_FOREACH (asker->account->state->catalogs, catalog) {
+        if (!peer_may_use(&asker->peer, catalog->arena))
             continue;
-        DL_FOREACH (arena->regions, region)
+        DL_FOREACH (catalog->regions, region)
             if (region_is_granted(region))
                 add(&rows, region);
     }
@@ -151,26 +136,22 @@ static void add_client(struct rows *rows, const struct client *client)
     mp_put_number(mp_key(&row, "pid"), (uint64_t)client->pid);
     mp_put_number(mp_key(&row, "uid"), client->account->uid);
     mp_put_text(mp_key(&row, "command"), client->command);
-    mp_put_text(mp_key(&row, "arena"), client->arena->name);
+    mp_put_text(mp_key(&row, "arena"), client->catalog->arena->name);
     mp_put_number(mp_key(&row, "regions"), client->held_count);
     mp_put_number(mp_key(&row, "bytes"), client->evicted ? 0 : client->held_bytes);
     mp_put_number(mp_key(&row, "waiting"), client->waiting);
-    mp_put_flag(mp_key(&row, "connected"), client->connection != NULL);
+    mp_put_flag(mp_key(&row, "connected"), client->speaker != NULL);
     mp_put_flag(mp_key(&row, "evicted"), client->evicted);
 }
 
 static void put_clients(struct mp_map *result, const struct connection *asker)
 {
     struct rows rows = {0};
-    for (const struct client *client = asker->daemon->clients; client; client = client->hh.next)
-        if (peer_may_use(&asker->peer, client->arena) && !client_is_shadow(client))
+    for (const struct client *client = asker->account->state->clients; client;
+         client = client->hh.next)
+        if (peer_may_use(&asker->peer, client->catalog->arena) && !client_is_shadow(client))
             add_client(&rows, client);
     put_rows(mp_key(result, "clients"), &rows);
-}
-
-bool method_hello(struct request *request, const msgpack_object *params, struct mp_error *error)
-{
-    return describe(request, params, "hello", put_hello, error);
 }
 
 bool method_status(struct request *request, const msgpack_object *params, struct mp_error *error)

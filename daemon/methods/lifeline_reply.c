@@ -1,8 +1,9 @@
 #include "daemon/methods/lifeline_reply.h"
 
 #include "daemon/base/allocate.h"
+#include "daemon/state/lifeline.h"
 
-struct handover {
+struct lifeline_reply {
     struct job job;
     struct request *request; /* NULL once abandoned */
     struct client *client;   /* it cannot end while the reply holds its lifeline */
@@ -12,33 +13,33 @@ struct handover {
 /* Closing the lifeline's far end ends the client that nobody was told of. */
 static void abandon(void *work)
 {
-    struct handover *self = work;
-    self->request->connection->is_handing_over = false;
+    struct lifeline_reply *self = work;
+    self->request->connection->is_paused = false;
     self->request = NULL;
     reply_clear(&self->reply);
 }
 
 static void finish(struct job *job)
 {
-    struct handover *self = CONTAINER_OF(job, struct handover, job);
+    struct lifeline_reply *self = CONTAINER_OF(job, struct lifeline_reply, job);
     if (self->request) {
-        self->request->connection->is_handing_over = false;
-        client_record(self->client);
+        self->request->connection->is_paused = false;
+        client_confirm(self->client);
         request_reply(self->request, &self->reply);
     }
     free(self);
 }
 
-void handover_start(struct request *request, struct client *client, struct reply *reply)
+void reply_with_lifeline(struct request *request, struct client *client, struct reply *reply)
 {
     struct connection *connection = request->connection;
-    struct handover *self = must_allocate(sizeof *self);
-    *self = (struct handover){{.finish = finish}, request, client, *reply};
+    struct lifeline_reply *self = must_allocate(sizeof *self);
+    *self = (struct lifeline_reply){{.finish = finish}, request, client, *reply};
     request->work = self;
     request->abandon = abandon;
-    connection->is_handing_over = true;
-    if (connection->daemon->supervisor.present)
-        supervisor_await(&connection->daemon->supervisor, &self->job);
+    connection->is_paused = true;
+    if (connection->ledger->supervisor->present)
+        supervisor_await(connection->ledger->supervisor, &self->job);
     else
         finish(&self->job);
 }

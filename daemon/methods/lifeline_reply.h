@@ -2,7 +2,7 @@
  * end. */
 #pragma once
 
-#include "daemon/state/client.h"
+#include "daemon/rpc/request.h"
 
 /* Takes over the reply, which holds the far end. Later requests of the connection wait for it. */
-void handover_start(struct request *request, struct client *client, struct reply *reply);
+void reply_with_lifeline(struct request *request, struct client *client, struct reply *reply);

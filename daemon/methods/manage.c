@@ -3,7 +3,9 @@
 
 #include "daemon/base/allocate.h"
 #include "daemon/base/log.h"
-#include "daemon/state/client.h"
+#include "daemon/memory/returns.h"
+#include "daemon/memory/warm.h"
+#include "daemon/state/lifeline.h"
 
 #include <inttypes.h>
 #include <utlist.h>
@@ -11,6 +13,7 @@
 struct trimming {
     struct return_watch watch;
     struct request *request;
+    struct memory *memory;
     uint64_t bytes;
 };
 
@@ -29,31 +32,22 @@ static void finish_trim(struct return_watch *watch)
     free(self);
 }
 
-static void after_returns(struct trimming *self, void (*next)(struct return_watch *))
-{
-    struct daemon *daemon = self->request->connection->daemon;
-    self->watch.done = next;
-    if (daemon->garbage.returning > 0)
-        garbage_watch(daemon, &self->watch);
-    else
-        next(&self->watch);
-}
-
 static void sweep(struct return_watch *watch)
 {
     struct trimming *self = CONTAINER_OF(watch, struct trimming, watch);
     const struct connection *asker = self->request->connection;
     struct arena *arena;
-    DL_FOREACH (asker->daemon->arenas, arena)
+    DL_FOREACH (self->memory->arenas, arena)
         if (peer_may_use(&asker->peer, arena))
-            garbage_sweep(arena);
-    after_returns(self, finish_trim);
+            return_remnants(arena);
+    watch->done = finish_trim;
+    returns_watch(self->memory, watch);
 }
 
 static void abandon_trim(void *work)
 {
     struct trimming *self = work;
-    garbage_unwatch(self->request->connection->daemon, &self->watch);
+    returns_unwatch(self->memory, &self->watch);
     free(self);
 }
 
@@ -61,22 +55,22 @@ bool method_trim(struct request *request, const msgpack_object *params, struct m
 {
     if (!mp_read_params(params, "trim", (struct mp_field[]){{0}}, error))
         return false;
-    struct daemon *daemon = request->connection->daemon;
+    struct memory *memory = request->connection->account->state->memory;
     struct trimming *self = must_allocate(sizeof *self);
-    *self = (struct trimming){.request = request};
+    *self = (struct trimming){{.done = sweep}, request, memory};
     const struct arena *arena;
-    DL_FOREACH (daemon->arenas, arena)
+    DL_FOREACH (memory->arenas, arena)
         if (peer_may_use(&request->connection->peer, arena))
-            self->bytes += garbage_trim(daemon, arena);
+            self->bytes += warm_trim(memory, arena);
     request->work = self;
     request->abandon = abandon_trim;
-    after_returns(self, sweep);
+    returns_watch(memory, &self->watch);
     return true;
 }
 
 static bool is_named(const struct client *client, const struct connection *asker, uint64_t pid)
 {
-    return (uint64_t)client->pid == pid && peer_may_use(&asker->peer, client->arena);
+    return (uint64_t)client->pid == pid && peer_may_use(&asker->peer, client->catalog->arena);
 }
 
 /*
@@ -85,7 +79,7 @@ static bool is_named(const struct client *client, const struct connection *asker
  */
 static uint64_t evict_process(const struct connection *asker, uint64_t pid)
 {
-    struct client *clients = asker->daemon->clients;
+    struct client *clients = asker->account->state->clients;
     bool has_own_client = false;
     for (const struct client *client = clients; client; client = client->hh.next)
         has_own_client |= is_named(client, asker, pid) && !client_is_tether(client);

@@ -1,7 +1,7 @@
 #include "daemon/methods/methods.h"
 
-#include "daemon/memory/arena.h"
 #include "daemon/methods/lifeline_reply.h"
+#include "daemon/state/lifeline.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,14 +9,13 @@
 
 static struct reply welcome(const struct request *request, struct client *client)
 {
-    client->connection = request->connection;
-    request->connection->client = client;
+    connection_speak_for(request->connection, client);
 
     struct reply reply;
     struct mp_map result = request_result(request, &reply);
     mp_put_number(mp_key(&result, "version"), MP_PROTOCOL_VERSION);
     mp_put_text(mp_key(&result, "token"), client->token);
-    mp_put_number(mp_key(&result, "size"), client->arena->size);
+    mp_put_number(mp_key(&result, "size"), client->catalog->arena->size);
     return reply;
 }
 
@@ -27,8 +26,6 @@ static bool resume(struct request *request, msgpack_object_str token, struct mp_
         return mp_fail(
             error, MP_STATE_LOST,
             "the daemon does not know this client: it lost its state, or the lifeline hung up");
-    if (client->connection)
-        connection_close(client->connection);
     struct reply reply = welcome(request, client);
     request_reply(request, &reply);
     return true;
@@ -37,18 +34,20 @@ static bool resume(struct request *request, msgpack_object_str token, struct mp_
 static bool start(struct request *request, msgpack_object_str wanted, struct mp_error *error)
 {
     const struct connection *connection = request->connection;
+    struct state *state = connection->account->state;
     char name[ARENA_NAME_SIZE];
-    if (!peer_choose_arena(&connection->peer, connection->daemon, wanted, name, error))
+    if (!peer_choose_arena(&connection->peer, state->memory, wanted.ptr, wanted.size, name, error))
         return false;
-    struct arena *opened = arena_open(connection->daemon, name, error);
+    struct catalog *opened = catalog_open(state, name, error);
     if (!opened)
         return false;
     int lifeline;
-    struct client *client = client_new(connection, opened, &lifeline, error);
-    arena_unref(opened);
+    struct client *client =
+        client_new(connection->account, opened, connection->peer.pid, NULL, &lifeline, error);
+    catalog_unref(opened);
     if (!client)
         return false;
-    int arena = fcntl(client->arena->fd, F_DUPFD_CLOEXEC, 0);
+    int arena = fcntl(client->catalog->arena->fd, F_DUPFD_CLOEXEC, 0);
     if (arena < 0) {
         mp_error_set(error, MP_UNAVAILABLE, MP_NO_INDEX, "the daemon cannot pass the arena: %s",
                      strerror(errno));
@@ -58,7 +57,7 @@ static bool start(struct request *request, msgpack_object_str wanted, struct mp_
     struct reply reply = welcome(request, client);
     reply.descriptors[reply.descriptor_count++] = arena;
     reply.descriptors[reply.descriptor_count++] = lifeline;
-    handover_start(request, client, &reply);
+    reply_with_lifeline(request, client, &reply);
     return true;
 }
 

@@ -1,6 +1,6 @@
 #include "daemon/plans/plan_store.h"
 
-#include "daemon/state/account.h"
+#include "daemon/base/observer.h"
 
 #include <utlist.h>
 
@@ -8,35 +8,43 @@ enum {
     MAX_IDLE_PLANS = 1024
 };
 
-static size_t footprint(const struct stored_plan *plan)
+size_t plan_footprint(const struct stored_plan *plan)
 {
-    return sizeof *plan + plan->encoded.size;
+    return sizeof *plan + plan->encoded.wire.size;
 }
 
-static void stop_answering(struct plan_cache *cache, struct stored_plan *plan)
+void plan_discard(const struct plans *plans, struct stored_plan *plan)
 {
-    if (plan->answers_request)
-        HASH_DELETE(by_request, cache->by_request, plan);
-    plan->answers_request = false;
+    if (!plan)
+        return;
+    NOTIFY(plans->observer, plan_ended, plan);
+    mp_writer_clear(&plan->encoded.wire);
+    free(plan);
 }
 
-static void forget_oldest(struct account *account)
+static void stop_answering(struct plan_store *store, struct stored_plan *plan)
 {
-    struct plan_cache *cache = &account->plans;
-    struct stored_plan *plan = cache->idle;
-    DL_DELETE(cache->idle, plan);
-    cache->idle_count--;
-    stop_answering(cache, plan);
-    HASH_DELETE(by_id, cache->by_id, plan);
-    account_refund(account, RESOURCE_PLANS, footprint(plan));
-    archive_discard(account->daemon, plan);
+    if (plan->answers_params)
+        HASH_DELETE(by_params, store->by_params, plan);
+    plan->answers_params = false;
+}
+
+static void forget_oldest(struct plan_store *store)
+{
+    struct stored_plan *plan = store->idle;
+    DL_DELETE(store->idle, plan);
+    store->idle_count--;
+    stop_answering(store, plan);
+    HASH_DELETE(by_id, store->by_id, plan);
+    store->bytes -= plan_footprint(plan);
+    plan_discard(store->plans, plan);
 }
 
 struct stored_plan *plan_ref(struct stored_plan *plan)
 {
     if (plan && plan->references++ == 0) {
-        DL_DELETE(plan->account->plans.idle, plan);
-        plan->account->plans.idle_count--;
+        DL_DELETE(plan->store->idle, plan);
+        plan->store->idle_count--;
     }
     return plan;
 }
@@ -45,64 +53,77 @@ void plan_unref(struct stored_plan *plan)
 {
     if (!plan || --plan->references > 0)
         return;
-    struct plan_cache *cache = &plan->account->plans;
-    DL_APPEND(cache->idle, plan);
-    if (++cache->idle_count > MAX_IDLE_PLANS)
-        forget_oldest(plan->account);
+    struct plan_store *store = plan->store;
+    DL_APPEND(store->idle, plan);
+    if (++store->idle_count > MAX_IDLE_PLANS)
+        forget_oldest(store);
 }
 
-struct stored_plan *plan_cache_find(struct account *account, const char *id, size_t length)
+struct stored_plan *plan_store_find(struct plan_store *store, const char *id, size_t length)
 {
     struct stored_plan *plan;
-    HASH_FIND(by_id, account->plans.by_id, id, length, plan);
+    HASH_FIND(by_id, store->by_id, id, length, plan);
     return plan_ref(plan);
 }
 
-static struct stored_plan *answer_to(struct plan_cache *cache, const unsigned char *request_digest)
+static struct stored_plan *answer_to(struct plan_store *store, const unsigned char *params_digest)
 {
     struct stored_plan *plan;
-    HASH_FIND(by_request, cache->by_request, request_digest, DIGEST_BYTES, plan);
+    HASH_FIND(by_params, store->by_params, params_digest, DIGEST_BYTES, plan);
     return plan;
 }
 
-struct stored_plan *plan_cache_find_answer(struct account *account,
-                                           const unsigned char *request_digest)
+struct stored_plan *plan_store_find_answer(struct plan_store *store,
+                                           const unsigned char *params_digest)
 {
-    return plan_ref(answer_to(&account->plans, request_digest));
+    return plan_ref(answer_to(store, params_digest));
 }
 
-static struct stored_plan *insert(struct account *account, struct stored_plan *plan,
-                                  struct mp_error *error)
+struct stored_plan *plan_store_adopt(struct plan_store *store, struct stored_plan *fresh)
 {
-    while (account->plans.idle && !account_has_room(account, RESOURCE_PLANS, footprint(plan)))
-        forget_oldest(account);
-    if (!account_charge(account, RESOURCE_PLANS, footprint(plan), error)) {
-        archive_discard(account->daemon, plan);
+    const char *id = fresh->encoded.id;
+    struct stored_plan *same = plan_store_find(store, id, strlen(id));
+    if (same) {
+        plan_discard(store->plans, fresh);
+        return same;
+    }
+    fresh->store = store;
+    fresh->references = 1;
+    store->bytes += plan_footprint(fresh);
+    HASH_ADD(by_id, store->by_id, encoded.id, strlen(id), fresh);
+    return fresh;
+}
+
+static bool make_room(struct plan_store *store, const struct stored_plan *fresh,
+                      struct mp_error *error)
+{
+    const struct stored_plan *same;
+    HASH_FIND(by_id, store->by_id, fresh->encoded.id, strlen(fresh->encoded.id), same);
+    while (!same && !settings_allow(store->plans->settings, store->uid, RESOURCE_PLANS,
+                                    store->bytes + plan_footprint(fresh), error)) {
+        if (!store->idle)
+            return false;
+        forget_oldest(store);
+    }
+    return true;
+}
+
+struct stored_plan *plan_store_add(struct plan_store *store, struct stored_plan *fresh,
+                                   const unsigned char *params_digest, struct mp_error *error)
+{
+    if (!make_room(store, fresh, error)) {
+        plan_discard(store->plans, fresh);
         return NULL;
     }
-    plan->account = account;
-    plan->references = 1;
-    HASH_ADD(by_id, account->plans.by_id, id, strlen(plan->id), plan);
-    return plan;
-}
-
-struct stored_plan *plan_cache_add(struct account *account, struct stored_plan *fresh,
-                                   const unsigned char *request_digest, struct mp_error *error)
-{
     struct verdict verdict = fresh->verdict;
-    struct stored_plan *plan = plan_cache_find(account, fresh->id, strlen(fresh->id));
-    if (plan)
-        archive_discard(account->daemon, fresh);
-    else
-        plan = insert(account, fresh, error);
-
-    struct plan_cache *cache = &account->plans;
-    if (plan && request_digest && !answer_to(cache, request_digest)) {
-        stop_answering(cache, plan);
+    struct stored_plan *plan = plan_store_adopt(store, fresh);
+    if (params_digest && !answer_to(store, params_digest)) {
+        stop_answering(store, plan);
         plan->verdict = verdict;
-        plan->answers_request = true;
-        memcpy(plan->request_digest, request_digest, DIGEST_BYTES);
-        HASH_ADD(by_request, cache->by_request, request_digest, DIGEST_BYTES, plan);
+        NOTIFY(store->plans->observer, verdict_changed, plan);
+        plan->answers_params = true;
+        memcpy(plan->params_digest, params_digest, DIGEST_BYTES);
+        HASH_ADD(by_params, store->by_params, params_digest, DIGEST_BYTES, plan);
     }
     return plan;
 }

@@ -1,24 +1,66 @@
 /* A uid's plans. Those that nothing refers to are forgotten, least recently used first. */
 #pragma once
 
-#include "daemon/plans/plan_encoder.h"
+#include "daemon/base/workers.h"
+#include "daemon/config/settings.h"
+#include "daemon/plans/encoded_plan.h"
 
-struct plan_cache {
-    struct stored_plan *by_id, *by_request;
+#include <uthash.h>
+
+struct stored_plan {
+    struct encoded_plan encoded;
+    struct verdict verdict;
+    void *receipt; /* the observer's */
+
+    struct plan_store *store; /* NULL until it is added */
+    size_t references;
+    bool answers_params;
+    unsigned char params_digest[DIGEST_BYTES];
+    UT_hash_handle by_id, by_params;
+    struct stored_plan *prev, *next;
+};
+
+struct plan_observer {
+    /* On a worker. It may set the plan's receipt, and may refuse the plan. */
+    bool (*plan_made)(struct plan_observer *self, struct stored_plan *plan, struct mp_error *error);
+    void (*verdict_changed)(struct plan_observer *self, const struct stored_plan *plan);
+    void (*plan_ended)(struct plan_observer *self, const struct stored_plan *plan);
+};
+
+/* What all uids' stores have in common. */
+struct plans {
+    uv_loop_t *loop;
+    const struct settings *settings;
+    struct plan_observer *observer;
+    struct workers planners;
+};
+
+struct plan_store {
+    struct plans *plans;
+    uid_t uid;
+    struct thread_share share; /* of the planners */
+    uint64_t bytes;
+    struct stored_plan *by_id, *by_params;
     struct stored_plan *idle;
     size_t idle_count;
 };
 
-/* These three return a new reference, or NULL. */
-struct stored_plan *plan_cache_find(struct account *account, const char *id, size_t length);
-struct stored_plan *plan_cache_find_answer(struct account *account,
-                                           const unsigned char *request_digest);
+/* These four return a new reference, or NULL. */
+struct stored_plan *plan_store_find(struct plan_store *store, const char *id, size_t length);
+struct stored_plan *plan_store_find_answer(struct plan_store *store,
+                                           const unsigned char *params_digest);
 /*
- * Takes over `fresh`, or frees it in favour of the same plan. With a digest (else NULL), that
- * request is answered from the cache from now on.
+ * Takes over `fresh`, or discards it in favour of the same plan. With a digest (else NULL), those
+ * params are answered from the store from now on.
  */
-struct stored_plan *plan_cache_add(struct account *account, struct stored_plan *fresh,
-                                   const unsigned char *request_digest, struct mp_error *error);
+struct stored_plan *plan_store_add(struct plan_store *store, struct stored_plan *fresh,
+                                   const unsigned char *params_digest, struct mp_error *error);
+/* The same, whatever the limit, for a plan that a region had before a restart. */
+struct stored_plan *plan_store_adopt(struct plan_store *store, struct stored_plan *fresh);
 
 struct stored_plan *plan_ref(struct stored_plan *plan);
 void plan_unref(struct stored_plan *plan);
+/* Frees a plan that is in no store. Accepts NULL. */
+void plan_discard(const struct plans *plans, struct stored_plan *plan);
+/* What it counts against its uid's limit. */
+size_t plan_footprint(const struct stored_plan *plan);

@@ -1,11 +1,12 @@
 #include "daemon/plans/plan_task.h"
 
 #include "daemon/base/log.h"
+#include "daemon/base/params.h"
 #include "daemon/planner/graph/verify_graph.h"
 #include "daemon/planner/shared/team.h"
 #include "daemon/planner/verify.h"
 #include "daemon/plans/graph_reader.h"
-#include "daemon/rpc/envelope.h"
+#include "daemon/plans/plan_encoder.h"
 #include "proto/array.h"
 #include "proto/problem_codec.h"
 
@@ -26,7 +27,7 @@ struct decoded {
     char strategy[64];
     bool offsets_are_pins, wants_progress;
     struct plan plan;
-    struct stored_plan *stored;
+    struct encoded_plan encoded;
 };
 
 typedef bool params_reader(struct decoded *decoded, const msgpack_object *params,
@@ -100,40 +101,41 @@ static bool check_own_plan(const struct decoded *decoded, struct mp_error *error
                    error->message);
 }
 
-static void store(struct decoded *decoded, struct mp_error *error)
+static bool encode(struct decoded *decoded, struct mp_error *error)
 {
-    decoded->stored = decoded->is_graph ? stored_graph_plan_new(&decoded->graph, decoded->sequence,
-                                                                &decoded->plan, error)
-                                        : stored_plan_new(&decoded->problem, &decoded->plan, error);
+    struct encoded_plan *encoded = &decoded->encoded;
+    return decoded->is_graph ? encode_graph_plan(encoded, &decoded->graph, decoded->sequence,
+                                                 &decoded->plan, error)
+                             : encode_plan(encoded, &decoded->problem, &decoded->plan, error);
 }
 
 /* Checking and encoding a plan only read it, and for a large one take about as long as making it.
  */
 struct finishing {
     struct decoded *decoded;
-    bool is_valid;
-    struct mp_error check_error, *store_error;
+    bool is_valid, is_encoded;
+    struct mp_error check_error, *encode_error;
 };
 
 static void finish_part(void *context, size_t part)
 {
     struct finishing *finishing = context;
     if (part == 0)
-        store(finishing->decoded, finishing->store_error);
+        finishing->is_encoded = encode(finishing->decoded, finishing->encode_error);
     else
         finishing->is_valid = check_own_plan(finishing->decoded, &finishing->check_error);
 }
 
 static bool solve(struct decoded *decoded, struct mp_error *error)
 {
-    if (decoded->is_graph && !stored_graph_plan_may_fit(&decoded->graph, error))
+    if (decoded->is_graph && !graph_plan_may_fit(&decoded->graph, error))
         return false;
     if (decoded->is_graph
             ? !plan_graph(&decoded->graph, &decoded->options, decoded->sequence, &decoded->plan,
                           error)
             : !planner_plan(&decoded->problem, &decoded->options, &decoded->plan, error))
         return false;
-    struct finishing finishing = {decoded, .store_error = error};
+    struct finishing finishing = {decoded, .encode_error = error};
     bool is_large = decoded->problem.count + decoded->graph.buffer_count > BUFFERS_WORTH_A_THREAD;
     struct team *team =
         team_new(is_large && decoded->options.threads > 1 ? 2 : 1, finish_part, &finishing);
@@ -143,7 +145,7 @@ static bool solve(struct decoded *decoded, struct mp_error *error)
     team_free(team);
     if (!finishing.is_valid)
         *error = finishing.check_error;
-    return finishing.is_valid && decoded->stored;
+    return finishing.is_valid && finishing.is_encoded;
 }
 
 static bool read_sequence(struct decoded *decoded, const msgpack_object_array *sequence,
@@ -231,8 +233,7 @@ static bool verify(struct decoded *decoded, struct mp_error *error)
         return false;
     plan->optimal = plan->peak == plan->bound;
     plan->strategy = "given";
-    store(decoded, error);
-    return decoded->stored != NULL;
+    return encode(decoded, error);
 }
 
 static void carry_out(struct plan_task *task, params_reader *read, task_runner *run)
@@ -244,16 +245,20 @@ static void carry_out(struct plan_task *task, params_reader *read, task_runner *
                                           .progress = &task->progress}};
     struct mp_error *error = &task->error;
     msgpack_unpacked unpacked;
-    const msgpack_object *params =
-        envelope_unpack_params(&unpacked, task->params, task->params_size, error);
+    const msgpack_object *params = params_unpack(&unpacked, task->params, task->params_size, error);
     bool understood = params && read(&decoded, params, error);
     msgpack_unpacked_destroy(&unpacked);
     task->wants_progress = understood && decoded.wants_progress;
 
-    if (understood && run(&decoded, error))
-        task->result = decoded.stored;
-    else
-        stored_plan_free(decoded.stored);
+    task->succeeded = understood && run(&decoded, error);
+    if (task->succeeded) {
+        task->result = decoded.encoded;
+        task->verdict = (struct verdict){decoded.plan.bound, decoded.plan.optimal};
+        snprintf(task->verdict.strategy, sizeof task->verdict.strategy, "%s",
+                 decoded.plan.strategy);
+    } else {
+        mp_writer_clear(&decoded.encoded.wire);
+    }
     task->repeatable = decoded.plan.repeatable;
     free(decoded.plan.offsets);
     free(decoded.sequence);

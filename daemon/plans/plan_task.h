@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/planner/planner.h"
-#include "daemon/plans/plan_encoder.h"
+#include "daemon/plans/encoded_plan.h"
 
 struct plan_task {
     const char *params; /* the encoded `[params]` */
@@ -14,8 +14,10 @@ struct plan_task {
     atomic_bool wants_progress;
     struct planner_progress progress;
 
-    struct stored_plan *result; /* NULL on failure */
-    bool repeatable;            /* the same request would always give this result */
+    bool succeeded;
+    struct encoded_plan result; /* the caller takes it over */
+    struct verdict verdict;
+    bool repeatable; /* the same params would always give this result */
     struct mp_error error;
 };
 

@@ -1,10 +1,8 @@
 #include "daemon/rpc/envelope.h"
 
+#include "daemon/base/params.h"
 #include "proto/frame.h"
 #include "proto/writer.h"
-
-#include <string.h>
-#include <unistr.h>
 
 /* Holds any array header, two numbers and any method's name. */
 enum {
@@ -43,16 +41,6 @@ static bool read_scalar(const char *bytes, size_t size, size_t *at, msgpack_obje
     return read && value->type == type;
 }
 
-bool is_valid_text(msgpack_object_str text)
-{
-    /* Most strings are a few ASCII bytes, for which the two calls cost more than the check. */
-    size_t plain = 0;
-    while (plain < text.size && (signed char)text.ptr[plain] > 0)
-        plain++;
-    return plain == text.size ||
-           (!memchr(text.ptr, '\0', text.size) && !u8_check((const uint8_t *)text.ptr, text.size));
-}
-
 bool envelope_read(struct envelope *envelope, const char *message, size_t size)
 {
     size = size < ENVELOPE_BYTES ? size : ENVELOPE_BYTES;
@@ -69,37 +57,4 @@ bool envelope_read(struct envelope *envelope, const char *message, size_t size)
         is_valid_text(method.via.str))
         *envelope = (struct envelope){id.via.u64, true, method.via.str, at};
     return true;
-}
-
-/* The frame scanner has limited the depth. */
-static bool holds_only_text(const msgpack_object *object) // NOLINT(misc-no-recursion)
-{
-    bool valid = object->type != MSGPACK_OBJECT_STR || is_valid_text(object->via.str);
-    if (object->type == MSGPACK_OBJECT_ARRAY)
-        for (size_t i = 0; valid && i < object->via.array.size; i++)
-            valid = holds_only_text(&object->via.array.ptr[i]);
-    if (object->type == MSGPACK_OBJECT_MAP)
-        for (size_t i = 0; valid && i < object->via.map.size; i++)
-            valid = holds_only_text(&object->via.map.ptr[i].key) &&
-                    holds_only_text(&object->via.map.ptr[i].val);
-    return valid;
-}
-
-const msgpack_object *envelope_unpack_params(msgpack_unpacked *unpacked, const char *bytes,
-                                             size_t size, struct mp_error *error)
-{
-    static const msgpack_object no_params = {.type = MSGPACK_OBJECT_MAP};
-    const msgpack_object_array *list;
-    msgpack_unpacked_init(unpacked);
-    if (msgpack_unpack_next(unpacked, bytes, size, &(size_t){0}) != MSGPACK_UNPACK_SUCCESS)
-        mp_error_set(error, MP_NO_MEMORY, MP_NO_INDEX, "the daemon is out of memory");
-    else if (!mp_read_value(&unpacked->data, MP_ARRAY, &list) || list->size > 1)
-        mp_error_set(error, MP_INVALID, MP_NO_INDEX,
-                     "a request's params must be an array of one map");
-    else if (!holds_only_text(&unpacked->data))
-        mp_error_set(error, MP_INVALID, MP_NO_INDEX,
-                     "a string is not valid UTF-8, or contains NUL");
-    else
-        return list->size ? &list->ptr[0] : &no_params;
-    return NULL;
 }

@@ -13,13 +13,3 @@ struct envelope {
 /* Looks only at the first bytes, of a whole message or a part. False if no reply can be addressed.
  */
 bool envelope_read(struct envelope *envelope, const char *message, size_t size);
-
-/* Whether it is UTF-8 without NUL. */
-bool is_valid_text(msgpack_object_str text);
-
-/*
- * Unpacks the `[params]` of a whole message, and checks its strings. The map lasts as long as
- * `unpacked` and the bytes. The caller destroys `unpacked`, after a failure too.
- */
-const msgpack_object *envelope_unpack_params(msgpack_unpacked *unpacked, const char *bytes,
-                                             size_t size, struct mp_error *error);

@@ -1,7 +1,6 @@
 #include "daemon/rpc/listener.h"
 
 #include "daemon/base/log.h"
-#include "daemon/rpc/connection.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -71,7 +70,7 @@ static bool clear_path(const struct listener *listener, struct mp_error *error)
     return unlink(path) == 0 || fail_on("remove", path, error);
 }
 
-static bool bind_socket(struct listener *listener, struct mp_error *error)
+static bool bind_socket(struct listener *listener, mode_t mode, struct mp_error *error)
 {
     const char *path = listener->address.sun_path;
     listener->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -80,7 +79,7 @@ static bool bind_socket(struct listener *listener, struct mp_error *error)
     if (!clear_path(listener, error))
         return false;
     /* Through the umask, so that it never has a wider mode. */
-    mode_t mask = umask(~listener->daemon->arguments.socket_mode & 0777);
+    mode_t mask = umask(~mode & 0777);
     int status =
         bind(listener->fd, (const struct sockaddr *)&listener->address, sizeof listener->address);
     umask(mask);
@@ -103,7 +102,7 @@ static void accept_connections(uv_poll_t *poll, int status, int events)
     for (int turn = 0; turn < ACCEPTS_PER_TURN; turn++) {
         int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (fd >= 0) {
-            connection_open(listener->daemon, fd);
+            server_accept(listener->server, fd);
             continue;
         }
         if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
@@ -116,9 +115,9 @@ static void accept_connections(uv_poll_t *poll, int status, int events)
     }
 }
 
-static bool make_socket(struct listener *listener, struct mp_error *error)
+static bool make_socket(struct listener *listener, const char *path, mode_t mode,
+                        struct mp_error *error)
 {
-    const char *path = listener->daemon->arguments.socket_path;
     if (strlen(path) >= sizeof listener->address.sun_path)
         return mp_fail(error, MP_INVALID, "the socket path %s is too long; the limit is %zu bytes",
                        mp_quote(path).text, sizeof listener->address.sun_path - 1);
@@ -127,25 +126,25 @@ static bool make_socket(struct listener *listener, struct mp_error *error)
              listener->address.sun_path);
     if (!make_folder(listener, error) || !take_lock(listener, error))
         return false;
-    if (!bind_socket(listener, error)) {
+    if (!bind_socket(listener, mode, error)) {
         unlink(listener->lock_path);
         return false;
     }
     return true;
 }
 
-bool listener_open(struct listener *listener, struct daemon *daemon, struct mp_error *error)
+bool listener_open(struct listener *listener, struct server *server, int inherited,
+                   const char *path, mode_t mode, struct mp_error *error)
 {
-    *listener = (struct listener){daemon, supervisor_take_listener(&daemon->supervisor),
-                                  .address.sun_family = AF_UNIX};
+    *listener = (struct listener){server, inherited, .address.sun_family = AF_UNIX};
     if (listener->fd >= 0)
         getsockname(listener->fd, (struct sockaddr *)&listener->address,
                     &(socklen_t){sizeof listener->address - 1});
-    else if (!make_socket(listener, error))
+    else if (!make_socket(listener, path, mode, error))
         return false;
     listener->poll.data = listener->pause.data = listener;
-    uv_timer_init(daemon->loop, &listener->pause);
-    if (uv_poll_init(daemon->loop, &listener->poll, listener->fd) < 0)
+    uv_timer_init(server->state->loop, &listener->pause);
+    if (uv_poll_init(server->state->loop, &listener->poll, listener->fd) < 0)
         return fail_on("watch", listener->address.sun_path, error);
     resume_accepting(&listener->pause);
     return true;

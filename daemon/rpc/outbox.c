@@ -2,7 +2,6 @@
 
 #include "daemon/base/allocate.h"
 #include "daemon/base/log.h"
-#include "daemon/state/account.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -47,7 +46,7 @@ static bool send_some(int socket, struct reply *reply)
     parts[message.msg_iovlen++] =
         (struct iovec){reply->head.bytes + of_head, reply->head.size - of_head};
     if (reply->plan)
-        parts[message.msg_iovlen++] = (struct iovec){reply->plan->encoded.bytes + of_excerpt,
+        parts[message.msg_iovlen++] = (struct iovec){reply->plan->encoded.wire.bytes + of_excerpt,
                                                      reply->excerpt_size - of_excerpt};
 
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof reply->descriptors)] = {0};
@@ -89,7 +88,7 @@ bool outbox_send(struct outbox *outbox, int socket, struct account *account, str
     DL_APPEND(outbox->queue, queued);
     outbox->bytes += size_of(queued);
     queued->counted_descriptors = queued->descriptor_count;
-    account->daemon->descriptors += queued->counted_descriptors;
+    account->state->descriptors += queued->counted_descriptors;
     return true;
 }
 
@@ -98,7 +97,7 @@ static void drop_first(struct outbox *outbox, struct account *account)
     struct reply *reply = outbox->queue;
     DL_DELETE(outbox->queue, reply);
     outbox->bytes -= size_of(reply);
-    account->daemon->descriptors -= reply->counted_descriptors;
+    account->state->descriptors -= reply->counted_descriptors;
     account_refund(account, RESOURCE_UNSENT, footprint(reply));
     reply_clear(reply);
     free(reply);

@@ -1,7 +1,7 @@
 /* A connection's replies that the socket has not taken yet. */
 #pragma once
 
-#include "daemon/plans/plan_encoder.h"
+#include "daemon/state/account.h"
 
 enum {
     MAX_REPLY_DESCRIPTORS = 2

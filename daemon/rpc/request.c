@@ -20,25 +20,8 @@ struct request *request_new(struct connection *connection, uint64_t id, bool can
     return request;
 }
 
-static void at_deadline(uv_timer_t *deadline)
-{
-    struct request *request = deadline->data;
-    request->hurry(request->work);
-}
-
-void request_set_deadline(struct request *request, uint64_t milliseconds)
-{
-    if (request->deadline)
-        return;
-    request->deadline = timer_new(request->connection->daemon->loop, request);
-    /* The loop's clock is cut to milliseconds, and a wait must not end early. */
-    uv_update_time(request->deadline->loop);
-    uv_timer_start(request->deadline, at_deadline, milliseconds + 1, 0);
-}
-
 static void free_request(struct request *request)
 {
-    timer_free(request->deadline);
     struct connection *connection = request->connection;
     DL_DELETE(connection->requests, request);
     connection->request_count--;
@@ -50,15 +33,6 @@ struct mp_map request_result(const struct request *request, struct reply *reply)
 {
     *reply = (struct reply){0};
     return mp_put_result(&reply->head, request->id);
-}
-
-void reply_add_plan(struct reply *reply, struct mp_map *result, struct stored_plan *plan,
-                    const struct verdict *verdict, struct excerpt excerpt)
-{
-    stored_plan_put_summary(result, plan, verdict);
-    mp_map_extend(result, excerpt.keys);
-    reply->plan = plan_ref(plan);
-    reply->excerpt_size = excerpt.size;
 }
 
 void request_reply(struct request *request, struct reply *reply)
@@ -75,11 +49,19 @@ void request_reply_empty(struct request *request)
     request_reply(request, &reply);
 }
 
-void request_fail(struct request *request, const struct mp_error *error)
+void request_refuse(struct connection *connection, uint64_t id, const struct mp_error *error)
 {
     struct reply reply = {0};
-    mp_put_error_reply(&reply.head, request->id, error);
-    request_reply(request, &reply);
+    mp_put_error_reply(&reply.head, id, error);
+    connection_send(connection, &reply);
+}
+
+void request_fail(struct request *request, const struct mp_error *error)
+{
+    struct connection *connection = request->connection;
+    uint64_t id = request->id;
+    free_request(request);
+    request_refuse(connection, id, error);
 }
 
 void requests_abort_for_client(struct connection *connection, const struct mp_error *error)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "daemon/rpc/connection.h"
-#include "proto/reader.h"
 
 struct request {
     struct connection *connection;
@@ -12,9 +11,8 @@ struct request {
 
     /* Set by a method that answers later. After `abandon`, the work must not touch the request. */
     void (*abandon)(void *work);
-    void (*hurry)(void *work); /* or NULL: answers soon, on `cancel` or at the deadline */
+    void (*hurry)(void *work); /* or NULL: answers soon, on `cancel` */
     void *work;
-    uv_timer_t *deadline;
 
     struct request *prev, *next;
 };
@@ -23,19 +21,15 @@ struct request {
 struct request *request_new(struct connection *connection, uint64_t id, bool can_last,
                             struct mp_error *error);
 
-/* Does nothing if it has a deadline already. */
-void request_set_deadline(struct request *request, uint64_t milliseconds);
-
 /* Starts a reply, and returns the result to fill in before request_reply. */
 struct mp_map request_result(const struct request *request, struct reply *reply);
-/* Ends the result with a plan's summary and an excerpt of it. */
-void reply_add_plan(struct reply *reply, struct mp_map *result, struct stored_plan *plan,
-                    const struct verdict *verdict, struct excerpt excerpt);
 
 /* These free the request. */
 void request_reply(struct request *request, struct reply *reply);
 void request_reply_empty(struct request *request);
 void request_fail(struct request *request, const struct mp_error *error);
+/* Fails a message that has not become a request. */
+void request_refuse(struct connection *connection, uint64_t id, const struct mp_error *error);
 
 /* Fails the requests that needed the connection's client. */
 void requests_abort_for_client(struct connection *connection, const struct mp_error *error);

@@ -1,28 +1,9 @@
 #include "daemon/state/access.h"
 
-#include "daemon/base/allocate.h"
-
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define OWN_PREFIX "uid:"
-
-bool peer_identify(struct peer *peer, int socket)
-{
-    struct ucred credentials;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials,
-                   &(socklen_t){sizeof credentials}) < 0)
-        return false;
-    /* With no room, this fails and gives the size. */
-    socklen_t size = 0;
-    getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
-    *peer = (struct peer){credentials.pid, credentials.uid, must_allocate(size + sizeof(gid_t)), 1};
-    peer->groups[0] = credentials.gid;
-    if (size > 0 && getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, peer->groups + 1, &size) == 0)
-        peer->group_count += size / sizeof(gid_t);
-    return true;
-}
 
 static void name_own(const struct peer *peer, char name[static ARENA_NAME_SIZE])
 {
@@ -45,35 +26,34 @@ static bool may_use(const struct peer *peer, const struct settings *settings, co
     if (peer->uid == 0 || strcmp(name, own) == 0)
         return true;
     const struct arena_settings *arena = find_configured(settings, name);
-    for (size_t k = 0; arena && k < arena->group_count; k++)
-        for (size_t g = 0; g < peer->group_count; g++)
-            if (peer->groups[g] == arena->groups[k])
+    for (size_t k = 0; arena && k < arena->gid_count; k++)
+        for (size_t g = 0; g < peer->gid_count; g++)
+            if (peer->gids[g] == arena->gids[k])
                 return true;
     return false;
 }
 
 bool peer_may_use(const struct peer *peer, const struct arena *arena)
 {
-    return may_use(peer, &arena->daemon->settings, arena->name);
+    return may_use(peer, arena->memory->settings, arena->name);
 }
 
-bool peer_choose_arena(const struct peer *peer, const struct daemon *daemon,
-                       msgpack_object_str wanted, char name[static ARENA_NAME_SIZE],
-                       struct mp_error *error)
+bool peer_choose_arena(const struct peer *peer, const struct memory *memory, const char *wanted,
+                       size_t length, char name[static ARENA_NAME_SIZE], struct mp_error *error)
 {
     name_own(peer, name);
-    if (!wanted.ptr || mp_text_is(wanted, name))
+    if (!wanted || (length == strlen(name) && memcmp(wanted, name, length) == 0))
         return true;
-    snprintf(name, ARENA_NAME_SIZE, "%.*s", (int)wanted.size, wanted.ptr);
+    snprintf(name, ARENA_NAME_SIZE, "%.*s", (int)length, wanted);
     /* Whether another user has an arena is not for this one to learn. */
     bool is_foreign = peer->uid != 0 && strncmp(name, OWN_PREFIX, strlen(OWN_PREFIX)) == 0;
-    if (!is_foreign && (wanted.size >= ARENA_NAME_SIZE ||
-                        (!find_configured(&daemon->settings, name) && !arena_find(daemon, name))))
+    if (!is_foreign && (length >= ARENA_NAME_SIZE ||
+                        (!find_configured(memory->settings, name) && !arena_find(memory, name))))
         return mp_fail(error, MP_NOT_FOUND, "there is no arena named %s",
-                       mp_quote_bytes(wanted.ptr, wanted.size).text);
-    return may_use(peer, &daemon->settings, name) ||
+                       mp_quote_bytes(wanted, length).text);
+    return may_use(peer, memory->settings, name) ||
            mp_fail(
                error, MP_DENIED,
                "uid %u may not use arena %s: it is neither its own nor that of one of its groups",
-               peer->uid, mp_quote_bytes(wanted.ptr, wanted.size).text);
+               peer->uid, mp_quote_bytes(wanted, length).text);
 }

@@ -1,9 +1,8 @@
 #include "daemon/state/account.h"
 
 #include "daemon/base/allocate.h"
-#include "daemon/state/client.h"
+#include "daemon/memory/arena.h"
 
-#include <inttypes.h>
 #include <utlist.h>
 
 enum {
@@ -12,32 +11,27 @@ enum {
     LEDGER_FILES = 2,
 };
 
-struct account *account_of(struct daemon *daemon, uid_t uid)
+struct account *account_of(struct state *state, uid_t uid)
 {
     struct account *account;
-    HASH_FIND(hh, daemon->accounts, &uid, sizeof uid, account);
+    HASH_FIND(hh, state->accounts, &uid, sizeof uid, account);
     if (!account) {
         account = must_allocate(sizeof *account);
-        account->daemon = daemon;
+        account->state = state;
+        account->plans = (struct plan_store){state->plans, uid};
         account->uid = uid;
-        HASH_ADD(hh, daemon->accounts, uid, sizeof uid, account);
+        HASH_ADD(hh, state->accounts, uid, sizeof uid, account);
     }
     return account;
 }
 
 uint64_t account_limit(const struct account *account, enum resource resource)
 {
-    return settings_limit(&account->daemon->settings, account->uid, resource);
-}
-
-bool account_has_room(const struct account *account, enum resource resource, uint64_t amount)
-{
-    return account->daemon->is_restoring ||
-           account->usage[resource] + amount <= account_limit(account, resource);
+    return settings_limit(account->state->settings, account->uid, resource);
 }
 
 /* A client counts twice: descriptors in a reply that nobody reads count against the sender. */
-static uint64_t descriptors_in(enum resource resource)
+uint64_t descriptors_in(enum resource resource)
 {
     return resource == RESOURCE_CLIENTS ? 2 : resource == RESOURCE_CONNECTIONS;
 }
@@ -45,34 +39,31 @@ static uint64_t descriptors_in(enum resource resource)
 /* The last eighth of the descriptors is for uids that have few, or fewer than are left. */
 static bool hogs_descriptors(const struct account *account)
 {
-    const struct daemon *daemon = account->daemon;
+    const struct state *state = account->state;
     uint64_t own = account->usage[RESOURCE_CONNECTIONS] + 2 * account->usage[RESOURCE_CLIENTS];
-    uint64_t taken = daemon->descriptors + OWN_DESCRIPTORS;
-    return taken > daemon->descriptor_limit / 8 * 7 && own > FEW_DESCRIPTORS &&
-           taken + own > daemon->descriptor_limit;
+    uint64_t taken = state->descriptors + OWN_DESCRIPTORS;
+    return taken > state->descriptor_limit / 8 * 7 && own > FEW_DESCRIPTORS &&
+           taken + own > state->descriptor_limit;
 }
 
 /* The store drops what it has no room for without a word. Its last eighth is shared out likewise.
  */
 static bool would_crowd_store(const struct account *account)
 {
-    const struct daemon *daemon = account->daemon;
-    uint64_t size = daemon->arguments.store_size, arenas;
+    const struct state *state = account->state;
+    uint64_t size = state->store_size, arenas;
     const struct arena *arena;
-    DL_COUNT(daemon->arenas, arena, arenas);
-    uint64_t taken = LEDGER_FILES + arenas + HASH_COUNT(daemon->clients);
+    DL_COUNT(state->memory->arenas, arena, arenas);
+    uint64_t taken = LEDGER_FILES + arenas + state->client_count;
     return taken >= size / 8 * 7 && taken + account->usage[RESOURCE_CLIENTS] >= size;
 }
 
-bool account_charge(struct account *account, enum resource resource, uint64_t amount,
+bool account_allows(const struct account *account, enum resource resource, uint64_t amount,
                     struct mp_error *error)
 {
-#define RESOURCE_NOUN(symbol, key, noun, limit) noun,
-    static const char *const nouns[] = {RESOURCES(RESOURCE_NOUN)};
-#undef RESOURCE_NOUN
-    if (!account_has_room(account, resource, amount))
-        return mp_fail(error, MP_TOO_LARGE, "uid %u is at its limit of %" PRIu64 " %s",
-                       account->uid, account_limit(account, resource), nouns[resource]);
+    if (!settings_allow(account->state->settings, account->uid, resource,
+                        account->usage[resource] + amount, error))
+        return false;
     if (descriptors_in(resource) > 0 && hogs_descriptors(account))
         return mp_fail(error, MP_UNAVAILABLE,
                        "the daemon is short of descriptors, and uid %u has many", account->uid);
@@ -80,6 +71,14 @@ bool account_charge(struct account *account, enum resource resource, uint64_t am
         return mp_fail(error, MP_UNAVAILABLE,
                        "the service manager's descriptor store is nearly full, so a new client "
                        "would not survive a restart");
+    return true;
+}
+
+bool account_charge(struct account *account, enum resource resource, uint64_t amount,
+                    struct mp_error *error)
+{
+    if (!account_allows(account, resource, amount, error))
+        return false;
     account_take(account, resource, amount);
     return true;
 }
@@ -87,11 +86,11 @@ bool account_charge(struct account *account, enum resource resource, uint64_t am
 void account_take(struct account *account, enum resource resource, uint64_t amount)
 {
     account->usage[resource] += amount;
-    account->daemon->descriptors += amount * descriptors_in(resource);
+    account->state->descriptors += amount * descriptors_in(resource);
 }
 
 void account_refund(struct account *account, enum resource resource, uint64_t amount)
 {
     account->usage[resource] -= amount;
-    account->daemon->descriptors -= amount * descriptors_in(resource);
+    account->state->descriptors -= amount * descriptors_in(resource);
 }

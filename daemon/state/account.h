@@ -1,29 +1,31 @@
-/* What each uid makes the daemon hold. Every limit is enforced here. */
+/* What each uid makes the daemon hold, against its limits. */
 #pragma once
 
-#include "daemon/daemon.h"
-#include "daemon/plans/plan_store.h"
-
-#include <uthash.h>
+#include "daemon/state/state.h"
 
 struct account {
-    struct daemon *daemon;
+    struct state *state;
     uid_t uid;
-    uint64_t usage[RESOURCE_COUNT];
-    uint64_t granted, kept; /* bytes of its regions */
-    bool is_blocked; /* while the queue is gone through: an earlier request lacks the budget */
-    struct thread_share planning;
-    struct plan_cache plans;
+    uint64_t usage[RESOURCE_COUNT]; /* `plans` counts its own bytes */
+    struct tally tally;             /* of the regions that it made */
+    bool is_blocked; /* while the queue is gone through: an earlier claim lacks the budget */
+    struct plan_store plans;
     UT_hash_handle hh;
 };
 
 /* Made on first use, and kept. */
-struct account *account_of(struct daemon *daemon, uid_t uid);
+struct account *account_of(struct state *state, uid_t uid);
 
 uint64_t account_limit(const struct account *account, enum resource resource);
-bool account_has_room(const struct account *account, enum resource resource, uint64_t amount);
+/* Whether it may have that much more. */
+bool account_allows(const struct account *account, enum resource resource, uint64_t amount,
+                    struct mp_error *error);
+/* Whatever the limit: for what is bounded otherwise, or was allowed before. */
+void account_take(struct account *account, enum resource resource, uint64_t amount);
+/* Takes it if it is allowed. */
 bool account_charge(struct account *account, enum resource resource, uint64_t amount,
                     struct mp_error *error);
-/* Whatever the limit: for what is bounded otherwise, or was checked before. */
-void account_take(struct account *account, enum resource resource, uint64_t amount);
 void account_refund(struct account *account, enum resource resource, uint64_t amount);
+
+/* How many of the daemon's descriptors one of these stands for. */
+uint64_t descriptors_in(enum resource resource);

@@ -1,149 +1,84 @@
 #include "daemon/state/claim.h"
 
 #include "daemon/base/allocate.h"
-#include "daemon/state/answer.h"
-#include "daemon/state/queue.h"
 
-struct commit {
-    struct reservation *reservation;
-    struct page_job work;
-    struct return_watch watch;
-    bool watching; /* the pager does not have it yet */
-    bool has_retried;
-};
+#include <utlist.h>
 
-static void reservation_free(struct reservation *self)
+struct claim *claim_new(struct client *client, struct stored_plan *plan, const struct terms *terms,
+                        uint64_t seq, claim_callback *done, void *context)
 {
-    free(self->commit);
-    free(self);
+    struct claim *claim = must_allocate(sizeof *claim);
+    *claim = (struct claim){client, plan_ref(plan), *terms, seq, done, context};
+    DL_APPEND2(client->claims, claim, earlier, later);
+    return claim;
 }
 
-static void grant(struct reservation *self)
+static bool is_waiting(const struct claim *claim)
 {
-    region_advance(self->hold->region, self->draft ? REGION_DRAFT : REGION_SHARED);
-    answer_with_hold(self->request, EFFECT_RESERVE, self->hold);
-    reservation_free(self);
+    return claim->stage && claim->stage->explain_timeout;
 }
 
-void reservation_refuse(struct reservation *self, const struct mp_error *error)
+void claim_enter(struct claim *claim, const struct stage *stage)
 {
-    hold_release(self->hold);
-    request_fail(self->request, error);
-    reservation_free(self);
+    claim->client->waiting -= is_waiting(claim);
+    if (claim->stage)
+        claim->stage->leave(claim);
+    claim->stage = stage;
+    claim->client->waiting += is_waiting(claim);
 }
 
-static void submit(struct return_watch *watch)
+void claim_free(struct claim *claim)
 {
-    struct commit *commit = CONTAINER_OF(watch, struct commit, watch);
-    commit->watching = false;
-    ledger_commit(&commit->reservation->daemon->ledger);
-    pager_commit(&commit->reservation->daemon->pager, &commit->work);
+    claim_enter(claim, NULL);
+    DL_DELETE2(claim->client->claims, claim, earlier, later);
+    if (claim->hold && !claim->hold->confirmed)
+        hold_release(claim->hold);
+    timer_free(claim->deadline);
+    plan_unref(claim->plan);
+    free(claim);
 }
 
-static void submit_when(struct commit *commit, bool after_returns)
+void claim_fail(struct claim *claim, const struct mp_error *error)
 {
-    commit->watch.done = submit;
-    commit->watching = true;
-    if (after_returns && commit->reservation->daemon->garbage.returning > 0)
-        garbage_watch(commit->reservation->daemon, &commit->watch);
-    else
-        submit(&commit->watch);
+    claim_callback *done = claim->done;
+    void *context = claim->context;
+    claim_free(claim);
+    done(context, NULL, NULL, error);
 }
 
-static void finish_commit(struct job *job)
+void claim_succeed(struct claim *claim)
 {
-    struct commit *commit = CONTAINER_OF(job, struct commit, work.job);
-    struct reservation *self = commit->reservation;
-    const struct garbage *garbage = &self->daemon->garbage;
-    if (!self->request) {
-        reservation_free(self);
-    } else if (commit->work.at == commit->work.end) {
-        grant(self);
-    } else if (!commit->has_retried && garbage->warmth.bytes + garbage->returning > 0) {
-        /* The machine is short, and some of what it lacks is our garbage. */
-        commit->has_retried = true;
-        commit->work.has_looked = false;
-        garbage_trim(self->daemon, NULL);
-        submit_when(commit, true);
-    } else {
-        reservation_refuse(self, &commit->work.error);
-    }
+    const struct region *region = claim->hold->region;
+    struct answer answer = {claim->seq,
+                            claim->hold->id,
+                            region->base,
+                            region->size,
+                            claim->plan ? EFFECT_RESERVE : EFFECT_ATTACH,
+                            region->state == REGION_PUBLISHED};
+    hold_confirm(claim->hold);
+    client_remember(claim->client, &answer);
+    claim->done(claim->context, &answer, region, NULL);
+    claim_free(claim);
 }
 
-static void start_commit(struct reservation *self, struct range warm, bool is_warm)
+void claim_hurry(struct claim *claim)
 {
-    const struct region *region = self->hold->region;
-    const struct stored_plan *plan = region->plan;
-    uint64_t counts_at = region->base + region_counts_at(region);
-    self->commit = must_allocate(sizeof *self->commit);
-    self->commit->reservation = self;
-    self->commit->work = (struct page_job){
-        .job.finish = finish_commit,
-        .fd = region->arena->fd,
-        .at = region->base,
-        .end = region->base + region->size,
-        .warm = warm,
-        .zero_from = self->zero ? 0 : counts_at,
-        .header_at = plan->is_graph ? counts_at : MP_NONE,
-        .header = {MP_COUNTS_MAGIC, MP_COUNTS_VERSION, (uint32_t)plan->op_count,
-                   (uint32_t)plan->buffer_count},
-    };
-    /* Pages that are still on their way back count against the budget too. */
-    const struct daemon *daemon = self->daemon;
-    uint64_t resident = daemon->used + daemon->garbage.warmth.bytes + daemon->garbage.returning;
-    submit_when(self->commit, !is_warm && resident > daemon->settings.budget);
+    if (!is_waiting(claim))
+        return;
+    struct mp_error error;
+    claim->stage->explain_timeout(claim, &error);
+    claim_fail(claim, &error);
 }
 
-void reservation_admit(struct reservation *self, struct extent *extent, struct range warm)
+static void at_deadline(uv_timer_t *deadline)
 {
-    struct region *region = self->hold->region;
-    region_place(region, extent);
-    garbage_enforce_limits(self->daemon);
-    bool is_warm = !extent || (warm.from <= region->base && region->base + region->size <= warm.to);
-    if (!extent || (is_warm && !self->zero && !region->plan->is_graph))
-        grant(self);
-    else
-        start_commit(self, warm, is_warm);
+    claim_hurry(deadline->data);
 }
 
-static void abandon(void *work)
+void claim_start_clock(struct claim *claim)
 {
-    struct reservation *self = work;
-    bool with_pager = self->commit && !self->commit->watching;
-    self->request = NULL;
-    /* The pager has one thread, so the pages go back only after this commit's last step. */
-    if (with_pager)
-        workers_cancel(&self->daemon->pager.workers, &self->commit->work.job);
-    else if (self->commit)
-        garbage_unwatch(self->daemon, &self->commit->watch);
-    else
-        queue_leave(self);
-    hold_release(self->hold);
-    if (!with_pager)
-        reservation_free(self);
-}
-
-/* Committing is no wait, and goes on. */
-static void stop_waiting(void *work)
-{
-    struct reservation *self = work;
-    if (self->queued)
-        queue_give_up(self, MP_TIMEOUT);
-}
-
-bool reservation_start(struct request *request, struct stored_plan *plan, const struct terms *terms,
-                       struct mp_error *error)
-{
-    struct hold *hold = region_create(request->connection->client, plan, terms, error);
-    if (!hold)
-        return false;
-    struct reservation *self = must_allocate(sizeof *self);
-    *self = (struct reservation){
-        request->connection->daemon, request, hold, terms->zero, terms->draft, terms->wait_ms > 0};
-    request->work = self;
-    request->abandon = abandon;
-    request->hurry = stop_waiting;
-    if (queue_enter(self) && terms->wait_ms > 0)
-        request_set_deadline(request, terms->wait_ms);
-    return true;
+    if (claim->deadline || claim->terms.wait_ms == 0)
+        return;
+    claim->deadline = timer_new(claim->client->account->state->loop, claim);
+    timer_start_deadline(claim->deadline, at_deadline, claim->terms.wait_ms);
 }

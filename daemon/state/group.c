@@ -1,21 +1,21 @@
 #include "daemon/state/group.h"
 
 #include "daemon/base/allocate.h"
-#include "daemon/memory/arena.h"
 
 #include <inttypes.h>
 
-struct group *group_join(struct arena *arena, msgpack_object_str name, uint64_t slots,
+struct group *group_join(struct catalog *catalog, const char *name, uint64_t slots,
                          struct mp_error *error)
 {
+    size_t length = strlen(name);
     struct group *group;
-    HASH_FIND(hh, arena->groups, name.ptr, name.size, group);
+    HASH_FIND(hh, catalog->groups, name, length, group);
     if (!group) {
-        group = must_allocate(sizeof *group + name.size + 1);
-        group->arena = arena;
+        group = must_allocate(sizeof *group + length + 1);
+        group->catalog = catalog;
         group->slots = slots;
-        memcpy(group->name, name.ptr, name.size);
-        HASH_ADD_KEYPTR(hh, arena->groups, group->name, name.size, group);
+        memcpy(group->name, name, length);
+        HASH_ADD_KEYPTR(hh, catalog->groups, group->name, length, group);
     }
     if (group->slots != slots) {
         mp_error_set(error, MP_INVALID, MP_NO_INDEX,
@@ -31,6 +31,6 @@ void group_leave(struct group *group)
 {
     if (--group->references > 0)
         return;
-    HASH_DELETE(hh, group->arena->groups, group);
+    HASH_DELETE(hh, group->catalog->groups, group);
     free(group);
 }

@@ -1,7 +1,7 @@
 #include "daemon/state/hold.h"
 
 #include "daemon/base/allocate.h"
-#include "daemon/state/client.h"
+#include "daemon/base/observer.h"
 
 #include <inttypes.h>
 #include <utlist.h>
@@ -15,30 +15,31 @@ static struct hold *hold_new(uint64_t id, struct client *client, struct region *
     DL_APPEND(region->holds, hold);
     region->live_holds += !client->evicted;
     HASH_ADD(hh, client->holds, id, sizeof hold->id, hold);
+    account_take(client->account, RESOURCE_HOLDS, 1);
     return hold;
 }
 
 struct hold *hold_take(struct client *client, struct region *region, struct mp_error *error)
 {
-    if (!account_charge(client->account, RESOURCE_HOLDS, 1, error))
+    if (!account_allows(client->account, RESOURCE_HOLDS, 1, error))
         return NULL;
-    return hold_new(++region->arena->daemon->last_id, client, region);
+    return hold_new(++region->catalog->state->last_id, client, region);
 }
 
 void hold_adopt(uint64_t id, struct client *client, struct region *region)
 {
-    account_take(client->account, RESOURCE_HOLDS, 1);
     hold_confirm(hold_new(id, client, region));
 }
 
 void hold_confirm(struct hold *hold)
 {
     hold->confirmed = true;
-    ledger_hold(hold);
+    if (hold->client->confirmed)
+        NOTIFY(hold->client->account->state->observer, hold_made, hold);
     hold->client->held_bytes += hold->region->size;
     /* Its first region lets it pass those who are blocked. */
     if (hold->client->held_count++ == 0)
-        hold->region->arena->daemon->room_changed = true;
+        hold->region->catalog->state->room_changed = true;
 }
 
 struct hold *hold_find(const struct client *client, uint64_t id, struct mp_error *error)
@@ -61,9 +62,17 @@ void hold_release(struct hold *hold)
     if (hold->confirmed) {
         client->held_bytes -= region->size;
         client->held_count--;
-        ledger_end(&client->account->daemon->ledger, hold->id);
+        NOTIFY(client->account->state->observer, hold_ended, hold);
     }
     account_refund(client->account, RESOURCE_HOLDS, 1);
     free(hold);
     region_end_if_unwanted(region);
+}
+
+void holds_forfeit(struct client *client)
+{
+    for (struct hold *hold = client->holds; hold; hold = hold->hh.next) {
+        hold->region->live_holds--;
+        region_end_if_unwanted(hold->region);
+    }
 }

@@ -1,24 +1,19 @@
 #include "daemon/state/queue.h"
 
-#include "daemon/state/client.h"
+#include "daemon/state/grant.h"
 #include "daemon/state/shortage.h"
 
 #include <utlist.h>
 
-void queue_leave(struct reservation *reservation)
+static void leave(struct claim *claim)
 {
-    DL_DELETE(reservation->daemon->queue,
-              reservation); // NOLINT(clang-analyzer-core.NullDereference)
-    reservation->queued = false;
-    reservation->hold->client->waiting--;
+    DL_DELETE(claim->client->account->state->queue,
+              claim); // NOLINT(clang-analyzer-core.NullDereference)
 }
 
-void queue_give_up(struct reservation *reservation, enum mp_code code)
+static void explain_timeout(const struct claim *claim, struct mp_error *error)
 {
-    struct mp_error error;
-    shortage_explain(reservation->hold, reservation->obstacle, code, &error);
-    queue_leave(reservation);
-    reservation_refuse(reservation, &error);
+    shortage_explain(claim->hold, claim->obstacle, MP_TIMEOUT, error);
 }
 
 /*
@@ -30,7 +25,7 @@ static enum obstacle find_obstacle(const struct hold *hold)
     const struct region *region = hold->region;
     const struct group *group = region->group;
     bool may_pass = hold->client->held_count > 0 || region->is_awaited;
-    if (group && group->out + (may_pass ? 0 : group->promised) >= group->slots)
+    if (group && group->tally.placed_count + (may_pass ? 0 : group->promised) >= group->slots)
         return OBSTACLE_SLOTS;
     if (region->size > shortage_free_bytes(region->account))
         return OBSTACLE_BUDGET;
@@ -38,56 +33,66 @@ static enum obstacle find_obstacle(const struct hold *hold)
                                                                         : OBSTACLE_NONE;
 }
 
-/* Returns false if it has left the queue, and may be gone. */
-static bool try_admitting(struct reservation *self)
+static void try_admitting(struct claim *claim)
 {
-    struct region *region = self->hold->region;
+    struct region *region = claim->hold->region;
+    struct arena *arena = region->catalog->arena;
     struct extent *extent = NULL;
     struct range warm = {0, 0};
-    self->obstacle = find_obstacle(self->hold);
-    if (self->obstacle == OBSTACLE_NONE && region->size > 0) {
-        extent = space_take(&region->arena->space, region->size, region->plan->alignment, &warm);
-        self->obstacle = extent ? OBSTACLE_NONE : OBSTACLE_ADDRESSES;
+    claim->obstacle = find_obstacle(claim->hold);
+    if (claim->obstacle == OBSTACLE_NONE && region->size > 0) {
+        extent = space_take(&arena->space, region->size, region->plan->encoded.alignment, &warm);
+        claim->obstacle = extent ? OBSTACLE_NONE : OBSTACLE_ADDRESSES;
     }
-    if (self->obstacle == OBSTACLE_NONE) {
-        queue_leave(self);
-        reservation_admit(self, extent, warm);
-        return false;
+    if (claim->obstacle == OBSTACLE_NONE) {
+        grant_start(claim, extent, warm);
+        return;
     }
     /* Addresses that are on their way back are not worth a refusal. */
-    bool brief = self->obstacle == OBSTACLE_ADDRESSES && self->daemon->garbage.returning > 0;
-    bool hopeless = self->is_new ? shortage_is_hopeless(self->hold) : shortage_is_kept_out(region);
-    if (!brief && (!self->may_wait || hopeless)) {
-        queue_give_up(self, MP_NO_MEMORY);
-        return false;
+    bool brief = claim->obstacle == OBSTACLE_ADDRESSES && arena->memory->returning > 0;
+    bool hopeless =
+        claim->has_waited ? shortage_is_kept_out(region) : shortage_is_hopeless(claim->hold);
+    if (!brief && (claim->terms.wait_ms == 0 || hopeless)) {
+        struct mp_error error;
+        shortage_explain(claim->hold, claim->obstacle, MP_NO_MEMORY, &error);
+        claim_fail(claim, &error);
+        return;
     }
-    self->is_new = false;
-    if (self->obstacle != OBSTACLE_SLOTS) {
+    claim->has_waited = true;
+    claim_start_clock(claim);
+    if (claim->obstacle != OBSTACLE_SLOTS) {
         region->account->is_blocked = true;
         if (region->group)
             region->group->promised++;
     }
-    return true;
 }
 
-bool queue_advance(struct daemon *daemon)
+void queue_advance(struct state *state)
 {
-    struct reservation *self, *following;
-    DL_FOREACH (daemon->queue, self) {
-        self->hold->region->account->is_blocked = false;
-        if (self->hold->region->group)
-            self->hold->region->group->promised = 0;
+    struct claim *claim, *following;
+    DL_FOREACH (state->queue, claim) {
+        claim->hold->region->account->is_blocked = false;
+        if (claim->hold->region->group)
+            claim->hold->region->group->promised = 0;
     }
-    bool stays = false;
-    DL_FOREACH_SAFE (daemon->queue, self, following)
-        stays = try_admitting(self);
-    return stays;
+    DL_FOREACH_SAFE (state->queue, claim, following)
+        try_admitting(claim);
 }
 
-bool queue_enter(struct reservation *reservation)
+void queue_enter(struct claim *claim)
 {
-    DL_APPEND(reservation->daemon->queue, reservation);
-    reservation->queued = reservation->is_new = true;
-    reservation->hold->client->waiting++;
-    return queue_advance(reservation->daemon);
+    static const struct stage queued = {leave, explain_timeout};
+    struct client *client = claim->client;
+    struct mp_error error;
+    struct region *region = region_new(client->catalog, claim->plan, &claim->terms, &error);
+    claim->hold = region ? hold_take(client, region, &error) : NULL;
+    if (!claim->hold) {
+        if (region)
+            region_end_if_unwanted(region);
+        claim_fail(claim, &error);
+        return;
+    }
+    claim_enter(claim, &queued);
+    DL_APPEND(client->account->state->queue, claim);
+    queue_advance(client->account->state);
 }

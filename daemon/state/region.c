@@ -2,193 +2,202 @@
 
 #include "daemon/base/allocate.h"
 #include "daemon/base/machine.h"
-#include "daemon/state/client.h"
-#include "daemon/state/hold.h"
+#include "daemon/base/observer.h"
+#include "daemon/memory/returns.h"
+#include "daemon/memory/warm.h"
 #include "proto/numbers.h"
 
 #include <utlist.h>
 
-struct region *region_find(const struct arena *arena, msgpack_object_str name)
+struct region *region_find(const struct catalog *catalog, const char *name)
 {
     struct region *region;
-    HASH_FIND(hh, arena->names, name.ptr, name.size, region);
+    HASH_FIND_STR(catalog->names, name, region);
     return region;
 }
 
 uint64_t region_counts_at(const struct region *region)
 {
-    return machine_whole_pages(region->plan->peak);
+    return machine_whole_pages(region->plan->encoded.peak);
 }
 
-static bool take_name(struct region *region, msgpack_object_str name, struct mp_error *error)
+/* Adds the region to every sum that it is part of, or with -1 takes it out. */
+static void count(const struct region *region, int sign)
 {
-    if (region_find(region->arena, name))
-        return mp_fail(error, MP_EXISTS,
-                       "a region is already named %s; attach to it, or remove it first",
-                       mp_quote_bytes(name.ptr, name.size).text);
-    if (!account_charge(region->account, RESOURCE_NAMES, 1, error))
-        return false;
-    region->name = memcpy(must_allocate(name.size + 1), name.ptr, name.size);
-    HASH_ADD_KEYPTR(hh, region->arena->names, region->name, name.size, region);
-    region->arena->daemon->names_changed = true;
-    return true;
-}
-
-static void count_as_kept(const struct region *region, int sign)
-{
-    if (!region_is_kept(region))
+    if (region->state == REGION_WAITING || region->state == REGION_EVICTED)
         return;
-    struct daemon *daemon = region->arena->daemon;
-    daemon->kept += (uint64_t)sign * region->size;
-    region->account->kept += (uint64_t)sign * region->size;
-    if (region->group)
-        region->group->kept += (uint64_t)sign;
-    daemon->room_changed = true; /* some waiters may have lost all hope */
+    struct state *state = region->catalog->state;
+    uint64_t one = (uint64_t)sign, bytes = one * region->size;
+    uint64_t granted = region_is_granted(region), kept = region_is_kept(region);
+    struct tally *tallies[] = {&state->tally, &region->account->tally, &region->catalog->tally,
+                               region->group ? &region->group->tally : NULL, NULL};
+    for (struct tally **tally = tallies; *tally; tally++) {
+        (*tally)->placed_count += one;
+        (*tally)->granted_count += granted * one;
+        (*tally)->kept_count += kept * one;
+        (*tally)->granted += granted * bytes;
+        (*tally)->kept += kept * bytes;
+    }
+    state->memory->used += bytes;
+    (sign > 0 ? account_take : account_refund)(region->account, RESOURCE_MEMORY, region->size);
+    state->peak = larger(state->peak, state->tally.granted);
 }
 
-static void count_as_granted(const struct region *region, int sign)
+static void take_name(struct region *region, const char *name)
 {
-    struct daemon *daemon = region->arena->daemon;
-    daemon->region_count += (size_t)sign;
-    region->arena->region_count += (size_t)sign;
-    daemon->granted += (uint64_t)sign * region->size;
-    region->account->granted += (uint64_t)sign * region->size;
+    size_t length = strlen(name);
+    region->name = memcpy(must_allocate(length + 1), name, length + 1);
+    HASH_ADD_KEYPTR(hh, region->catalog->names, region->name, length, region);
+    account_take(region->account, RESOURCE_NAMES, 1);
+    region->catalog->state->names_changed = true;
 }
 
 static void drop_name(struct region *region)
 {
-    if (!region->name)
-        return;
-    struct daemon *daemon = region->arena->daemon;
-    HASH_DELETE(hh, region->arena->names, region);
+    HASH_DELETE(hh, region->catalog->names, region);
     account_refund(region->account, RESOURCE_NAMES, 1);
     free(region->name);
     region->name = NULL;
-    count_as_kept(region, -1);
     region->to_keep = false;
-    daemon->names_changed = true;
 }
 
-/* Gives up its name, its slot and its share of the budget. */
-static void withdraw(struct region *region)
+enum naming {
+    KEEP_NAME,
+    DROP_NAME
+};
+
+/* Every change to a region goes through here, so that the sums and the waiters follow. */
+static void become(struct region *region, enum region_state next, enum naming naming)
 {
-    struct daemon *daemon = region->arena->daemon;
-    bool placed = region->state != REGION_WAITING;
-    drop_name(region);
-    if (region->group) {
-        region->group->out -= placed;
+    struct state *state = region->catalog->state;
+    bool was_kept = region_is_kept(region);
+    state->names_changed |= region->name != NULL;
+    count(region, -1);
+    region->state = next;
+    if (naming == DROP_NAME && region->name)
+        drop_name(region);
+    if (next == REGION_EVICTED && region->group) {
         group_leave(region->group);
         region->group = NULL;
     }
-    daemon->used -= placed ? region->size : 0;
-    account_refund(region->account, RESOURCE_MEMORY, placed ? region->size : 0);
+    count(region, 1);
+    /* Beside more that is kept, some waiters may have lost all hope. */
+    state->room_changed |= next == REGION_EVICTED || was_kept != region_is_kept(region);
+}
+
+static void change(struct region *region, enum region_state next, enum naming naming)
+{
+    become(region, next, naming);
     if (region_is_granted(region))
-        count_as_granted(region, -1);
-    daemon->room_changed = true;
+        NOTIFY(region->catalog->state->observer, region_changed, region);
+}
+
+static void evict(struct region *region)
+{
+    change(region, REGION_EVICTED, DROP_NAME);
+    if (region->extent)
+        return_pages(region->catalog->arena, region->extent);
+}
+
+static void end(struct region *region)
+{
+    struct catalog *catalog = region->catalog;
+    bool was_granted = region_is_granted(region);
+    bool has_all_pages = was_granted && region->state != REGION_EVICTED;
+    become(region, REGION_EVICTED, DROP_NAME);
+    if (was_granted)
+        NOTIFY(catalog->state->observer, region_ended, region);
+    if (region->extent)
+        (has_all_pages ? warm_keep : return_extent)(catalog->arena, region->extent);
+    DL_DELETE(catalog->regions, region); // NOLINT(clang-analyzer-core.NullDereference)
+    plan_unref(region->plan);
+    free(region);
+    catalog_unref(catalog);
 }
 
 void region_end_if_unwanted(struct region *region)
 {
     if (region->live_holds > 0 || region_is_kept(region))
         return;
-    struct arena *arena = region->arena;
-    bool has_all_pages = region_is_granted(region) && region->state != REGION_HOLLOW;
-    if (region->state != REGION_HOLLOW)
-        withdraw(region);
-    if (region->holds) {
-        region->state = REGION_HOLLOW;
-        ledger_region(region);
-        if (region->extent && has_all_pages)
-            garbage_hollow(arena, region->extent);
-        return;
-    }
-    if (region_is_granted(region))
-        ledger_end(&arena->daemon->ledger, region->id);
-    if (region->extent)
-        (has_all_pages ? garbage_keep : garbage_return)(arena, region->extent);
-    DL_DELETE(arena->regions, region); // NOLINT(clang-analyzer-core.NullDereference)
-    plan_unref(region->plan);
-    free(region);
-    arena_unref(arena);
+    if (!region->holds)
+        end(region);
+    else if (region->state != REGION_EVICTED)
+        evict(region);
 }
 
-static struct region *region_new(uint64_t id, struct arena *arena, struct stored_plan *plan,
-                                 const struct terms *terms)
+static struct region *enlist(uint64_t id, struct catalog *catalog, struct stored_plan *plan)
 {
     struct region *region = must_allocate(sizeof *region);
     region->id = id;
-    region->arena = arena_ref(arena);
-    region->account = plan->account;
+    region->catalog = catalog_ref(catalog);
+    region->account = account_of(catalog->state, plan->store->uid);
     region->plan = plan_ref(plan);
-    region->to_keep = terms->keep;
-    region->size = region_counts_at(region);
-    if (plan->is_graph)
-        region->size += machine_whole_pages(mp_counts_size(plan->op_count, plan->buffer_count));
-    DL_APPEND(arena->regions, region);
+    DL_APPEND(catalog->regions, region);
     return region;
 }
 
-struct hold *region_create(struct client *client, struct stored_plan *plan,
-                           const struct terms *terms, struct mp_error *error)
+static bool may_take_name(const struct region *region, const char *name, struct mp_error *error)
 {
-    struct region *region =
-        region_new(++client->arena->daemon->last_id, client->arena, plan, terms);
-    if (terms->group.ptr)
-        region->group = group_join(region->arena, terms->group, terms->slots, error);
-    struct hold *hold = NULL;
-    if ((!terms->group.ptr || region->group) &&
-        (!terms->name.ptr || take_name(region, terms->name, error)))
-        hold = hold_take(client, region, error);
-    if (!hold)
-        region_end_if_unwanted(region);
-    return hold;
+    if (region_find(region->catalog, name))
+        return mp_fail(error, MP_EXISTS,
+                       "a region is already named %s; attach to it, or remove it first",
+                       mp_quote(name).text);
+    return account_allows(region->account, RESOURCE_NAMES, 1, error);
+}
+
+struct region *region_new(struct catalog *catalog, struct stored_plan *plan,
+                          const struct terms *terms, struct mp_error *error)
+{
+    const struct encoded_plan *encoded = &plan->encoded;
+    struct region *region = enlist(++catalog->state->last_id, catalog, plan);
+    region->to_keep = terms->keep;
+    region->size = region_counts_at(region);
+    if (encoded->is_graph)
+        region->size +=
+            machine_whole_pages(mp_counts_size(encoded->op_count, encoded->buffer_count));
+    if (*terms->group)
+        region->group = group_join(catalog, terms->group, terms->slots, error);
+    if ((*terms->group && !region->group) ||
+        (*terms->name && !may_take_name(region, terms->name, error))) {
+        end(region);
+        return NULL;
+    }
+    if (*terms->name)
+        take_name(region, terms->name);
+    return region;
 }
 
 void region_place(struct region *region, struct extent *extent)
 {
-    region->state = REGION_COMMITTING;
     region->extent = extent;
     region->base = extent ? extent->base : 0;
-    region->arena->daemon->used += region->size;
-    account_take(region->account, RESOURCE_MEMORY, region->size);
-    if (region->group)
-        region->group->out++;
+    change(region, REGION_COMMITTING, KEEP_NAME);
 }
 
 void region_advance(struct region *region, enum region_state state)
 {
-    struct daemon *daemon = region->arena->daemon;
-    if (!region_is_granted(region))
-        count_as_granted(region, 1);
-    daemon->peak = larger(daemon->peak, daemon->granted);
-    region->state = state;
-    count_as_kept(region, 1);
-    ledger_region(region);
-    daemon->names_changed |= region->name != NULL;
+    change(region, state, KEEP_NAME);
 }
 
 void region_remove_name(struct region *region)
 {
-    drop_name(region);
-    ledger_region(region);
+    change(region, region->state, DROP_NAME);
     region_end_if_unwanted(region);
 }
 
-struct region *region_adopt(uint64_t id, struct arena *arena, struct stored_plan *plan,
+struct region *region_adopt(uint64_t id, struct catalog *catalog, struct stored_plan *plan,
                             const struct terms *terms, struct extent *extent,
                             enum region_state state)
 {
-    struct region *region = region_new(id, arena, plan, terms);
+    struct region *region = enlist(id, catalog, plan);
     region->size = extent ? extent->size : 0;
     struct mp_error conflict;
-    if (terms->group.ptr)
-        region->group = group_join(arena, terms->group, terms->slots, &conflict);
-    if (terms->name.ptr && !take_name(region, terms->name, &conflict))
-        region->to_keep = false;
+    if (*terms->group)
+        region->group = group_join(catalog, terms->group, terms->slots, &conflict);
+    if (*terms->name && !region_find(catalog, terms->name))
+        take_name(region, terms->name);
+    region->to_keep = terms->keep && region->name;
     region_place(region, extent);
-    region_advance(region, state == REGION_HOLLOW ? REGION_DRAFT : state);
-    if (state == REGION_HOLLOW)
-        withdraw(region);
-    region->state = state;
+    region_advance(region, state);
     return region;
 }

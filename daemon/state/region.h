@@ -1,7 +1,6 @@
 /* A region: a plan's bytes in an arena. It ends when nobody holds it and it is not kept. */
 #pragma once
 
-#include "daemon/memory/arena.h"
 #include "daemon/state/account.h"
 #include "daemon/state/group.h"
 
@@ -11,19 +10,19 @@ enum region_state {
     REGION_DRAFT,      /* only its creator can see it */
     REGION_SHARED,
     REGION_PUBLISHED, /* a draft that is finished, and now only read */
-    REGION_HOLLOW,    /* only evicted clients hold it: it has addresses, and nothing else */
+    REGION_EVICTED,   /* only evicted clients hold it: it has addresses, and nothing else */
 };
 
-/* What `reserve` asks for. The strings are absent when their `ptr` is NULL. */
+/* What a reserve or an attach asks for. An absent name is empty. */
 struct terms {
-    msgpack_object_str name, group;
+    char name[MP_MAX_NAME_BYTES + 1], group[MP_MAX_NAME_BYTES + 1];
     uint64_t slots, wait_ms;
     bool keep, zero, draft, or_attach;
 };
 
 struct region {
     uint64_t id;
-    struct arena *arena;
+    struct catalog *catalog;
     struct account *account; /* its creator's */
     struct stored_plan *plan;
     enum region_state state;
@@ -40,11 +39,11 @@ struct region {
     UT_hash_handle hh;
 };
 
-/* Makes a waiting region, takes its name, and holds it. */
-struct hold *region_create(struct client *client, struct stored_plan *plan,
-                           const struct terms *terms, struct mp_error *error);
-/* Brings one back from the ledger, without its holds. */
-struct region *region_adopt(uint64_t id, struct arena *arena, struct stored_plan *plan,
+/* Makes a waiting region with its name and group. Hold it, or call region_end_if_unwanted. */
+struct region *region_new(struct catalog *catalog, struct stored_plan *plan,
+                          const struct terms *terms, struct mp_error *error);
+/* Brings one back after a restart, without its holds. */
+struct region *region_adopt(uint64_t id, struct catalog *catalog, struct stored_plan *plan,
                             const struct terms *terms, struct extent *extent,
                             enum region_state state);
 /* Counts it against the budget and its group. An empty region has no extent. */
@@ -56,7 +55,7 @@ void region_remove_name(struct region *region);
 void region_end_if_unwanted(struct region *region);
 
 /* Finds those that are not visible too. */
-struct region *region_find(const struct arena *arena, msgpack_object_str name);
+struct region *region_find(const struct catalog *catalog, const char *name);
 /* Where a graph's counts start, from its base; for any other plan, its size. */
 uint64_t region_counts_at(const struct region *region);
 
@@ -65,6 +64,7 @@ static inline bool region_is_visible(const struct region *region)
     return region->state == REGION_SHARED || region->state == REGION_PUBLISHED;
 }
 
+/* Whether a client has been told of it, now or before its eviction. */
 static inline bool region_is_granted(const struct region *region)
 {
     return region->state >= REGION_DRAFT;

@@ -1,6 +1,5 @@
 #include "daemon/state/shortage.h"
 
-#include "daemon/state/client.h"
 #include "proto/numbers.h"
 
 #include <inttypes.h>
@@ -13,7 +12,7 @@ enum {
 
 uint64_t shortage_free_bytes(const struct account *account)
 {
-    uint64_t in_budget = surplus(account->daemon->settings.budget, account->daemon->used);
+    uint64_t in_budget = surplus(account->state->settings->budget, account->state->memory->used);
     uint64_t in_quota =
         surplus(account_limit(account, RESOURCE_MEMORY), account->usage[RESOURCE_MEMORY]);
     return smaller(in_quota, in_budget);
@@ -48,24 +47,25 @@ static struct own_use own_use(const struct hold *waiting)
 static bool never_gets_slot(const struct hold *hold)
 {
     const struct group *group = hold->region->group;
-    return group && group->out >= group->slots && group->kept + own_use(hold).slots >= group->slots;
+    return group && group->tally.placed_count >= group->slots &&
+           group->tally.kept_count + own_use(hold).slots >= group->slots;
 }
 
 bool shortage_is_kept_out(const struct region *region)
 {
-    const struct daemon *daemon = region->arena->daemon;
-    return region->size > surplus(daemon->settings.budget, daemon->kept) ||
-           region->size >
-               surplus(account_limit(region->account, RESOURCE_MEMORY), region->account->kept) ||
-           (region->group && region->group->kept >= region->group->slots);
+    const struct state *state = region->catalog->state;
+    return region->size > surplus(state->settings->budget, state->tally.kept) ||
+           region->size > surplus(account_limit(region->account, RESOURCE_MEMORY),
+                                  region->account->tally.kept) ||
+           (region->group && region->group->tally.kept_count >= region->group->slots);
 }
 
 static bool never_fits(const struct hold *hold)
 {
     const struct account *account = hold->client->account;
     uint64_t size = hold->region->size;
-    uint64_t budget = surplus(account->daemon->settings.budget, account->daemon->kept);
-    uint64_t quota = surplus(account_limit(account, RESOURCE_MEMORY), account->kept);
+    uint64_t budget = surplus(account->state->settings->budget, account->state->tally.kept);
+    uint64_t quota = surplus(account_limit(account, RESOURCE_MEMORY), account->tally.kept);
     /* `held_bytes` counts some regions twice, but settles most cases without a walk. */
     if (size <= surplus(smaller(budget, quota), hold->client->held_bytes))
         return false;
@@ -75,7 +75,7 @@ static bool never_fits(const struct hold *hold)
 
 static bool exceeds_arena(const struct region *region)
 {
-    return region->size > region->arena->size;
+    return region->size > region->catalog->arena->size;
 }
 
 bool shortage_is_hopeless(const struct hold *hold)
@@ -87,9 +87,9 @@ static size_t find_largest(const struct client *asker,
                            const struct client *largest[NEIGHBOURS_NAMED + 1])
 {
     size_t count = 0;
-    for (const struct client *client = asker->arena->daemon->clients; client;
+    for (const struct client *client = asker->catalog->state->clients; client;
          client = client->hh.next) {
-        if (client == asker || client->arena != asker->arena || client->held_bytes == 0 ||
+        if (client == asker || client->catalog != asker->catalog || client->held_bytes == 0 ||
             client->evicted || client_is_shadow(client))
             continue;
         size_t at = count;
@@ -114,17 +114,17 @@ static void add_neighbours(const struct client *asker, struct mp_error *error)
 static void add_cause(const struct hold *hold, enum obstacle obstacle, struct mp_error *error)
 {
     const struct group *group = hold->region->group;
-    const struct daemon *daemon = hold->region->arena->daemon;
+    const struct state *state = hold->region->catalog->state;
     if (never_fits(hold))
         mp_error_set(error, error->code, MP_NO_INDEX,
                      "%s; it can never fit beside the caller's own %" PRIu64
                      " bytes and the %" PRIu64 " that are kept",
-                     error->message, own_use(hold).bytes, daemon->kept);
+                     error->message, own_use(hold).bytes, state->tally.kept);
     else if (exceeds_arena(hold->region))
         mp_error_set(error, error->code, MP_NO_INDEX,
                      "%s, but the arena was made under a smaller budget, and keeps its %" PRIu64
                      " bytes while it is in use",
-                     error->message, hold->region->arena->size);
+                     error->message, hold->region->catalog->arena->size);
     else if (obstacle == OBSTACLE_SLOTS)
         mp_error_set(error, error->code, MP_NO_INDEX,
                      "%s, but group %s has none of its %" PRIu64 " slots free%s", error->message,
@@ -140,15 +140,15 @@ void shortage_explain(const struct hold *hold, enum obstacle obstacle, enum mp_c
                       struct mp_error *error)
 {
     const struct region *region = hold->region;
-    const struct daemon *daemon = region->arena->daemon;
+    const struct state *state = region->catalog->state;
     uint64_t free_bytes = shortage_free_bytes(region->account);
-    bool by_quota = free_bytes < surplus(daemon->settings.budget, daemon->used);
+    bool by_quota = free_bytes < surplus(state->settings->budget, state->memory->used);
     mp_error_set(
         error, code, MP_NO_INDEX,
         "%s%" PRIu64 " bytes were asked for, and %" PRIu64 " of %s of %" PRIu64 " are free",
         code == MP_TIMEOUT ? "the wait has ended: " : "", region->size, free_bytes,
         by_quota ? "this user's quota" : "the budget",
-        by_quota ? account_limit(region->account, RESOURCE_MEMORY) : daemon->settings.budget);
+        by_quota ? account_limit(region->account, RESOURCE_MEMORY) : state->settings->budget);
     add_cause(hold, obstacle, error);
     add_neighbours(hold->client, error);
 }

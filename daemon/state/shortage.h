@@ -1,15 +1,7 @@
-/* How much memory a request can have, and what to tell it when that is not enough. */
+/* How much memory a claim can have, and what to tell it when that is not enough. */
 #pragma once
 
-#include "daemon/state/hold.h"
-
-enum obstacle {
-    OBSTACLE_NONE,
-    OBSTACLE_SLOTS,
-    OBSTACLE_BUDGET,
-    OBSTACLE_QUEUE, /* it would fit, but an earlier request of its uid does not */
-    OBSTACLE_ADDRESSES,
-};
+#include "daemon/state/claim.h"
 
 uint64_t shortage_free_bytes(const struct account *account);
 /* Whether the kept regions alone leave it no room, or no slot. */

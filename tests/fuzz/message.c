@@ -1,6 +1,7 @@
 /* A connection's bytes, through the frame scanner, the envelope and the readers of problems. */
 #include "tests/fuzz/fuzz.h"
 
+#include "daemon/base/params.h"
 #include "daemon/plans/graph_reader.h"
 #include "daemon/rpc/envelope.h"
 #include "proto/frame.h"
@@ -60,8 +61,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     struct mp_error error;
     msgpack_unpacked unpacked;
-    const msgpack_object *params = envelope_unpack_params(&unpacked, bytes + envelope.params_at,
-                                                          size - envelope.params_at, &error);
+    const msgpack_object *params =
+        params_unpack(&unpacked, bytes + envelope.params_at, size - envelope.params_at, &error);
     if (params)
         read_params(params);
     msgpack_unpacked_destroy(&unpacked);

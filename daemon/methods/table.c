@@ -1,9 +1,11 @@
-#include "daemon/methods/dispatch.h"
+#include "daemon/methods/table.h"
 
+#include "daemon/base/params.h"
 #include "daemon/methods/methods.h"
-#include "daemon/rpc/envelope.h"
-#include "daemon/state/client.h"
+#include "daemon/planner/planner.h"
 #include "proto/array.h"
+
+static method method_hello;
 
 static const struct entry {
     const char *name;
@@ -31,11 +33,26 @@ static const struct entry {
     {"clients", method_clients},
 };
 
-void dispatch_put_methods(struct mp_writer *writer)
+static bool method_hello(struct request *request, const msgpack_object *params,
+                         struct mp_error *error)
 {
-    mp_put_array(writer, MP_COUNT_OF(entries));
+    if (!mp_read_params(params, "hello", (struct mp_field[]){{0}}, error))
+        return false;
+    struct reply reply;
+    struct mp_map result = request_result(request, &reply);
+    mp_put_number(mp_key(&result, "version"), MP_PROTOCOL_VERSION);
+    mp_put_text(mp_key(&result, "release"), PACKAGE_VERSION);
+    mp_put_array(mp_key(&result, "methods"), MP_COUNT_OF(entries));
     for (size_t i = 0; i < MP_COUNT_OF(entries); i++)
-        mp_put_text(writer, entries[i].name);
+        mp_put_text(result.writer, entries[i].name);
+    size_t count = 0;
+    while (planner_strategy_name(count))
+        count++;
+    mp_put_array(mp_key(&result, "strategies"), count);
+    for (size_t i = 0; i < count; i++)
+        mp_put_text(result.writer, planner_strategy_name(i));
+    request_reply(request, &reply);
+    return true;
 }
 
 static const struct entry *find_entry(const struct envelope *envelope, struct mp_error *error)
@@ -70,49 +87,24 @@ static bool call(const struct entry *entry, struct request *request, const struc
             "this client was evicted, and its regions have lost their contents; connect anew");
     request->needs_client = entry->needs_client;
     msgpack_unpacked unpacked;
-    const msgpack_object *params = envelope_unpack_params(&unpacked, message->bytes + params_at,
-                                                          message->size - params_at, error);
+    const msgpack_object *params =
+        params_unpack(&unpacked, message->bytes + params_at, message->size - params_at, error);
     bool handled = params && entry->handle(request, params, error);
     msgpack_unpacked_destroy(&unpacked);
     return handled;
 }
 
-static void send_error(struct connection *connection, uint64_t id, const struct mp_error *error)
-{
-    struct reply reply = {0};
-    mp_put_error_reply(&reply.head, id, error);
-    connection_send(connection, &reply);
-}
-
-static void route(struct connection *connection, const struct envelope *envelope,
-                  struct message *message)
+void methods_serve(struct connection *connection, const struct envelope *envelope,
+                   struct message *message)
 {
     struct mp_error error;
     const struct entry *entry = find_entry(envelope, &error);
     struct request *request =
         entry ? request_new(connection, envelope->id, entry->can_last, &error) : NULL;
     if (!request)
-        send_error(connection, envelope->id, &error);
+        request_refuse(connection, envelope->id, &error);
     else if (entry->handle_bulk)
         entry->handle_bulk(request, message, envelope->params_at);
     else if (!call(entry, request, message, envelope->params_at, &error))
         request_fail(request, &error);
-}
-
-bool dispatch(struct connection *connection, struct message *message)
-{
-    struct envelope envelope;
-    bool is_request = envelope_read(&envelope, message->bytes, message->size);
-    if (is_request)
-        route(connection, &envelope, message);
-    message_clear(message, connection->account);
-    return is_request;
-}
-
-void dispatch_refusal(struct connection *connection, const char *bytes, size_t size,
-                      const struct mp_error *error)
-{
-    struct envelope envelope;
-    if (envelope_read(&envelope, bytes, size))
-        send_error(connection, envelope.id, error);
 }

@@ -1,0 +1,7 @@
+/* Checks that replaying the journal gives the live state. */
+#pragma once
+
+#include "daemon/ledger/ledger.h"
+
+/* Slow, and only just after a commit. */
+bool ledger_audit(const struct ledger *ledger, struct mp_error *error);

@@ -1,0 +1,8 @@
+#include "daemon/memory/memory.h"
+
+bool memory_init(struct memory *memory, uv_loop_t *loop, const struct settings *settings)
+{
+    *memory = (struct memory){loop, settings, .idle.data = memory};
+    uv_timer_init(loop, &memory->idle);
+    return pager_init(&memory->pager, loop);
+}
