@@ -60,7 +60,13 @@ def daemon(start_daemon):
 
 
 @pytest.fixture
-def supervised(runtime_dir):
+def audited(monkeypatch):
+    """Daemons check their counters and their ledger after every step, and abort if one is wrong."""
+    monkeypatch.setenv("MEMPLAN_AUDIT", "1")
+
+
+@pytest.fixture
+def supervised(runtime_dir, audited):
     """supervised(*flags, store_limit=None, watchdog_ms=None) is a started Supervisor.
 
     A test's first listens at $MEMPLAN_SOCKET.

@@ -1,5 +1,4 @@
-/* The plans' encodings, in a file apart from the journal: they are large, and written off the loop.
- */
+/* The plans' encodings, in a file apart from the journal: they are large, so workers write them. */
 #pragma once
 
 #include "daemon/memory/pages.h"

@@ -11,7 +11,6 @@ struct client *client_new(struct account *account, struct catalog *catalog, pid_
                           const struct client *parent, int *far_end, struct mp_error *error);
 /* Just before its process gets the lifeline. Until then a restart would forget it. */
 void client_confirm(struct client *client);
-/* Takes in one from before a restart. False if its lifeline is missing, and so it will never end.
- */
+/* Takes in one from before a restart. False if its lifeline is lost, so that it never ends. */
 bool client_adopt(struct client *client, int lifeline);
 void client_evict(struct client *client);

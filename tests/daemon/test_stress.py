@@ -129,8 +129,18 @@ def check_the_books(observer):
         assert sum(region["group"] == group for region in regions) <= slots
 
 
-@pytest.mark.parametrize(("seed", "cache"), [(1, "0"), (2, "2M"), (3, "8M")])
-def test_live_regions_never_overlap_and_everything_comes_back(start_daemon, join, seed, cache):
+@pytest.mark.parametrize(
+    ("seed", "cache", "starter"),
+    [
+        (1, "0", "start_daemon"),
+        (2, "2M", "start_daemon"),
+        (3, "8M", "start_daemon"),
+        (4, "2M", "supervised"),
+    ],
+)
+def test_live_regions_never_overlap_and_everything_comes_back(
+    request, audited, join, seed, cache, starter
+):
     def start():
         process = context.Process(target=work, args=(daemon.socket, next(seeds), tally))
         process.start()
@@ -141,7 +151,9 @@ def test_live_regions_never_overlap_and_everything_comes_back(start_daemon, join
         process.join()
         return process.exitcode
 
-    daemon = start_daemon("--memory", BUDGET, "--cache", cache, "--cache-idle", "0.05")
+    daemon = request.getfixturevalue(starter)(
+        "--memory", BUDGET, "--cache", cache, "--cache-idle", "0.05"
+    )
     observer = join(daemon)
     context = multiprocessing.get_context("fork")
     rng, seeds = random.Random(seed), itertools.count(seed << 20)

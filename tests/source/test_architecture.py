@@ -1,5 +1,8 @@
 """The source tree is as docs/architecture.md says."""
 
+import collections
+import functools
+import graphlib
 import os
 import re
 from pathlib import Path
@@ -9,19 +12,47 @@ from programs import SOURCE_DIR
 
 PAGE = SOURCE_DIR / "docs" / "architecture.md"
 PUBLIC_HEADER = "client/lib/memplan.h"
-# What each part may include besides itself. Any other is a folder of client/.
-BELOW = {
-    "proto": [],
-    "daemon/planner": ["proto"],
-    "daemon": ["daemon/planner", "proto"],
-    "client/lib": ["proto"],
+PLANNER = ["", "/graph", "/strategies", "/search", "/placers", "/shared"]
+# Each program's folders from the top. A folder may include those after it.
+DAEMON = [
+    *(
+        f"daemon{name}"
+        for name in ("", "/methods", "/rpc", "/ledger", "/state", "/plans", "/memory")
+    ),
+    *(f"daemon/planner{name}" for name in PLANNER),
+    "daemon/config",
+    "daemon/base",
+    "proto",
+]
+LIBRARY = [
+    *(
+        f"client/lib/{name}"
+        for name in ("runs", "regions", "plans", "connection", "transport", "base")
+    ),
+    "client/lib",
+    "proto",
+]
+CTL = [
+    f"client/ctl{name}"
+    for name in ("", "/commands", "/commands/support", "/report", "/formats", "/base")
+]
+STACKS = [
+    DAEMON,
+    LIBRARY,
+    CTL,
+    ["client/import/onnx", "client/import"],
+    ["client/import/tflite", "client/import"],
+    ["client/ggml"],
+    ["client/examples"],
+]
+SOCKETS = r"(sys/)?(socket|un|e?poll|select)\.h|netdb|netinet/|arpa/"
+# What the files of a folder must not reach, not even through a header of another.
+UNKNOWN_TO = {
+    "daemon/state": rf"{SOCKETS}|msgpack",
+    "daemon/memory": rf"{SOCKETS}|msgpack",
+    "daemon/planner": rf"{SOCKETS}|uv[./]|daemon/(base|config)/",
+    "proto": rf"{SOCKETS}|uv[./]",
 }
-EVENTS_AND_SOCKETS = re.compile(r"uv[./]|(sys/)?(socket|un|e?poll|select)\.h|netdb|netinet/|arpa/")
-
-
-def part_of(path):
-    known = (part for part in BELOW if path.startswith(part + "/"))
-    return next(known, "/".join(path.split("/")[:2]))
 
 
 def resolve(source, header):
@@ -33,39 +64,88 @@ def resolve(source, header):
     return None
 
 
+@functools.cache
+def includes_of(source):
+    text = (SOURCE_DIR / source).read_text("utf-8")
+    headers = re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.M)
+    return [resolve(source, header) or header for header in headers]
+
+
+def is_ours(path):
+    return (SOURCE_DIR / path).is_file()
+
+
+def reached_from(paths):
+    seen, pending = set(paths), list(paths)
+    while pending:
+        path = pending.pop()
+        found = set(includes_of(path)) - seen if is_ours(path) else set()
+        seen |= found
+        pending += found
+    return seen
+
+
 def may_include(source, header):
-    part, path = part_of(source), resolve(source, header)
-    if path is None:
-        return part not in ("daemon/planner", "proto") or not EVENTS_AND_SOCKETS.match(header)
-    if part_of(path) == part:
+    folder, target = os.path.dirname(source), os.path.dirname(header)
+    for top, unknown in UNKNOWN_TO.items():
+        if source.startswith(top + "/") and any(
+            re.match(unknown, path) for path in reached_from([header])
+        ):
+            return False
+    if not is_ours(header) or (header == PUBLIC_HEADER and folder.startswith("client/")):
         return True
-    return part_of(path) in BELOW[part] if part in BELOW else path == PUBLIC_HEADER
+    return any(folder in stack and target in stack[stack.index(folder) :] for stack in STACKS)
 
 
-def test_includes_point_one_way():
-    includes = [
-        (str(path.relative_to(SOURCE_DIR)), header)
+def sources():
+    return [
+        str(path.relative_to(SOURCE_DIR))
         for top in ("proto", "daemon", "client")
         for path in (SOURCE_DIR / top).rglob("*")
         if path.suffix in (".c", ".cc", ".h")
-        for header in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', path.read_text("utf-8"), re.M)
     ]
-    assert {part_of(source) for source, _ in includes} > set(BELOW)
+
+
+def test_includes_point_down():
+    assert {os.path.dirname(source) for source in sources()} == set().union(*STACKS)
+    includes = [(source, header) for source in sources() for header in includes_of(source)]
     assert [include for include in includes if not may_include(*include)] == []
+
+
+def test_no_modules_include_each_other():
+    needs = collections.defaultdict(set)
+    for source in sources():
+        module = os.path.splitext(source)[0]
+        needs[module] |= {
+            os.path.splitext(path)[0] for path in includes_of(source) if is_ours(path)
+        } - {module}
+    assert needs["daemon/state/queue"]
+    graphlib.TopologicalSorter(needs).prepare()
+
+
+def test_the_page_lists_the_daemons_layers_in_order():
+    listed = re.findall(r"(?m)^\| `((?:daemon|proto)[\w/]*)/` \|", PAGE.read_text("utf-8"))
+    assert listed == [folder for folder in DAEMON if not folder.startswith("daemon/planner/")]
 
 
 @pytest.mark.parametrize(
     ("source", "header"),
     [
-        ("proto/frame.c", "proto/numbers.h"),
+        ("proto/frame.c", "daemon/base/log.h"),
+        ("daemon/state/queue.c", "daemon/rpc/request.h"),
+        ("daemon/state/queue.c", "daemon/ledger/journal.h"),
+        ("daemon/state/queue.c", "proto/reader.h"),
+        ("daemon/state/access.c", "sys/socket.h"),
+        ("daemon/memory/arena.c", "daemon/state/answer.h"),
         ("daemon/planner/strategies/auto.c", "daemon/base/log.h"),
-        ("daemon/planner/strategies/auto.c", "../log.h"),
+        ("daemon/planner/strategies/auto.c", "daemon/planner/planner.h"),
         ("daemon/planner/strategies/auto.c", "uv.h"),
-        ("daemon/planner/graph/graph.c", "sys/socket.h"),
-        ("daemon/main.c", "memplan.h"),
+        ("daemon/main.c", PUBLIC_HEADER),
         ("client/lib/plans/plan.c", "daemon/planner/planner.h"),
+        ("client/lib/transport/dial.c", "client/lib/plans/plan.h"),
         ("client/ctl/main.c", "proto/error.h"),
-        ("client/ctl/main.c", "channel.h"),
+        ("client/ctl/main.c", "client/lib/transport/channel.h"),
+        ("client/ctl/formats/input.c", "client/ctl/report/page.h"),
         ("client/ggml/bind.c", "client/ctl/commands/command.h"),
     ],
 )

@@ -1,0 +1,260 @@
+/* The state on its own, with real arenas and lifelines and no socket. Every step is audited. */
+#include "tests/support/unit.h"
+
+#include "daemon/base/allocate.h"
+#include "daemon/base/machine.h"
+#include "daemon/state/admission.h"
+#include "daemon/state/audit.h"
+#include "daemon/state/lifeline.h"
+
+#include <sodium.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    BUDGET_PAGES = 16,
+    FOREVER_MS = 1000000,
+};
+
+/* The pager's thread lasts, so all tests share these, and each leaves them empty. */
+static struct settings settings;
+static struct memory memory;
+static struct plans plans;
+static struct state state;
+
+struct process {
+    struct client *client;
+    int lifeline;
+};
+
+struct outcome {
+    struct claim *claim; /* NULL once it has ended */
+    enum mp_code code;
+    struct answer answer;
+};
+
+static void settle(void)
+{
+    struct mp_error error;
+    admission_settle(&state);
+    if (!state_audit(&state, &error))
+        fail_msg("%s", error.message);
+}
+
+static void turn(void)
+{
+    uv_run(state.loop, UV_RUN_ONCE);
+    settle();
+}
+
+static struct process join_as(uid_t uid)
+{
+    struct mp_error error;
+    struct process process;
+    struct catalog *catalog = catalog_open(&state, "arena", &error);
+    process.client =
+        client_new(account_of(&state, uid), catalog, 1, NULL, &process.lifeline, &error);
+    assert_non_null(process.client);
+    client_confirm(process.client);
+    catalog_unref(catalog);
+    return process;
+}
+
+static void leave(struct process process)
+{
+    size_t before = state.client_count;
+    close(process.lifeline);
+    while (state.client_count == before)
+        turn();
+}
+
+static void record(void *context, const struct answer *answer, const struct region *region,
+                   const struct mp_error *error)
+{
+    struct outcome *outcome = context;
+    assert_non_null(outcome->claim);
+    assert_true(error || region->base == answer->base);
+    *outcome = error ? (struct outcome){.code = error->code} : (struct outcome){.answer = *answer};
+}
+
+/* With no pages, it is an attach. */
+static void ask(struct outcome *outcome, struct process process, unsigned pages, struct terms terms)
+{
+    struct stored_plan *plan = pages ? must_allocate(sizeof *plan) : NULL;
+    if (plan) {
+        plan->encoded.peak = pages * machine_page_size();
+        plan->encoded.alignment = machine_page_size();
+        snprintf(plan->encoded.id, sizeof plan->encoded.id, "%u", pages);
+        plan = plan_store_adopt(&process.client->account->plans, plan);
+    }
+    *outcome = (struct outcome){claim_new(process.client, plan, &terms, MP_NONE, record, outcome)};
+    plan_unref(plan);
+    claim_start(outcome->claim);
+    settle();
+}
+
+static enum mp_code await(const struct outcome *outcome)
+{
+    while (outcome->claim)
+        turn();
+    return outcome->code;
+}
+
+static struct hold *hold_of(struct process process, const struct outcome *outcome)
+{
+    struct mp_error error;
+    assert_int_equal(await(outcome), MP_OK);
+    return hold_find(process.client, outcome->answer.hold, &error);
+}
+
+static struct hold *reserve(struct process process, unsigned pages, struct terms terms)
+{
+    struct outcome outcome;
+    ask(&outcome, process, pages, terms);
+    return hold_of(process, &outcome);
+}
+
+static void release(struct hold *hold)
+{
+    hold_release(hold);
+    settle();
+}
+
+static void a_release_finishes_waiters_in_their_order(void **unused)
+{
+    (void)unused;
+    struct process holder = join_as(1), large = join_as(1), small = join_as(1), other = join_as(2);
+    struct hold *held = reserve(holder, 10, (struct terms){0});
+    struct outcome first, second;
+    ask(&first, large, 12, (struct terms){.wait_ms = FOREVER_MS});
+    ask(&second, small, 1, (struct terms){.wait_ms = FOREVER_MS});
+    reserve(other, 1, (struct terms){0});
+    assert_true(first.claim && second.claim && second.claim->obstacle == OBSTACLE_QUEUE);
+    release(held);
+    assert_true(await(&first) == MP_OK && await(&second) == MP_OK);
+    assert_int_equal(state.tally.granted, 14 * machine_page_size());
+    leave(holder), leave(large), leave(small), leave(other);
+}
+
+static void a_wait_ends_once_whatever_ends_it(void **unused)
+{
+    (void)unused;
+    struct process holder = join_as(1), waiter = join_as(1), evicted = join_as(1);
+    struct terms turn_terms = {.group = "g", .slots = 1, .wait_ms = 1};
+    reserve(holder, 1, turn_terms);
+    struct outcome timed, hurried, abandoned, denied, orphaned;
+    ask(&timed, waiter, 1, turn_terms);
+    assert_int_equal(await(&timed), MP_TIMEOUT);
+    turn_terms.wait_ms = FOREVER_MS;
+    ask(&hurried, waiter, 1, turn_terms);
+    ask(&abandoned, waiter, 1, turn_terms);
+    ask(&orphaned, waiter, 0, (struct terms){"absent", .wait_ms = FOREVER_MS});
+    ask(&denied, evicted, 1, turn_terms);
+    assert_int_equal(waiter.client->waiting, 3);
+    claim_hurry(hurried.claim);
+    claim_free(abandoned.claim);
+    client_evict(evicted.client);
+    leave(waiter);
+    assert_true(hurried.code == MP_TIMEOUT && denied.code == MP_DENIED);
+    assert_true(orphaned.code == MP_STATE_LOST && abandoned.claim);
+    leave(holder), leave(evicted);
+}
+
+static void a_waiter_takes_over_a_draft_and_the_rest_attach(void **unused)
+{
+    (void)unused;
+    struct process first = join_as(1), second = join_as(1), reader = join_as(1);
+    struct terms terms = {"weights", .wait_ms = FOREVER_MS, .draft = true, .or_attach = true};
+    reserve(first, 2, terms);
+    struct outcome successor, attached;
+    ask(&successor, second, 2, terms);
+    ask(&attached, reader, 0, (struct terms){"weights", .wait_ms = FOREVER_MS});
+    leave(first);
+    struct region *draft = hold_of(second, &successor)->region;
+    assert_true(attached.claim && !successor.answer.published);
+    assert_true(admission_publish(draft, &(struct mp_error){0}));
+    assert_true(!attached.claim && attached.answer.published);
+    assert_ptr_equal(hold_of(reader, &attached)->region, draft);
+    leave(second), leave(reader);
+}
+
+static void an_eviction_frees_the_budget_but_not_the_addresses(void **unused)
+{
+    (void)unused;
+    struct process stuck = join_as(1), next = join_as(1);
+    const struct region *lost = reserve(stuck, BUDGET_PAGES, (struct terms){"mine"})->region;
+    client_evict(stuck.client);
+    const struct region *fresh = reserve(next, BUDGET_PAGES, (struct terms){"mine"})->region;
+    assert_int_equal(lost->state, REGION_EVICTED);
+    assert_true(fresh->base >= lost->base + lost->size || lost->base >= fresh->base + fresh->size);
+    leave(stuck), leave(next);
+}
+
+static void a_commit_can_be_abandoned(void **unused)
+{
+    (void)unused;
+    struct process process = join_as(1);
+    struct outcome outcome;
+    ask(&outcome, process, BUDGET_PAGES, (struct terms){0});
+    assert_non_null(outcome.claim->commit);
+    claim_free(outcome.claim);
+    reserve(process, BUDGET_PAGES, (struct terms){0});
+    assert_non_null(outcome.claim);
+    leave(process);
+}
+
+static void the_audit_notices_a_wrong_counter(void **unused)
+{
+    (void)unused;
+    struct process process = join_as(1);
+    struct region *region = reserve(process, 1, (struct terms){"n", "g", .slots = 1})->region;
+    struct account *account = region->account;
+    uint64_t *counters[] = {&memory.used,
+                            &memory.warmth.bytes,
+                            &state.tally.kept,
+                            &account->tally.granted,
+                            &account->usage[RESOURCE_MEMORY],
+                            &account->usage[RESOURCE_NAMES],
+                            &account->usage[RESOURCE_HOLDS],
+                            &account->plans.bytes,
+                            &region->catalog->tally.granted_count,
+                            &region->group->tally.placed_count,
+                            &process.client->held_bytes};
+    for (size_t k = 0; k < MP_COUNT_OF(counters); k++) {
+        ++*counters[k];
+        assert_false(state_audit(&state, &(struct mp_error){0}));
+        --*counters[k];
+    }
+    leave(process);
+}
+
+static int expect_empty(void **unused)
+{
+    (void)unused;
+    while (memory.returns)
+        turn();
+    return state.catalogs || memory.arenas || memory.used > 0 || state.queue || state.name_waits;
+}
+
+#define STATE_TEST(test) cmocka_unit_test_teardown(test, expect_empty)
+
+int main(void)
+{
+    settings.budget = BUDGET_PAGES * machine_page_size();
+    for (size_t k = 0; k < RESOURCE_COUNT; k++)
+        settings.limits[k] = MP_MAX_NUMBER;
+    plans = (struct plans){uv_default_loop(), &settings};
+    state = (struct state){
+        plans.loop, &settings, &memory, &plans, .descriptor_limit = 1024, .store_size = MP_NONE};
+    if (sodium_init() < 0 || !memory_init(&memory, state.loop, &settings))
+        return 1;
+    const struct CMUnitTest tests[] = {
+        STATE_TEST(a_release_finishes_waiters_in_their_order),
+        STATE_TEST(a_wait_ends_once_whatever_ends_it),
+        STATE_TEST(a_waiter_takes_over_a_draft_and_the_rest_attach),
+        STATE_TEST(an_eviction_frees_the_budget_but_not_the_addresses),
+        STATE_TEST(a_commit_can_be_abandoned),
+        STATE_TEST(the_audit_notices_a_wrong_counter),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
