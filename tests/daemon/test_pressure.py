@@ -232,8 +232,11 @@ def cycle(client, plans, numbers):
 
 
 @pytest.mark.parametrize("starter", ["start_daemon", "supervised"])
-def test_cycles_leave_memory_and_descriptors_flat(request, join, starter):
-    daemon = request.getfixturevalue(starter)("--memory", "64M")
+def test_cycles_leave_memory_and_descriptors_flat(request, monkeypatch, join, starter):
+    start = request.getfixturevalue(starter)
+    # The audit's own memory follows the journal's size.
+    monkeypatch.delenv("MEMPLAN_AUDIT", raising=False)
+    daemon = start("--memory", "64M")
     client = join(daemon)
     plans = [client.plan_of(pages * PAGE) for pages in (1, 2, 3, 5)]
     warm_up = 5000
