@@ -62,7 +62,7 @@ static void set_defaults(struct arguments *arguments)
         .socket_path = MP_SYSTEM_SOCKET,
         .socket_mode = 0600,
         .source = {.budget = MP_NONE, .cache = MP_NONE, .cache_idle_ms = MP_NONE},
-        .store_size = MP_NONE,
+        .fd_store_size = MP_NONE,
     };
     const char *chosen = getenv("MEMPLAN_SOCKET"), *runtime = getenv("XDG_RUNTIME_DIR");
     if (chosen && *chosen)
@@ -94,7 +94,7 @@ static void apply_flag(struct arguments *arguments, int flag, const char *value)
         read_quantity("--cache-idle", value, parse_seconds, &arguments->source.cache_idle_ms);
         break;
     case 'n':
-        read_quantity("--store-size", value, parse_count, &arguments->store_size);
+        read_quantity("--store-size", value, parse_count, &arguments->fd_store_size);
         break;
     case 'f':
     case 'F':

@@ -11,7 +11,7 @@ struct arguments {
     mode_t socket_mode;
     struct settings_source source;
     bool only_checks_config, is_private;
-    uint64_t store_size;
+    uint64_t fd_store_size;
 };
 
 /* Exits after --help, --version or a usage error. */

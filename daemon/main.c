@@ -125,7 +125,7 @@ static bool serve(struct daemon *daemon, struct mp_error *error)
     if (daemon->supervisor.present)
         start_reporting(daemon);
     uv_run(daemon->loop, UV_RUN_DEFAULT);
-    ledger_commit(&daemon->ledger);
+    ledger_flush(&daemon->ledger);
     listener_unlink(&listener);
     return true;
 }
@@ -142,7 +142,7 @@ static bool start(struct daemon *daemon, struct mp_error *error)
                                    &daemon->memory,
                                    &daemon->plans,
                                    .descriptor_limit = raise_descriptor_limit(),
-                                   .store_size = daemon->arguments.store_size};
+                                   .fd_store_size = daemon->arguments.store_size};
     daemon->ledger = (struct ledger){&daemon->state, &daemon->supervisor};
     daemon->server = (struct server){&daemon->state, &daemon->ledger, methods_serve,
                                      .ends_with_connection = daemon->arguments.is_private};

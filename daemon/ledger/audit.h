@@ -3,5 +3,5 @@
 
 #include "daemon/ledger/ledger.h"
 
-/* Slow, and only just after a commit. */
+/* Slow, and only just after a flush. */
 bool ledger_audit(const struct ledger *ledger, struct mp_error *error);

@@ -28,7 +28,7 @@ static void give_up(struct ledger *ledger)
     mp_writer_clear(&ledger->pending);
 }
 
-void ledger_commit(struct ledger *ledger)
+void ledger_flush(struct ledger *ledger)
 {
     struct mp_writer *pending = &ledger->pending;
     if (pending->failed ||
@@ -51,7 +51,7 @@ static void write_snapshot(struct ledger *ledger)
 
 void ledger_tidy(struct ledger *ledger)
 {
-    ledger_commit(ledger);
+    ledger_flush(ledger);
     if (ledger->active &&
         ledger->journal.size > SMALLEST_TO_TIDY + GROWTH_BEFORE_SNAPSHOT * ledger->snapshot_size)
         write_snapshot(ledger);

@@ -1,6 +1,6 @@
 /*
  * The ledger: what a new daemon needs to go on where this one stopped. Changes are noted as they
- * happen, and committed together before anything outside can depend on them: a reply, or pages
+ * happen, and flushed together before anything outside can depend on them: a reply, or pages
  * given back. Without a service manager to hold it, none is kept and all of this does nothing.
  */
 #pragma once
@@ -28,6 +28,6 @@ struct ledger {
 /* Starts from the present state, in its files, or in new ones if the journal's is -1. */
 void ledger_start(struct ledger *ledger);
 void ledger_note(struct ledger *ledger, struct record record);
-void ledger_commit(struct ledger *ledger);
-/* Commits, and starts afresh from a snapshot if the journal has grown. Only between changes. */
+void ledger_flush(struct ledger *ledger);
+/* Flushes, and starts afresh from a snapshot if the journal has grown. Only between changes. */
 void ledger_tidy(struct ledger *ledger);

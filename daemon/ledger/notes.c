@@ -14,7 +14,7 @@ static void note_end(struct ledger *ledger, uint64_t id)
 static void end_with_descriptor(struct ledger *ledger, const char *kind, uint64_t id)
 {
     note_end(ledger, id);
-    ledger_commit(ledger);
+    ledger_flush(ledger);
     supervisor_unstore(ledger->supervisor, kind, id);
 }
 
@@ -83,7 +83,7 @@ static void arena_ended(struct memory_observer *self, const struct arena *arena)
 static void pages_will_change(struct memory_observer *self, const struct arena *arena)
 {
     (void)arena;
-    ledger_commit(LEDGER(self, of_memory));
+    ledger_flush(LEDGER(self, of_memory));
 }
 
 static bool plan_made(struct plan_observer *self, struct stored_plan *plan, struct mp_error *error)
@@ -110,7 +110,7 @@ static void plan_ended(struct plan_observer *self, const struct stored_plan *pla
         return;
     if (archived->id != 0)
         note_end(ledger, archived->id);
-    ledger_commit(ledger);
+    ledger_flush(ledger);
     archive_remove(&ledger->archive, &ledger->state->memory->pager, &plan->encoded, archived);
     free(archived);
 }

@@ -77,7 +77,7 @@ static bool count_hold(const struct replay *replay, const struct hold_record *ho
     struct entry *region = find_earlier(replay, RECORD_REGION, hold->region);
     if (!client || !region || client->record.client.arena != region->record.region.arena)
         return false;
-    region->holds++;
+    region->users++;
     region->live_holds += !client->record.client.evicted;
     return region->record.region.state != RECORDED_EVICTED || region->live_holds == 0;
 }
@@ -122,12 +122,12 @@ static bool list_regions(struct replay *replay, struct mp_error *error)
         const struct region_record *region = &entry->record.region;
         entry->restored = NULL;
         if (entry->record.kind == RECORD_REGION &&
-            (entry->holds > 0 || (region->to_keep && region->state != RECORDED_DRAFT))) {
+            (entry->users > 0 || (region->to_keep && region->state != RECORDED_DRAFT))) {
             replay->regions[replay->region_count++] = entry;
-            replay_find(replay, RECORD_PLAN, region->plan)->holds++;
-            replay_find(replay, RECORD_ARENA, region->arena)->holds++;
+            replay_find(replay, RECORD_PLAN, region->plan)->users++;
+            replay_find(replay, RECORD_ARENA, region->arena)->users++;
         } else if (entry->record.kind == RECORD_CLIENT) {
-            replay_find(replay, RECORD_ARENA, entry->record.client.arena)->holds++;
+            replay_find(replay, RECORD_ARENA, entry->record.client.arena)->users++;
         }
     }
     qsort(replay->regions, replay->region_count, sizeof(void *), compare_places);

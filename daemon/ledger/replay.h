@@ -8,8 +8,9 @@
 
 struct entry {
     struct record record;
-    size_t holds, live_holds; /* of a region; for a plan or an arena, `holds` counts its users */
-    void *restored;           /* for the caller */
+    size_t users;      /* a region's holds, a plan's regions, an arena's regions and clients */
+    size_t live_holds; /* of a region */
+    void *restored;    /* for the caller */
     UT_hash_handle hh;
 };
 

@@ -36,7 +36,7 @@ static void punch(int fd, uint64_t from, uint64_t to)
 
 static bool is_needed_plan(const struct entry *entry)
 {
-    return entry->record.kind == RECORD_PLAN && entry->holds > 0;
+    return entry->record.kind == RECORD_PLAN && entry->users > 0;
 }
 
 static struct stored_plan *plan_from(const struct record *record)
@@ -123,7 +123,7 @@ static struct catalog *restore_arena(struct ledger *ledger, const struct entry *
         return catalog_new(ledger->state,
                            arena_adopt(memory, record->id, name, fd, record->arena.size));
     /* An arena is recorded before it is stored, and until then has no users. */
-    if (entry->holds > 0)
+    if (entry->users > 0)
         log_line(LOG_WARNING,
                  "arena %s did not survive the restart; is FileDescriptorStoreMax high enough?",
                  mp_quote(name).text);

@@ -37,7 +37,7 @@ static void cool_idle(uv_timer_t *idle)
         uv_timer_start(idle, cool_idle, warmth->oldest->warm_since + patience - now, 0);
 }
 
-void warm_keep(struct arena *arena, struct extent *extent)
+void warm_add(struct arena *arena, struct extent *extent)
 {
     struct memory *memory = arena->memory;
     space_give_back(extent, EXTENT_WARM, uv_now(memory->loop));

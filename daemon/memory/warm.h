@@ -4,7 +4,7 @@
 #include "daemon/memory/arena.h"
 
 /* Takes over a fully committed extent. */
-void warm_keep(struct arena *arena, struct extent *extent);
+void warm_add(struct arena *arena, struct extent *extent);
 /* Returns the oldest warm pages until their limit and the budget hold. */
 void warm_enforce_limits(struct memory *memory);
 void warm_follow_settings(struct memory *memory);

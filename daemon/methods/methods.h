@@ -5,7 +5,7 @@
 
 /* Either replies, arranges a later reply, or returns false and leaves the request alone. */
 typedef bool method(struct request *request, const msgpack_object *params, struct mp_error *error);
-/* For messages that may be large. Keeps the message, and decodes it off the loop. */
+/* For messages that may be large. Retains the message, and decodes it off the loop. */
 typedef void bulk_method(struct request *request, struct message *message, size_t params_at);
 
 method method_open;

@@ -69,7 +69,7 @@ static struct plan_ticket *ticket_for(struct request *request, struct message *m
         request->connection->server,
         request->connection->account,
     };
-    server_keep_message(self->server, &self->message, message);
+    server_retain_message(self->server, &self->message, message);
     request->work = self;
     request->abandon = abandon;
     return &self->ticket;

@@ -158,7 +158,8 @@ static bool take_digest(struct job *job)
 static void consult_store(struct job *job)
 {
     struct plan_job *self = plan_job_of(job);
-    struct stored_plan *plan = job->stop ? NULL : plan_store_find_answer(self->store, self->digest);
+    struct stored_plan *plan =
+        job->stop ? NULL : plan_store_find_by_params(self->store, self->digest);
     if (plan || job->stop) {
         conclude(self, plan, plan ? &plan->verdict : NULL);
     } else {

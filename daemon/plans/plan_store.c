@@ -32,10 +32,10 @@ static void stop_answering(struct plan_store *store, struct stored_plan *plan)
 static void forget_oldest(struct plan_store *store)
 {
     struct stored_plan *plan = store->idle;
-    DL_DELETE(store->idle, plan);
+    DL_DELETE(store->idle, plan); // NOLINT(clang-analyzer-core.NullDereference)
     store->idle_count--;
     stop_answering(store, plan);
-    HASH_DELETE(by_id, store->by_id, plan);
+    HASH_DELETE(by_id, store->by_id, plan); // NOLINT(clang-analyzer-core.NullDereference)
     store->bytes -= plan_footprint(plan);
     plan_discard(store->plans, plan);
 }
@@ -73,8 +73,8 @@ static struct stored_plan *answer_to(struct plan_store *store, const unsigned ch
     return plan;
 }
 
-struct stored_plan *plan_store_find_answer(struct plan_store *store,
-                                           const unsigned char *params_digest)
+struct stored_plan *plan_store_find_by_params(struct plan_store *store,
+                                              const unsigned char *params_digest)
 {
     return plan_ref(answer_to(store, params_digest));
 }

@@ -47,8 +47,8 @@ struct plan_store {
 
 /* These four return a new reference, or NULL. */
 struct stored_plan *plan_store_find(struct plan_store *store, const char *id, size_t length);
-struct stored_plan *plan_store_find_answer(struct plan_store *store,
-                                           const unsigned char *params_digest);
+struct stored_plan *plan_store_find_by_params(struct plan_store *store,
+                                              const unsigned char *params_digest);
 /*
  * Takes over `fresh`, or discards it in favour of the same plan. With a digest (else NULL), those
  * params are answered from the store from now on.

@@ -18,7 +18,7 @@ static void add_connection(uint64_t usage[RESOURCE_COUNT], uint64_t *descriptors
 bool server_audit(const struct server *server, struct mp_error *error)
 {
     const struct state *state = server->state;
-    uint64_t descriptors = 0, kept_input = 0, charged_for_kept = 0;
+    uint64_t descriptors = 0, retained_input = 0, charged_for_retained = 0;
     for (const struct account *account = state->accounts; account; account = account->hh.next) {
         uint64_t usage[RESOURCE_COUNT] = {0};
         for (const struct connection *each = server->connections; each; each = each->next)
@@ -28,11 +28,11 @@ bool server_audit(const struct server *server, struct mp_error *error)
             !AGREES(account->usage[RESOURCE_REQUESTS], usage[RESOURCE_REQUESTS]) ||
             !AGREES(account->usage[RESOURCE_UNSENT], usage[RESOURCE_UNSENT]))
             return false;
-        charged_for_kept += account->usage[RESOURCE_INPUT] - usage[RESOURCE_INPUT];
+        charged_for_retained += account->usage[RESOURCE_INPUT] - usage[RESOURCE_INPUT];
         for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
             descriptors += account->usage[resource] * descriptors_in(resource);
     }
-    for (const struct message *message = server->kept; message; message = message->next)
-        kept_input += message->size;
-    return AGREES(charged_for_kept, kept_input) && AGREES(state->descriptors, descriptors);
+    for (const struct message *message = server->retained; message; message = message->next)
+        retained_input += message->size;
+    return AGREES(charged_for_retained, retained_input) && AGREES(state->descriptors, descriptors);
 }

@@ -36,7 +36,7 @@ void connection_watch(struct connection *connection)
 
 void connection_send(struct connection *connection, struct reply *reply)
 {
-    ledger_commit(connection->ledger);
+    ledger_flush(connection->ledger);
     if (!outbox_send(&connection->outbox, connection->fd, connection->account, reply)) {
         connection->broken = true;
         shutdown(connection->fd, SHUT_RDWR);

@@ -14,7 +14,7 @@ enum {
 
 struct connection {
     struct server *server;
-    struct ledger *ledger; /* committed before anything is sent */
+    struct ledger *ledger; /* flushed before anything is sent */
     struct account *account;
     struct peer peer;
     struct client *client; /* after `open` */

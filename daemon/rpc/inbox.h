@@ -14,7 +14,7 @@ struct message {
     char *allocation;
     const char *bytes;
     size_t size;
-    struct message *prev, *next; /* among the server's kept ones */
+    struct message *prev, *next; /* among the server's retained ones */
 };
 
 struct inbox {

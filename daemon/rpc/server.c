@@ -53,17 +53,17 @@ void connection_speak_for(struct connection *connection, struct client *client)
     client->speaker = &connection->speaker;
 }
 
-void server_keep_message(struct server *server, struct message *kept, struct message *message)
+void server_retain_message(struct server *server, struct message *retained, struct message *message)
 {
-    *kept = *message;
+    *retained = *message;
     *message = (struct message){0};
-    DL_APPEND(server->kept, kept);
+    DL_APPEND(server->retained, retained);
 }
 
-void server_drop_message(struct server *server, struct message *kept, struct account *account)
+void server_drop_message(struct server *server, struct message *retained, struct account *account)
 {
-    DL_DELETE(server->kept, kept);
-    message_clear(kept, account);
+    DL_DELETE(server->retained, retained);
+    message_clear(retained, account);
 }
 
 /* Returns false if the message is not a request. */

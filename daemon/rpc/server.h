@@ -7,12 +7,12 @@
 struct server {
     struct state *state;
     struct ledger *ledger;
-    /* Sees to the request's reply. The message lasts for the call, unless it is kept. */
+    /* Sees to the request's reply. The message lasts for the call, unless it is retained. */
     void (*serve)(struct connection *connection, const struct envelope *envelope,
                   struct message *message);
     bool ends_with_connection; /* stops the loop when one closes */
     struct connection *connections;
-    struct message *kept;
+    struct message *retained;
 };
 
 /* Takes the socket over. Returns false if it had to be closed. */
@@ -20,6 +20,7 @@ bool server_accept(struct server *server, int fd);
 /* Makes the connection the client's, and closes any that was. */
 void connection_speak_for(struct connection *connection, struct client *client);
 
-/* Moves a message to `kept`, where it outlasts its connection until it is dropped. */
-void server_keep_message(struct server *server, struct message *kept, struct message *message);
-void server_drop_message(struct server *server, struct message *kept, struct account *account);
+/* Moves a message to `retained`, where it outlasts its connection until it is dropped. */
+void server_retain_message(struct server *server, struct message *retained,
+                           struct message *message);
+void server_drop_message(struct server *server, struct message *retained, struct account *account);

@@ -48,10 +48,10 @@ static bool hogs_descriptors(const struct account *account)
 
 /* The store drops what it has no room for without a word. Its last eighth is shared out likewise.
  */
-static bool would_crowd_store(const struct account *account)
+static bool would_crowd_fd_store(const struct account *account)
 {
     const struct state *state = account->state;
-    uint64_t size = state->store_size, arenas;
+    uint64_t size = state->fd_store_size, arenas;
     const struct arena *arena;
     DL_COUNT(state->memory->arenas, arena, arenas);
     uint64_t taken = LEDGER_FILES + arenas + state->client_count;
@@ -67,7 +67,7 @@ bool account_allows(const struct account *account, enum resource resource, uint6
     if (descriptors_in(resource) > 0 && hogs_descriptors(account))
         return mp_fail(error, MP_UNAVAILABLE,
                        "the daemon is short of descriptors, and uid %u has many", account->uid);
-    if (resource == RESOURCE_CLIENTS && would_crowd_store(account))
+    if (resource == RESOURCE_CLIENTS && would_crowd_fd_store(account))
         return mp_fail(error, MP_UNAVAILABLE,
                        "the service manager's descriptor store is nearly full, so a new client "
                        "would not survive a restart");

@@ -21,24 +21,34 @@ uint64_t region_counts_at(const struct region *region)
     return machine_whole_pages(region->plan->encoded.peak);
 }
 
+static bool is_withdrawn(enum region_state state)
+{
+    return state == REGION_EVICTED || state == REGION_ENDED;
+}
+
+static void count_in(struct tally *tally, const struct region *region, uint64_t one)
+{
+    uint64_t granted = region_is_granted(region) * one, kept = region_is_kept(region) * one;
+    tally->placed_count += one;
+    tally->granted_count += granted;
+    tally->kept_count += kept;
+    tally->granted += granted * region->size;
+    tally->kept += kept * region->size;
+}
+
 /* Adds the region to every sum that it is part of, or with -1 takes it out. */
 static void count(const struct region *region, int sign)
 {
-    if (region->state == REGION_WAITING || region->state == REGION_EVICTED)
+    if (region->state == REGION_WAITING || is_withdrawn(region->state))
         return;
     struct state *state = region->catalog->state;
-    uint64_t one = (uint64_t)sign, bytes = one * region->size;
-    uint64_t granted = region_is_granted(region), kept = region_is_kept(region);
-    struct tally *tallies[] = {&state->tally, &region->account->tally, &region->catalog->tally,
-                               region->group ? &region->group->tally : NULL, NULL};
-    for (struct tally **tally = tallies; *tally; tally++) {
-        (*tally)->placed_count += one;
-        (*tally)->granted_count += granted * one;
-        (*tally)->kept_count += kept * one;
-        (*tally)->granted += granted * bytes;
-        (*tally)->kept += kept * bytes;
-    }
-    state->memory->used += bytes;
+    uint64_t one = (uint64_t)sign;
+    count_in(&state->tally, region, one);
+    count_in(&region->account->tally, region, one);
+    count_in(&region->catalog->tally, region, one);
+    if (region->group)
+        count_in(&region->group->tally, region, one);
+    state->memory->used += one * region->size;
     (sign > 0 ? account_take : account_refund)(region->account, RESOURCE_MEMORY, region->size);
     state->peak = larger(state->peak, state->tally.granted);
 }
@@ -62,11 +72,12 @@ static void drop_name(struct region *region)
 }
 
 enum naming {
-    KEEP_NAME,
+    SAME_NAME,
     DROP_NAME
 };
 
-/* Every change to a region goes through here, so that the sums and the waiters follow. */
+/* Once it is made, every change to a region goes through here, so that the sums and the waiters
+ * follow. */
 static void become(struct region *region, enum region_state next, enum naming naming)
 {
     struct state *state = region->catalog->state;
@@ -76,13 +87,13 @@ static void become(struct region *region, enum region_state next, enum naming na
     region->state = next;
     if (naming == DROP_NAME && region->name)
         drop_name(region);
-    if (next == REGION_EVICTED && region->group) {
+    if (is_withdrawn(next) && region->group) {
         group_leave(region->group);
         region->group = NULL;
     }
     count(region, 1);
     /* Beside more that is kept, some waiters may have lost all hope. */
-    state->room_changed |= next == REGION_EVICTED || was_kept != region_is_kept(region);
+    state->room_changed |= is_withdrawn(next) || was_kept != region_is_kept(region);
 }
 
 static void change(struct region *region, enum region_state next, enum naming naming)
@@ -104,11 +115,11 @@ static void end(struct region *region)
     struct catalog *catalog = region->catalog;
     bool was_granted = region_is_granted(region);
     bool has_all_pages = was_granted && region->state != REGION_EVICTED;
-    become(region, REGION_EVICTED, DROP_NAME);
+    become(region, REGION_ENDED, DROP_NAME);
     if (was_granted)
         NOTIFY(catalog->state->observer, region_ended, region);
     if (region->extent)
-        (has_all_pages ? warm_keep : return_extent)(catalog->arena, region->extent);
+        (has_all_pages ? warm_add : return_extent)(catalog->arena, region->extent);
     DL_DELETE(catalog->regions, region); // NOLINT(clang-analyzer-core.NullDereference)
     plan_unref(region->plan);
     free(region);
@@ -171,12 +182,12 @@ void region_place(struct region *region, struct extent *extent)
 {
     region->extent = extent;
     region->base = extent ? extent->base : 0;
-    change(region, REGION_COMMITTING, KEEP_NAME);
+    change(region, REGION_COMMITTING, SAME_NAME);
 }
 
 void region_advance(struct region *region, enum region_state state)
 {
-    change(region, state, KEEP_NAME);
+    change(region, state, SAME_NAME);
 }
 
 void region_remove_name(struct region *region)

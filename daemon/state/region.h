@@ -11,6 +11,7 @@ enum region_state {
     REGION_SHARED,
     REGION_PUBLISHED, /* a draft that is finished, and now only read */
     REGION_EVICTED,   /* only evicted clients hold it: it has addresses, and nothing else */
+    REGION_ENDED,     /* only while it is being freed */
 };
 
 /* What a reserve or an attach asks for. An absent name is empty. */

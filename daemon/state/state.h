@@ -35,7 +35,7 @@ struct state {
     struct plans *plans;
     struct state_observer *observer;
     uint64_t descriptor_limit; /* the process's */
-    uint64_t store_size;       /* the service manager's limit on descriptors, or MP_NONE */
+    uint64_t fd_store_size;    /* the service manager's limit on descriptors, or MP_NONE */
 
     struct account *accounts; /* by uid */
     struct client *clients;   /* by token */

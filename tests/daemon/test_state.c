@@ -245,7 +245,7 @@ int main(void)
         settings.limits[k] = MP_MAX_NUMBER;
     plans = (struct plans){uv_default_loop(), &settings};
     state = (struct state){
-        plans.loop, &settings, &memory, &plans, .descriptor_limit = 1024, .store_size = MP_NONE};
+        plans.loop, &settings, &memory, &plans, .descriptor_limit = 1024, .fd_store_size = MP_NONE};
     if (sodium_init() < 0 || !memory_init(&memory, state.loop, &settings))
         return 1;
     const struct CMUnitTest tests[] = {
