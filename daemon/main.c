@@ -142,7 +142,7 @@ static bool start(struct daemon *daemon, struct mp_error *error)
                                    &daemon->memory,
                                    &daemon->plans,
                                    .descriptor_limit = raise_descriptor_limit(),
-                                   .fd_store_size = daemon->arguments.store_size};
+                                   .fd_store_size = daemon->arguments.fd_store_size};
     daemon->ledger = (struct ledger){&daemon->state, &daemon->supervisor};
     daemon->server = (struct server){&daemon->state, &daemon->ledger, methods_serve,
                                      .ends_with_connection = daemon->arguments.is_private};
