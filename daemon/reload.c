@@ -30,7 +30,7 @@ static void apply(struct job *job)
         settings_clear(&daemon->settings);
         daemon->settings = self->settings;
         warm_follow_settings(&daemon->memory);
-        daemon->state.room_changed = true;
+        daemon->state.limits_changed = true;
         log_line(LOG_INFO, "reloaded the settings");
     } else {
         settings_clear(&self->settings);

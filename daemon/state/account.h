@@ -8,7 +8,8 @@ struct account {
     uid_t uid;
     uint64_t usage[RESOURCE_COUNT]; /* `plans` counts its own bytes */
     struct tally tally;             /* of the regions that it made */
-    bool is_blocked; /* while the queue is gone through: an earlier claim lacks the budget */
+    bool is_blocked;                /* one of its claims waits in the line for memory */
+    uint64_t least_wanted;          /* if so, none of them can move while fewer bytes are free */
     struct plan_store plans;
     UT_hash_handle hh;
 };

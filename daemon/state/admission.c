@@ -29,11 +29,8 @@ void admission_settle(struct state *state)
 {
     state->room_changed |= state->memory->has_returned;
     state->memory->has_returned = false;
-    while (state->room_changed || state->names_changed) {
-        bool names_changed = state->names_changed;
-        state->room_changed = state->names_changed = false;
+    do {
         queue_advance(state);
-        if (names_changed)
-            name_waits_advance(state);
-    }
+        name_waits_advance(state);
+    } while (queue_has_changed(state));
 }

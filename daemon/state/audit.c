@@ -1,7 +1,7 @@
 #include "daemon/state/audit.h"
 
 #include "daemon/base/audit.h"
-#include "daemon/state/claim.h"
+#include "daemon/state/shortage.h"
 
 /* The regions of one catalog, account or group; NULL stands for any. */
 struct selection {
@@ -72,7 +72,10 @@ static bool audit_catalog(const struct catalog *catalog, struct mp_error *error)
             return false;
     for (const struct group *group = catalog->groups; group; group = group->hh.next) {
         struct sums sums = sum_regions(state, (struct selection){.group = group});
-        if (!audit_tally(&group->tally, &sums.tally, error) ||
+        uint64_t promised = 0;
+        for (const struct claim *claim = group->claims; claim; claim = claim->behind)
+            promised += claim->has_promise;
+        if (!audit_tally(&group->tally, &sums.tally, error) || !AGREES(group->promised, promised) ||
             !AGREES(group->references, sums.regions))
             return false;
     }
@@ -85,25 +88,50 @@ static bool audit_catalog(const struct catalog *catalog, struct mp_error *error)
            AGREES(catalog->references, sums.regions + clients);
 }
 
-static size_t count_claims(const struct claim *claim, const struct client *client)
+static bool is_queued(const struct claim *claim)
 {
-    size_t count = 0;
-    for (; claim; claim = claim->next)
-        count += claim->client == client;
-    return count;
+    return claim->hold && claim->hold->region->state == REGION_WAITING;
+}
+
+/* Looks at every waiter, as the queue does not: none may be left that could go on. */
+static bool audit_waiter(const struct claim *claim, struct mp_error *error)
+{
+    if (claim->awaited) {
+        const struct region *named = region_find(claim->client->catalog, claim->terms.name);
+        return AGREES(named ? region_is_visible(named) : claim->plan != NULL, false);
+    }
+    const struct region *region = claim->hold->region;
+    const struct group *group = region->group;
+    bool passes = claim->client->held_count > 0 || region->is_awaited, is_held_up = false;
+    uint64_t promised = 0;
+    for (const struct claim *other = region->catalog->state->line;
+         other && other->arrival < claim->arrival; other = other->next) {
+        promised += other->has_promise && other->hold->region->group == group;
+        is_held_up |= other->has_promise && other->client->account == region->account;
+    }
+    bool has_slot = !group || group->tally.placed_count + (passes ? 0 : promised) < group->slots;
+    bool could_go = has_slot && region->size <= shortage_free_bytes(region->account) &&
+                    (passes || !is_held_up || region->size == 0);
+    return AGREES(could_go && claim->obstacle != OBSTACLE_ADDRESSES, false) &&
+           AGREES(has_slot && !claim->has_promise, false);
 }
 
 static bool audit_client(const struct client *client, struct mp_error *error)
 {
-    const struct state *state = client->account->state;
     uint64_t count = 0, bytes = 0;
     for (const struct hold *hold = client->holds; hold; hold = hold->hh.next) {
         count += hold->confirmed;
         bytes += hold->confirmed ? hold->region->size : 0;
     }
+    size_t waiting = 0;
+    for (const struct claim *claim = client->claims; claim; claim = claim->later) {
+        bool waits = claim->awaited || is_queued(claim);
+        if (waits && !audit_waiter(claim, error))
+            return false;
+        waiting += waits;
+    }
     return AGREES(client->held_count, count) && AGREES(client->held_bytes, bytes) &&
-           AGREES(client->waiting,
-                  count_claims(state->queue, client) + count_claims(state->name_waits, client));
+           AGREES(client->waiting, waiting);
 }
 
 static bool audit_plans(const struct plan_store *store, struct mp_error *error)

@@ -8,8 +8,9 @@ struct catalog {
     struct state *state;
     struct arena *arena;
     struct region *regions;
-    struct region *names; /* the named ones, by name */
-    struct group *groups; /* by name */
+    struct region *names;         /* the named ones, by name */
+    struct group *groups;         /* by name */
+    struct awaited_name *awaited; /* by name */
     struct tally tally;
     size_t references; /* clients and regions */
     struct catalog *prev, *next;

@@ -1,6 +1,7 @@
 #include "daemon/state/claim.h"
 
 #include "daemon/base/allocate.h"
+#include "daemon/state/awaited_name.h"
 
 #include <utlist.h>
 
@@ -46,6 +47,15 @@ void claim_fail(struct claim *claim, const struct mp_error *error)
     done(context, NULL, NULL, error);
 }
 
+/* A client's first region lets its other claims pass those who are blocked. */
+static void stir_others(const struct client *client)
+{
+    for (const struct claim *other = client->claims; other; other = other->later) {
+        client->account->state->line_changed |= other->is_in_line;
+        awaited_name_stir(other->awaited);
+    }
+}
+
 void claim_succeed(struct claim *claim)
 {
     const struct region *region = claim->hold->region;
@@ -55,7 +65,10 @@ void claim_succeed(struct claim *claim)
                             region->size,
                             claim->plan ? EFFECT_RESERVE : EFFECT_ATTACH,
                             region->state == REGION_PUBLISHED};
+    claim_enter(claim, NULL);
     hold_confirm(claim->hold);
+    if (claim->client->held_count == 1)
+        stir_others(claim->client);
     client_remember(claim->client, &answer);
     claim->done(claim->context, &answer, region, NULL);
     claim_free(claim);

@@ -36,10 +36,13 @@ struct claim {
     struct hold *hold;         /* once there is a region */
     const struct stage *stage; /* NULL between stages */
     uv_timer_t *deadline;
-    bool has_waited;        /* in the queue */
+    struct awaited_name *awaited; /* while it waits for a name */
+    uint64_t arrival;             /* in the queue */
+    bool has_waited, is_in_line, has_promise;
     enum obstacle obstacle; /* the latest */
     struct commit *commit;
-    struct claim *prev, *next;     /* in its stage's list */
+    struct claim *prev, *next;     /* in the line, or among a name's waiters */
+    struct claim *ahead, *behind;  /* in its group */
     struct claim *earlier, *later; /* of the client */
 };
 

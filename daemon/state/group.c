@@ -3,6 +3,7 @@
 #include "daemon/base/allocate.h"
 
 #include <inttypes.h>
+#include <utlist.h>
 
 struct group *group_join(struct catalog *catalog, const char *name, uint64_t slots,
                          struct mp_error *error)
@@ -27,10 +28,26 @@ struct group *group_join(struct catalog *catalog, const char *name, uint64_t slo
     return group;
 }
 
+void group_stir(struct group *group)
+{
+    if (group->is_stirred || !group->claims)
+        return;
+    group->is_stirred = true;
+    DL_APPEND(group->catalog->state->stirred_groups, group);
+}
+
+void group_calm(struct group *group)
+{
+    if (group->is_stirred)
+        DL_DELETE(group->catalog->state->stirred_groups, group);
+    group->is_stirred = false;
+}
+
 void group_leave(struct group *group)
 {
     if (--group->references > 0)
         return;
+    group_calm(group);
     HASH_DELETE(hh, group->catalog->groups, group);
     free(group);
 }

@@ -37,9 +37,7 @@ void hold_confirm(struct hold *hold)
     if (hold->client->confirmed)
         NOTIFY(hold->client->account->state->observer, hold_made, hold);
     hold->client->held_bytes += hold->region->size;
-    /* Its first region lets it pass those who are blocked. */
-    if (hold->client->held_count++ == 0)
-        hold->region->catalog->state->room_changed = true;
+    hold->client->held_count++;
 }
 
 struct hold *hold_find(const struct client *client, uint64_t id, struct mp_error *error)

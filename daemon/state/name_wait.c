@@ -1,5 +1,6 @@
 #include "daemon/state/name_wait.h"
 
+#include "daemon/state/awaited_name.h"
 #include "daemon/state/queue.h"
 
 #include <utlist.h>
@@ -21,7 +22,7 @@ static void lend_right_to_pass(const struct claim *claim)
     struct region *region = region_named_by(claim);
     if (region && region->state == REGION_WAITING && !region->is_awaited &&
         claim->client->held_count > 0)
-        region->is_awaited = region->catalog->state->room_changed = true;
+        region->is_awaited = region->catalog->state->line_changed = true;
 }
 
 static bool may_share(const struct claim *claim, const struct region *region,
@@ -65,8 +66,10 @@ static void explain(const struct claim *claim, struct mp_error *error)
 
 static void leave(struct claim *claim)
 {
-    struct state *state = claim->client->account->state;
-    DL_DELETE(state->name_waits, claim); // NOLINT(clang-analyzer-core.NullDereference)
+    DL_DELETE(claim->awaited->claims, claim); // NOLINT(clang-analyzer-core.NullDereference)
+    if (!claim->awaited->claims)
+        awaited_name_free(claim->awaited);
+    claim->awaited = NULL;
 }
 
 void name_wait_enter(struct claim *claim)
@@ -80,7 +83,8 @@ void name_wait_enter(struct claim *claim)
         claim_fail(claim, &error);
     } else {
         claim_enter(claim, &awaiting_name);
-        DL_APPEND(claim->client->account->state->name_waits, claim);
+        claim->awaited = awaited_name_of(claim->client->catalog, claim->terms.name);
+        DL_APPEND(claim->awaited->claims, claim);
         claim_start_clock(claim);
         lend_right_to_pass(claim);
     }
@@ -88,11 +92,14 @@ void name_wait_enter(struct claim *claim)
 
 void name_waits_advance(struct state *state)
 {
-    struct claim *claim, *following;
-    DL_FOREACH_SAFE (state->name_waits, claim, following) {
-        if (must_wait(claim))
-            lend_right_to_pass(claim);
-        else
-            go_on(claim);
+    while (state->stirred_names) {
+        struct claim *claims = state->stirred_names->claims, *claim, *following;
+        awaited_name_calm(state->stirred_names);
+        DL_FOREACH_SAFE (claims, claim, following) {
+            if (must_wait(claim))
+                lend_right_to_pass(claim);
+            else
+                go_on(claim);
+        }
     }
 }

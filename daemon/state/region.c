@@ -5,6 +5,7 @@
 #include "daemon/base/observer.h"
 #include "daemon/memory/returns.h"
 #include "daemon/memory/warm.h"
+#include "daemon/state/awaited_name.h"
 #include "proto/numbers.h"
 
 #include <utlist.h>
@@ -59,7 +60,7 @@ static void take_name(struct region *region, const char *name)
     region->name = memcpy(must_allocate(length + 1), name, length + 1);
     HASH_ADD_KEYPTR(hh, region->catalog->names, region->name, length, region);
     account_take(region->account, RESOURCE_NAMES, 1);
-    region->catalog->state->names_changed = true;
+    awaited_name_stir(awaited_name_find(region->catalog, name));
 }
 
 static void drop_name(struct region *region)
@@ -82,7 +83,10 @@ static void become(struct region *region, enum region_state next, enum naming na
 {
     struct state *state = region->catalog->state;
     bool was_kept = region_is_kept(region);
-    state->names_changed |= region->name != NULL;
+    if (region->name)
+        awaited_name_stir(awaited_name_find(region->catalog, region->name));
+    if (region->group)
+        group_stir(region->group);
     count(region, -1);
     region->state = next;
     if (naming == DROP_NAME && region->name)
@@ -92,8 +96,8 @@ static void become(struct region *region, enum region_state next, enum naming na
         region->group = NULL;
     }
     count(region, 1);
-    /* Beside more that is kept, some waiters may have lost all hope. */
-    state->room_changed |= is_withdrawn(next) || was_kept != region_is_kept(region);
+    state->room_changed |= is_withdrawn(next);
+    state->limits_changed |= !was_kept && region_is_kept(region);
 }
 
 static void change(struct region *region, enum region_state next, enum naming naming)

@@ -42,9 +42,18 @@ struct state {
     struct catalog *catalogs;
     uint64_t last_id; /* of anything that has one */
 
-    struct claim *queue, *name_waits;
-    /* Waiters go on just before the loop sleeps, and so never in the middle of another's change. */
-    bool room_changed, names_changed;
+    /* The queued claims, in order of arrival, without those whose group has no slot free. */
+    struct claim *line;
+    uint64_t last_arrival;
+    /*
+     * What has changed for waiters. They go on just before the loop sleeps, and so never in the
+     * middle of another's change.
+     */
+    struct group *stirred_groups;
+    struct awaited_name *stirred_names;
+    bool room_changed;   /* bytes or addresses have come free */
+    bool line_changed;   /* who holds up whom, or who may pass */
+    bool limits_changed; /* the settings or the kept regions, which can shut any waiter out */
 
     struct tally tally;
     size_t client_count;

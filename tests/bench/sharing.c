@@ -1,4 +1,4 @@
-/* Runs the benchmarks of sharing: sharing all|trips|pages|turns|stalls TRACES... */
+/* Runs the benchmarks of sharing: sharing all|trips|pages|turns|stalls|waiters TRACES... */
 #include "tests/bench/sharing.h"
 
 #include <err.h>
@@ -140,7 +140,7 @@ static bool selects(const char *choice, const char *part)
 int main(int argc, char **argv)
 {
     if (argc < 3)
-        errx(2, "usage: sharing all|trips|pages|turns|stalls TRACES...");
+        errx(2, "usage: sharing all|trips|pages|turns|stalls|waiters TRACES...");
     if (!mkdtemp(folder))
         err(1, "cannot make %s", folder);
     snprintf(socket_path, sizeof socket_path, "%s/socket", folder);
@@ -157,7 +157,10 @@ int main(int argc, char **argv)
         bench_turns(argv + 2, (size_t)argc - 2);
     if (selects(argv[1], "stalls"))
         bench_stalls();
+    if (selects(argv[1], "waiters"))
+        bench_waiters();
     if (daemon_pid == 0)
-        errx(2, "no benchmark is called %s; choose all, trips, pages, turns or stalls", argv[1]);
+        errx(2, "no benchmark is called %s; choose all, trips, pages, turns, stalls or waiters",
+             argv[1]);
     return 0;
 }

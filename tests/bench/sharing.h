@@ -33,3 +33,4 @@ void bench_pages(void);
 /* A path is a CSV or a folder of them. */
 void bench_turns(char **paths, size_t path_count);
 void bench_stalls(void);
+void bench_waiters(void);

@@ -6,6 +6,7 @@
 #include "daemon/state/admission.h"
 #include "daemon/state/audit.h"
 #include "daemon/state/lifeline.h"
+#include "daemon/state/queue.h"
 
 #include <sodium.h>
 #include <stdio.h>
@@ -203,6 +204,83 @@ static void a_commit_can_be_abandoned(void **unused)
     leave(process);
 }
 
+static void waiters_for_a_full_group_stand_aside(void **unused)
+{
+    (void)unused;
+    struct process holder = join_as(1), waiter = join_as(1);
+    struct terms terms = {.group = "g", .slots = 1, .wait_ms = FOREVER_MS};
+    struct hold *slot = reserve(holder, 1, terms);
+    struct outcome outcomes[20];
+    for (size_t k = 0; k < MP_COUNT_OF(outcomes); k++)
+        ask(&outcomes[k], waiter, 1, terms);
+    for (size_t k = 0; k < MP_COUNT_OF(outcomes); k++) {
+        assert_null(state.line);
+        assert_non_null(outcomes[k].claim);
+        release(slot);
+        slot = hold_of(waiter, &outcomes[k]);
+    }
+    leave(holder), leave(waiter);
+}
+
+static struct terms random_terms(uint64_t *seed)
+{
+    struct terms terms = {.wait_ms = random_below(seed, 8) ? FOREVER_MS : 0};
+    terms.slots = random_below(seed, 4);
+    if (terms.slots > 0)
+        snprintf(terms.group, sizeof terms.group, "%u", (unsigned)terms.slots);
+    if (random_below(seed, 4) == 0) {
+        snprintf(terms.name, sizeof terms.name, "%u", random_below(seed, 3));
+        terms.draft = terms.or_attach = random_below(seed, 2);
+        terms.keep = random_below(seed, 4) == 0;
+    }
+    return terms;
+}
+
+static void remove_a_name(const struct catalog *catalog)
+{
+    if (catalog->names && region_is_granted(catalog->names))
+        region_remove_name(catalog->names);
+}
+
+/* The audit looks at every waiter after each step. */
+static void no_waiter_that_could_move_is_overlooked(void **unused)
+{
+    (void)unused;
+    struct process processes[12];
+    struct outcome outcomes[24] = {0};
+    for (size_t k = 0; k < MP_COUNT_OF(processes); k++)
+        processes[k] = join_as(k % 3);
+    const struct catalog *catalog = processes[0].client->catalog;
+    uint64_t seed = 1;
+    for (int step = 0; step < 40000; step++) {
+        uint32_t k = random_below(&seed, MP_COUNT_OF(outcomes)), choice = random_below(&seed, 12);
+        struct process process = processes[k % MP_COUNT_OF(processes)];
+        struct hold *hold = process.client->holds;
+        while (hold && !hold->confirmed)
+            hold = hold->hh.next;
+        struct terms terms = random_terms(&seed);
+        if (hold && choice < 7)
+            hold_release(hold);
+        else if (hold && choice == 7)
+            admission_publish(hold->region, &(struct mp_error){0});
+        else if (choice == 8)
+            remove_a_name(catalog);
+        else if (!outcomes[k].claim)
+            ask(&outcomes[k], process, random_below(&seed, 9) + !*terms.name, terms);
+        else if (choice == 9)
+            claim_hurry(outcomes[k].claim);
+        settle();
+        while (state.tally.placed_count > state.tally.granted_count)
+            turn();
+    }
+    for (size_t k = 1; k < MP_COUNT_OF(processes); k++)
+        leave(processes[k]);
+    client_evict(processes[0].client);
+    while (catalog->names)
+        remove_a_name(catalog);
+    leave(processes[0]);
+}
+
 static void the_audit_notices_a_wrong_counter(void **unused)
 {
     (void)unused;
@@ -233,7 +311,8 @@ static int expect_empty(void **unused)
     (void)unused;
     while (memory.returns)
         turn();
-    return state.catalogs || memory.arenas || memory.used > 0 || state.queue || state.name_waits;
+    return state.catalogs || memory.arenas || memory.used > 0 || state.line ||
+           queue_has_changed(&state);
 }
 
 #define STATE_TEST(test) cmocka_unit_test_teardown(test, expect_empty)
@@ -254,6 +333,8 @@ int main(void)
         STATE_TEST(a_waiter_takes_over_a_draft_and_the_rest_attach),
         STATE_TEST(an_eviction_frees_the_budget_but_not_the_addresses),
         STATE_TEST(a_commit_can_be_abandoned),
+        STATE_TEST(waiters_for_a_full_group_stand_aside),
+        STATE_TEST(no_waiter_that_could_move_is_overlooked),
         STATE_TEST(the_audit_notices_a_wrong_counter),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
