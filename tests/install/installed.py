@@ -118,6 +118,7 @@ def test_the_units_start_this_daemon(kind):
     assert command[0] == str(DAEMON)
     assert (str(CONFIG) in command) == (kind == "system")
     assert read_unit(folder / "memplan.socket")["ListenStream"]
+    assert (folder / read_unit(folder / "memplan.service")["Slice"][0]).exists()
 
 
 @needs("man")

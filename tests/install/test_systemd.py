@@ -43,7 +43,7 @@ CONFIG = "etc/memplan/mempland.conf"
 UNITS = {
     f"lib/systemd/{kind}/memplan.{suffix}"
     for kind in ("system", "user")
-    for suffix in ("service", "socket")
+    for suffix in ("service", "socket", "slice")
 }
 HAS_SYSTEMD = is_built_with("SYSTEMD")
 LONGEST_FD_NAME = f"lifeline-{2**64 - 1}"
@@ -250,6 +250,15 @@ def test_regions_survive_restarts(manager, join, connect):
         manager.systemctl("restart", "memplan")
         assert manager.show("MainPID") != pid
         assert_survived(manager, connect, client, region)
+
+
+def test_regions_survive_more_restarts_of_the_socket_than_the_usual_limit(manager, join, connect):
+    client = join(manager)
+    region = hold_region(client)
+    for _ in range(7):
+        manager.systemctl("restart", "memplan.socket")
+    assert_survived(manager, connect, client, region)
+    assert manager.show("ControlGroup").endswith("/memplan.slice/memplan.service")
 
 
 def test_regions_survive_more_kills_than_the_usual_start_limit(manager, join, connect):

@@ -30,7 +30,8 @@ START_MANAGER = """
 mount -t tmpfs tmpfs /run
 mount -t tmpfs tmpfs /sys/fs/cgroup
 mkdir -p /run/systemd/system
-for group in . init.scope app.slice app.slice/memplan.service app.slice/memplan.socket; do
+for group in . init.scope app.slice app.slice/memplan.socket \\
+    memplan.slice memplan.slice/memplan.service; do
     mkdir -p /sys/fs/cgroup/systemd/$group
     ln -s /dev/null /sys/fs/cgroup/systemd/$group/cgroup.procs
 done
