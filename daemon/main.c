@@ -46,7 +46,7 @@ static bool watch_signals(struct daemon *daemon)
             uv_signal_start(&signals[k].handle, signals[k].action, signals[k].number) < 0)
             return false;
     }
-    return signal(SIGPIPE, SIG_IGN) != SIG_ERR;
+    return signal(SIGPIPE, SIG_IGN) != SIG_ERR && signal(SIGXFSZ, SIG_IGN) != SIG_ERR;
 }
 
 /* The usual soft limit is 1024. */

@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -121,4 +123,23 @@ uint64_t machine_memory(void)
 uint64_t machine_memory_left(void)
 {
     return measure().left;
+}
+
+static uint64_t soft_limit(int resource)
+{
+    struct rlimit limit = {0};
+    getrlimit(resource, &limit);
+    return limit.rlim_cur == RLIM_INFINITY ? UINT64_MAX : limit.rlim_cur;
+}
+
+uint64_t machine_address_space(void)
+{
+    /* The kernel puts these bytes on the first stack, near the top of the addresses. */
+    int bits = 64 - __builtin_clzll(getauxval(AT_RANDOM));
+    return smaller((uint64_t)1 << bits, soft_limit(RLIMIT_AS));
+}
+
+uint64_t machine_largest_file(void)
+{
+    return soft_limit(RLIMIT_FSIZE);
 }

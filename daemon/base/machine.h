@@ -14,3 +14,7 @@ unsigned machine_cores(void);
 uint64_t machine_memory(void);
 /* What can still be committed without swapping or an OOM kill. */
 uint64_t machine_memory_left(void);
+/* The addresses that a process has, or as many as `ulimit -v` leaves this one. */
+uint64_t machine_address_space(void);
+/* What `ulimit -f` allows, which binds a memfd too. */
+uint64_t machine_largest_file(void);

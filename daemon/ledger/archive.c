@@ -22,6 +22,10 @@ bool archive_add(struct archive *archive, const struct encoded_plan *plan,
     /* Addresses in a sparse file are never reused; there are 2^63 of them. */
     uint64_t at = atomic_fetch_add(&archive->end, machine_whole_pages(plan->wire.size));
     *archived = (struct archived_plan){at, check_of(plan)};
+    if (at + plan->wire.size > machine_largest_file())
+        return mp_fail(error, MP_NO_MEMORY,
+                       "the daemon cannot record the plan within its `ulimit -f`; start it without "
+                       "that limit");
     return pwrite(archive->fd, plan->wire.bytes, plan->wire.size, (off_t)at) ==
                (ssize_t)plan->wire.size ||
            mp_fail(error, MP_NO_MEMORY, "the daemon has no memory to record the plan");

@@ -1,6 +1,7 @@
 #include "daemon/ledger/ledger.h"
 
 #include "daemon/base/log.h"
+#include "daemon/base/machine.h"
 #include "daemon/ledger/describe.h"
 
 #include <errno.h>
@@ -21,8 +22,8 @@ void ledger_note(struct ledger *ledger, struct record record)
 /* A ledger that has missed a change would have its successor hand out bytes that are in use. */
 static void give_up(struct ledger *ledger)
 {
-    log_line(LOG_CRIT, "cannot write the ledger, so regions will not survive a restart: %s",
-             strerror(errno));
+    log_line(LOG_CRIT, "cannot write the ledger, so regions will not survive a restart: %s%s",
+             strerror(errno), machine_largest_file() < UINT64_MAX ? "; check `ulimit -f`" : "");
     journal_spoil(&ledger->journal);
     ledger->active = false;
     mp_writer_clear(&ledger->pending);

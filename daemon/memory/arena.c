@@ -1,11 +1,15 @@
 #include "daemon/memory/arena.h"
 
 #include "daemon/base/allocate.h"
+#include "daemon/base/log.h"
+#include "daemon/base/machine.h"
 #include "daemon/base/observer.h"
+#include "daemon/memory/ceiling.h"
 #include "proto/numbers.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,9 +17,10 @@
 #include <unistd.h>
 #include <utlist.h>
 
-/* Addresses cost nothing, and with plenty of them the holes between regions cause no refusals. */
 enum {
-    ADDRESSES_PER_BUDGET_BYTE = 4
+    /* Each connection maps its arena whole, and a process may have several. */
+    ARENAS_PER_ADDRESS_SPACE = 8,
+    LEAST_ADDRESSES_PER_BUDGET_BYTE = 4,
 };
 #define MIN_ARENA_BYTES ((uint64_t)1 << 30)
 
@@ -26,6 +31,15 @@ struct arena *arena_find(const struct memory *memory, const char *name)
         if (strcmp(arena->name, name) == 0)
             break;
     return arena;
+}
+
+static uint64_t size_for(uint64_t budget)
+{
+    uint64_t affordable =
+        smaller(ceiling_highest(budget), machine_address_space() / ARENAS_PER_ADDRESS_SPACE);
+    uint64_t size =
+        align_up(larger(affordable, budget * LEAST_ADDRESSES_PER_BUDGET_BYTE), MIN_ARENA_BYTES);
+    return smaller(size, machine_largest_file() / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES);
 }
 
 static int make_sealed_file(uint64_t size, struct mp_error *error)
@@ -49,13 +63,26 @@ struct arena *arena_adopt(struct memory *memory, uint64_t id, const char *name, 
     snprintf(arena->name, sizeof arena->name, "%s", name);
     space_init(&arena->space, size, &memory->warmth);
     DL_APPEND(memory->arenas, arena);
+    if (arena->space.sure_budget + machine_page_size() <= memory->settings->budget)
+        log_line(LOG_NOTICE,
+                 "arena %s has %" PRIu64
+                 " bytes of addresses, so holes may cause refusals once more "
+                 "than %" PRIu64 " are in use",
+                 mp_quote(name).text, size, arena->space.sure_budget);
     return arena;
 }
 
 struct arena *arena_new(struct memory *memory, uint64_t id, const char *name,
                         struct mp_error *error)
 {
-    uint64_t size = align_up(memory->settings->budget * ADDRESSES_PER_BUDGET_BYTE, MIN_ARENA_BYTES);
+    uint64_t budget = memory->settings->budget, size = size_for(budget);
+    if (size < budget) {
+        mp_error_set(error, MP_UNAVAILABLE, MP_NO_INDEX,
+                     "the daemon cannot make an arena: its `ulimit -f` of %" PRIu64
+                     " bytes is too low for a budget of %" PRIu64 "; start it without that limit",
+                     machine_largest_file(), budget);
+        return NULL;
+    }
     int fd = make_sealed_file(size, error);
     if (fd < 0)
         return NULL;

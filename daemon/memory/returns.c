@@ -71,6 +71,7 @@ static void start_return(struct arena *arena, const struct extent *pages, struct
 
 void return_extent(struct arena *arena, struct extent *extent)
 {
+    extent->is_returning = true;
     start_return(arena, extent, extent);
 }
 

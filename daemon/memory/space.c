@@ -2,6 +2,7 @@
 
 #include "daemon/base/allocate.h"
 #include "daemon/base/machine.h"
+#include "daemon/memory/ceiling.h"
 #include "proto/numbers.h"
 
 #include <stdlib.h>
@@ -13,6 +14,10 @@ enum {
 };
 
 #define NO_ROOM UINT64_MAX
+
+struct need {
+    uint64_t size, alignment, ceiling;
+};
 
 static unsigned bin_of(uint64_t size)
 {
@@ -33,6 +38,7 @@ static void file_as(struct extent *extent, enum extent_state state)
 {
     struct space *space = extent->space;
     extent->state = state;
+    extent->is_returning = false;
     DL_PREPEND(space->bins[state][bin_of(extent->size)], extent);
     if (state != EXTENT_WARM)
         return;
@@ -104,7 +110,9 @@ static struct extent *carve(struct extent *extent, uint64_t base, uint64_t size)
 
 void space_init(struct space *space, uint64_t size, struct warmth *warmth)
 {
-    *space = (struct space){.warmth = warmth, .lowest = must_allocate(sizeof *space->lowest)};
+    *space = (struct space){.warmth = warmth,
+                            .sure_budget = ceiling_budget_within(size),
+                            .lowest = must_allocate(sizeof *space->lowest)};
     *space->lowest = (struct extent){space, 0, size};
     file_as(space->lowest, EXTENT_COLD);
 }
@@ -116,37 +124,6 @@ void space_clear(struct space *space)
     free(space->lowest);
 }
 
-static struct extent *take_within(struct space *space, enum extent_state state, uint64_t size,
-                                  uint64_t alignment)
-{
-    for (unsigned bin = bin_of(size); bin < SPACE_BINS; bin++) {
-        struct extent *extent = space->bins[state][bin];
-        for (int tries = 0; extent && tries < MOST_TRIES; tries++, extent = extent->next) {
-            uint64_t base = align_up(extent->base, alignment);
-            if (base + size <= end_of(extent))
-                return carve(extent, base, size);
-        }
-    }
-    return NULL;
-}
-
-/* A base near the extent's, from which `size` bytes are free. */
-static uint64_t room_around(const struct extent *extent, uint64_t size, uint64_t alignment)
-{
-    const struct extent *top = extent, *bottom = extent;
-    uint64_t base = align_up(extent->base, alignment);
-    for (size_t k = 0; k < MOST_TRIES && end_of(top) < base + size && is_free(top->above); k++)
-        top = top->above;
-    if (end_of(top) >= base + size)
-        return base;
-    if (end_of(top) < size)
-        return NO_ROOM;
-    base = (end_of(top) - size) & ~(alignment - 1);
-    for (size_t k = 0; k < MOST_TRIES && bottom->base > base && is_free(bottom->below); k++)
-        bottom = bottom->below;
-    return bottom->base <= base ? base : NO_ROOM;
-}
-
 struct extent *space_take_at(struct extent *extent, uint64_t base, uint64_t size)
 {
     while (extent->base > base)
@@ -156,48 +133,101 @@ struct extent *space_take_at(struct extent *extent, uint64_t base, uint64_t size
     return carve(extent, base, size);
 }
 
-/* Grows one of the largest warm extents into its free neighbours. */
-static struct extent *take_around_warm(struct space *space, uint64_t size, uint64_t alignment,
-                                       struct range *warm)
+static struct extent *take_within(struct space *space, enum extent_state state, struct need need)
 {
-    int tries = 0;
-    for (unsigned bin = SPACE_BINS; bin-- > 0;) {
-        for (struct extent *extent = space->bins[EXTENT_WARM][bin]; extent && tries < MOST_TRIES;
-             extent = extent->next, tries++) {
-            uint64_t base = room_around(extent, size, alignment);
-            if (base == NO_ROOM)
-                continue;
-            *warm = (struct range){extent->base, end_of(extent)};
-            return space_take_at(extent, base, size);
+    for (unsigned bin = bin_of(need.size); bin < SPACE_BINS; bin++) {
+        struct extent *extent = space->bins[state][bin];
+        for (int tries = 0; extent && tries < MOST_TRIES; tries++, extent = extent->next) {
+            uint64_t base = align_up(extent->base, need.alignment);
+            if (base + need.size <= smaller(end_of(extent), need.ceiling))
+                return carve(extent, base, need.size);
         }
     }
     return NULL;
 }
 
-/* The last resort, which misses nothing. */
-static struct extent *take_anywhere(struct space *space, uint64_t size, uint64_t alignment)
+/* The base of a free range that overlaps the extent. */
+static uint64_t room_around(const struct extent *extent, struct need need)
 {
-    struct extent *first = NULL;
-    for (struct extent *extent = space->lowest; extent; extent = extent->above) {
-        first = !is_free(extent) ? NULL : first ? first : extent;
-        if (first && align_up(first->base, alignment) + size <= end_of(extent))
-            return space_take_at(first, align_up(first->base, alignment), size);
+    const struct extent *top = extent, *bottom = extent;
+    uint64_t base = align_up(extent->base, need.alignment);
+    for (size_t k = 0; k < MOST_TRIES && end_of(top) < base + need.size && is_free(top->above); k++)
+        top = top->above;
+    uint64_t end = smaller(end_of(top), need.ceiling);
+    if (end >= base + need.size)
+        return base;
+    if (end < need.size || end <= extent->base)
+        return NO_ROOM;
+    base = (end - need.size) & ~(need.alignment - 1);
+    for (size_t k = 0; k < MOST_TRIES && bottom->base > base && is_free(bottom->below); k++)
+        bottom = bottom->below;
+    return bottom->base <= base ? base : NO_ROOM;
+}
+
+/* Grows one of the largest warm extents into its free neighbours. */
+static struct extent *take_around_warm(struct space *space, struct need need, struct range *warm)
+{
+    int tries = 0;
+    for (unsigned bin = SPACE_BINS; bin-- > 0;) {
+        for (struct extent *extent = space->bins[EXTENT_WARM][bin]; extent && tries < MOST_TRIES;
+             extent = extent->next, tries++) {
+            uint64_t base = room_around(extent, need);
+            if (base == NO_ROOM)
+                continue;
+            *warm = (struct range){extent->base, end_of(extent)};
+            return space_take_at(extent, base, need.size);
+        }
     }
     return NULL;
+}
+
+static bool is_free_soon(const struct extent *extent)
+{
+    return is_free(extent) || extent->is_returning;
+}
+
+/* Where the lowest run of usable extents with enough room starts. It misses nothing. */
+static struct extent *first_fit(const struct space *space, struct need need,
+                                bool (*is_usable)(const struct extent *))
+{
+    struct extent *first = NULL;
+    for (struct extent *extent = space->lowest; extent && extent->base < need.ceiling;
+         extent = extent->above) {
+        first = !is_usable(extent) ? NULL : first ? first : extent;
+        if (first && align_up(first->base, need.alignment) + need.size <=
+                         smaller(end_of(extent), need.ceiling))
+            return first;
+    }
+    return NULL;
+}
+
+static struct extent *take(struct space *space, struct need need, struct range *warm)
+{
+    struct extent *extent =
+        space->warm_bytes >= need.size ? take_within(space, EXTENT_WARM, need) : NULL;
+    *warm = extent ? (struct range){extent->base, end_of(extent)} : (struct range){0, 0};
+    if (!extent)
+        extent = take_around_warm(space, need, warm);
+    struct need for_huge_pages = {need.size, HUGE_PAGE_BYTES, need.ceiling};
+    if (!extent)
+        extent =
+            take_within(space, EXTENT_COLD, need.size >= HUGE_PAGE_BYTES ? for_huge_pages : need);
+    if (extent)
+        return extent;
+    extent = first_fit(space, need, is_free);
+    return extent ? space_take_at(extent, align_up(extent->base, need.alignment), need.size) : NULL;
 }
 
 struct extent *space_take(struct space *space, uint64_t size, uint64_t alignment,
                           struct range *warm)
 {
-    struct extent *extent =
-        space->warm_bytes >= size ? take_within(space, EXTENT_WARM, size, alignment) : NULL;
-    *warm = extent ? (struct range){extent->base, end_of(extent)} : (struct range){0, 0};
-    if (!extent)
-        extent = take_around_warm(space, size, alignment, warm);
-    if (!extent)
-        extent = take_within(space, EXTENT_COLD, size,
-                             size >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : alignment);
-    return extent ? extent : take_anywhere(space, size, alignment);
+    struct need need = {size, alignment, ceiling_of(space->sure_budget, size, alignment)};
+    struct extent *extent = take(space, need, warm);
+    if (extent || first_fit(space, need, is_free_soon))
+        return extent;
+    /* More is asked of the space than it is sure to hold, and any place is better than none. */
+    need.ceiling = UINT64_MAX;
+    return take(space, need, warm);
 }
 
 struct extent *space_take_top(struct extent *extent, uint64_t size)

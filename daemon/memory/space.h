@@ -18,6 +18,7 @@ struct extent {
     struct extent *below, *above; /* its neighbours */
     struct extent *prev, *next;   /* in its bin, while free */
     struct extent *older, *newer; /* among the warm ones of all spaces */
+    bool is_returning;            /* taken only until its pages have gone back */
 };
 
 /* The warm extents of all spaces. */
@@ -32,6 +33,7 @@ enum {
 
 struct space {
     struct warmth *warmth;
+    uint64_t sure_budget; /* so much always finds room; see ceiling.h */
     uint64_t warm_bytes;
     struct extent *lowest;
     struct extent
@@ -52,7 +54,8 @@ void space_clear(struct space *space);
 
 /*
  * Takes as many warm pages as it easily can, and sets `warm` to a part that is sure to have them.
- * NULL if there is no room. The alignment is a power of two.
+ * NULL if there is no room, or if the right place is still returning. The alignment is a power of
+ * two, and at least a page.
  */
 struct extent *space_take(struct space *space, uint64_t size, uint64_t alignment,
                           struct range *warm);

@@ -10,6 +10,7 @@ struct account {
     struct tally tally;             /* of the regions that it made */
     bool is_blocked;                /* one of its claims waits in the line for memory */
     uint64_t least_wanted;          /* if so, none of them can move while fewer bytes are free */
+    bool is_blocked_briefly;        /* if so, only until pages have gone back */
     struct plan_store plans;
     UT_hash_handle hh;
 };

@@ -92,6 +92,15 @@ static enum obstacle find_obstacle(const struct hold *hold)
                                                                               : OBSTACLE_NONE;
 }
 
+/* Addresses that are on their way back are not worth a refusal, nor is a wait behind them. */
+static bool is_brief(const struct claim *claim)
+{
+    return state_of(claim)->memory->returning > 0 &&
+           (claim->obstacle == OBSTACLE_ADDRESSES ||
+            (claim->obstacle == OBSTACLE_QUEUE &&
+             claim->hold->region->account->is_blocked_briefly));
+}
+
 static void go_on_waiting(struct claim *claim)
 {
     const struct region *region = claim->hold->region;
@@ -107,6 +116,8 @@ static void go_on_waiting(struct claim *claim)
     uint64_t wanted = claim->obstacle == OBSTACLE_ADDRESSES ? 0 : region->size;
     if (!account->is_blocked || (may_pass(claim->hold) && wanted < account->least_wanted))
         account->least_wanted = wanted;
+    account->is_blocked_briefly =
+        is_brief(claim) && (!account->is_blocked || account->is_blocked_briefly);
     account->is_blocked = true;
     set_promise(claim, true);
 }
@@ -127,11 +138,9 @@ static void try_admitting(struct claim *claim)
         grant_start(claim, extent, warm);
         return;
     }
-    /* Addresses that are on their way back are not worth a refusal. */
-    bool brief = claim->obstacle == OBSTACLE_ADDRESSES && arena->memory->returning > 0;
     bool hopeless =
         claim->has_waited ? shortage_is_kept_out(region) : shortage_is_hopeless(claim->hold);
-    if (!brief && (claim->terms.wait_ms == 0 || hopeless))
+    if (!is_brief(claim) && (claim->terms.wait_ms == 0 || hopeless))
         refuse(claim);
     else
         go_on_waiting(claim);
