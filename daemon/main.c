@@ -1,5 +1,6 @@
 /* mempland: starts the parts, runs the loop, and ends on a signal. */
 #include "daemon/base/log.h"
+#include "daemon/base/machine.h"
 #include "daemon/ledger/audit.h"
 #include "daemon/ledger/restore.h"
 #include "daemon/methods/table.h"
@@ -142,10 +143,12 @@ static bool start(struct daemon *daemon, struct mp_error *error)
                                    &daemon->memory,
                                    &daemon->plans,
                                    .descriptor_limit = raise_descriptor_limit(),
+                                   .pipe_pages = machine_pipe_pages(),
                                    .fd_store_size = daemon->arguments.fd_store_size};
     daemon->ledger = (struct ledger){&daemon->state, &daemon->supervisor};
     daemon->server = (struct server){&daemon->state, &daemon->ledger, methods_serve,
-                                     .ends_with_connection = daemon->arguments.is_private};
+                                     .ends_with_connection = daemon->arguments.is_private,
+                                     .unmapped = machine_unmapped_ids()};
     const char *audits = getenv("MEMPLAN_AUDIT");
     daemon->audits = audits && *audits;
     static uv_prepare_t before_sleep;

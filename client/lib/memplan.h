@@ -118,6 +118,11 @@ void memplan_error_set(memplan_error **error, memplan_code code, const char *mes
  */
 memplan_connection *memplan_connect(const char *socket_path, memplan_error **error);
 /*
+ * The same, but it also works for a user who is at the limit of connections. While that lasts, only
+ * memplan_list_clients and memplan_evict are answered. It does not wait to hear from the daemon.
+ */
+memplan_connection *memplan_connect_rescue(const char *socket_path, memplan_error **error);
+/*
  * Starts a daemon for this connection alone, which ends with it. Blocks. A NULL path means
  * $MEMPLAND, else the mempland that was installed with this library, else the one on $PATH.
  */

@@ -4,6 +4,7 @@
 #include "proto/limits.h"
 #include "proto/numbers.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -14,19 +15,33 @@
 #include <unistd.h>
 #include <uv.h>
 
+enum {
+    DEFAULT_OVERFLOW_ID = 65534,
+    DEFAULT_PIPE_PAGES = 16384,
+};
+
 /* Where a cgroup version keeps its memory figures. */
 struct hierarchy {
     const char *controller; /* as it stands in /proc/self/cgroup */
-    const char *mount, *limit, *usage, *reclaimable[2];
+    const char *mount, *usage, *reclaimable[2];
+    struct {
+        const char *file, *prefix;
+    } limits[2];
 };
 
 static const struct hierarchy hierarchies[] = {
-    {"::", "/sys/fs/cgroup", "memory.max", "memory.current", {"inactive_file ", "active_file "}},
+    /* Past memory.high the kernel stalls whoever commits, and regions cannot be dropped. */
+    {"::",
+     "/sys/fs/cgroup",
+     "memory.current",
+     {"inactive_file ", "active_file "},
+     {{"memory.max", ""}, {"memory.high", ""}}},
+    /* The second limit covers the ancestors that a container hides. */
     {":memory:",
      "/sys/fs/cgroup/memory",
-     "memory.limit_in_bytes",
      "memory.usage_in_bytes",
-     {"total_inactive_file ", "total_active_file "}},
+     {"total_inactive_file ", "total_active_file "},
+     {{"memory.limit_in_bytes", ""}, {"memory.stat", "hierarchical_memory_limit "}}},
 };
 
 struct room {
@@ -71,7 +86,10 @@ static uint64_t read_figure(const char *folder, const char *name, const char *pr
 static void narrow_to_cgroup(struct room *room, const struct hierarchy *hierarchy,
                              const char *folder)
 {
-    uint64_t limit = read_figure(folder, hierarchy->limit, "", MP_NONE);
+    uint64_t limit = MP_NONE;
+    for (size_t k = 0; k < MP_COUNT_OF(hierarchy->limits); k++)
+        limit = smaller(limit, read_figure(folder, hierarchy->limits[k].file,
+                                           hierarchy->limits[k].prefix, MP_NONE));
     /* Version 1 writes "no limit" as a huge number. */
     if (limit > MP_MAX_NUMBER / 2)
         return;
@@ -142,4 +160,44 @@ uint64_t machine_address_space(void)
 uint64_t machine_largest_file(void)
 {
     return soft_limit(RLIMIT_FSIZE);
+}
+
+uint64_t machine_pipe_pages(void)
+{
+    /* The kernel spares root, and takes 0 as no limit. */
+    if (geteuid() == 0)
+        return MP_NONE;
+    uint64_t soft = read_figure("/proc/sys/fs", "pipe-user-pages-soft", "", DEFAULT_PIPE_PAGES);
+    uint64_t hard = read_figure("/proc/sys/fs", "pipe-user-pages-hard", "", 0);
+    return smaller(soft ? soft : MP_NONE, hard ? hard : MP_NONE);
+}
+
+static bool maps_every_id(const char *map_path)
+{
+    FILE *file = fopen(map_path, "re");
+    /* A kernel without user namespaces has no maps. */
+    if (!file)
+        return errno == ENOENT && access("/proc/self", F_OK) == 0;
+    uint64_t count = 0;
+    char line[64];
+    /* A line ends in the length of its range, and ranges never overlap. */
+    while (fgets(line, sizeof line, file)) {
+        const char *length = strrchr(line, ' ');
+        count += length ? strtoull(length, NULL, 10) : 0;
+    }
+    fclose(file);
+    return count == UINT32_MAX;
+}
+
+static uint64_t unmapped_id(const char *map_path, const char *setting)
+{
+    return maps_every_id(map_path)
+               ? MP_NONE
+               : read_figure("/proc/sys/kernel", setting, "", DEFAULT_OVERFLOW_ID);
+}
+
+struct unmapped_ids machine_unmapped_ids(void)
+{
+    return (struct unmapped_ids){unmapped_id("/proc/self/uid_map", "overflowuid"),
+                                 unmapped_id("/proc/self/gid_map", "overflowgid")};
 }

@@ -10,7 +10,7 @@ uint64_t machine_page_size(void);
 uint64_t machine_whole_pages(uint64_t bytes);
 /* The cores that this process may run on. */
 unsigned machine_cores(void);
-/* The smaller of RAM and the cgroup's limit. */
+/* The smaller of RAM and the limits of the daemon's cgroup and all above it. */
 uint64_t machine_memory(void);
 /* What can still be committed without swapping or an OOM kill. */
 uint64_t machine_memory_left(void);
@@ -18,3 +18,12 @@ uint64_t machine_memory_left(void);
 uint64_t machine_address_space(void);
 /* What `ulimit -f` allows, which binds a memfd too. */
 uint64_t machine_largest_file(void);
+/* The pages that all pipes of the daemon's uid may have together, or MP_NONE. */
+uint64_t machine_pipe_pages(void);
+
+/* What the kernel reports for every id that the daemon's user namespace lacks. */
+struct unmapped_ids {
+    uint64_t uid, gid; /* MP_NONE if it lacks none */
+};
+
+struct unmapped_ids machine_unmapped_ids(void);

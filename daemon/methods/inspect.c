@@ -1,7 +1,10 @@
 /* The methods that only look. */
 #include "daemon/methods/methods.h"
 
+#include "daemon/rpc/server.h"
+#include "daemon/rpc/spare.h"
 #include "daemon/state/hold.h"
+#include "daemon/state/lifeline.h"
 #include "proto/numbers.h"
 
 #include <utlist.h>
@@ -130,18 +133,30 @@ static void put_holds(struct mp_map *result, const struct connection *asker)
     put_per_region(mp_key(result, "holds"), asker, add_holds);
 }
 
-static void add_client(struct rows *rows, const struct client *client)
+static void add_client(struct rows *rows, const struct client *client, const char *arena)
 {
     struct mp_map row = add_row(rows);
     mp_put_number(mp_key(&row, "pid"), (uint64_t)client->pid);
     mp_put_number(mp_key(&row, "uid"), client->account->uid);
     mp_put_text(mp_key(&row, "command"), client->command);
-    mp_put_text(mp_key(&row, "arena"), client->catalog->arena->name);
+    mp_put_text(mp_key(&row, "arena"), arena);
     mp_put_number(mp_key(&row, "regions"), client->held_count);
     mp_put_number(mp_key(&row, "bytes"), client->evicted ? 0 : client->held_bytes);
     mp_put_number(mp_key(&row, "waiting"), client->waiting);
     mp_put_flag(mp_key(&row, "connected"), client->speaker != NULL);
     mp_put_flag(mp_key(&row, "evicted"), client->evicted);
+}
+
+/* As a client of its own arena that holds nothing, so that its process can be found. */
+static void add_unopened(struct rows *rows, struct connection *connection)
+{
+    struct client client = {.account = connection->account,
+                            .pid = connection->peer.pid,
+                            .speaker = &connection->speaker};
+    client_read_command(&client);
+    char arena[ARENA_NAME_SIZE];
+    peer_name_own_arena(&connection->peer, arena);
+    add_client(rows, &client, arena);
 }
 
 static void put_clients(struct mp_map *result, const struct connection *asker)
@@ -150,7 +165,10 @@ static void put_clients(struct mp_map *result, const struct connection *asker)
     for (const struct client *client = asker->account->state->clients; client;
          client = client->hh.next)
         if (peer_may_use(&asker->peer, client->catalog->arena) && !client_is_shadow(client))
-            add_client(&rows, client);
+            add_client(&rows, client, client->catalog->arena->name);
+    for (struct connection *each = asker->server->connections; each; each = each->next)
+        if (!each->client && connection_is_in_the_way(each, asker))
+            add_unopened(&rows, each);
     put_rows(mp_key(result, "clients"), &rows);
 }
 

@@ -5,6 +5,8 @@
 #include "daemon/base/log.h"
 #include "daemon/memory/returns.h"
 #include "daemon/memory/warm.h"
+#include "daemon/rpc/server.h"
+#include "daemon/rpc/spare.h"
 #include "daemon/state/lifeline.h"
 
 #include <inttypes.h>
@@ -94,6 +96,27 @@ static uint64_t evict_process(const struct connection *asker, uint64_t pid)
     return count;
 }
 
+/* Frees the process's places under a limit of connections. Counts those that had no client. */
+static uint64_t disconnect_process(const struct connection *asker, uint64_t pid)
+{
+    uint64_t count = 0;
+    for (struct connection *each = asker->server->connections; each; each = each->next) {
+        const struct client *client = each->client;
+        bool is_its = client ? client->evicted && is_named(client, asker, pid)
+                             : (uint64_t)each->peer.pid == pid;
+        if (is_its && connection_is_in_the_way(each, asker)) {
+            each->broken = true;
+            count += !client;
+        }
+    }
+    /* Only now, since the first to go takes the uid below its limit. */
+    struct connection *each, *following;
+    DL_FOREACH_SAFE (asker->server->connections, each, following)
+        if (each->broken && each != asker)
+            connection_close(each);
+    return count;
+}
+
 bool method_evict(struct request *request, const msgpack_object *params, struct mp_error *error)
 {
     uint64_t pid;
@@ -102,6 +125,7 @@ bool method_evict(struct request *request, const msgpack_object *params, struct 
         return false;
     const struct connection *asker = request->connection;
     uint64_t count = evict_process(asker, pid);
+    count += disconnect_process(asker, pid);
     if (count == 0)
         return mp_fail(error, MP_NOT_FOUND, "no client has pid %" PRIu64, pid);
     log_line(LOG_NOTICE, "pid %" PRIu64 " was evicted by pid %d of uid %u", pid, asker->peer.pid,

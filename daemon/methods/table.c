@@ -12,7 +12,8 @@ static const struct entry {
     method *handle;
     bulk_method *handle_bulk;
     bool needs_client;
-    bool can_last; /* the others are answered at once, or pause their connection */
+    bool can_last;     /* the others are answered at once, or pause their connection */
+    bool serves_spare; /* it is answered past the limit of connections too */
 } entries[] = {
     {"reserve", method_reserve, .needs_client = true, .can_last = true},
     {"release", method_release, .needs_client = true},
@@ -25,12 +26,12 @@ static const struct entry {
     {"cancel", method_cancel},
     {"remove", method_remove},
     {"trim", method_trim, .can_last = true},
-    {"evict", method_evict},
+    {"evict", method_evict, .serves_spare = true},
     {"hello", method_hello},
     {"status", method_status},
     {"regions", method_regions},
     {"holds", method_holds},
-    {"clients", method_clients},
+    {"clients", method_clients, .serves_spare = true},
 };
 
 static bool method_hello(struct request *request, const msgpack_object *params,
@@ -99,6 +100,10 @@ void methods_serve(struct connection *connection, const struct envelope *envelop
 {
     struct mp_error error;
     const struct entry *entry = find_entry(envelope, &error);
+    if (connection->is_spare && !(entry && entry->serves_spare)) {
+        connection->broken = true;
+        return;
+    }
     struct request *request =
         entry ? request_new(connection, envelope->id, entry->can_last, &error) : NULL;
     if (!request)

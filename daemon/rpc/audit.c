@@ -5,7 +5,8 @@
 static void add_connection(uint64_t usage[RESOURCE_COUNT], uint64_t *descriptors,
                            const struct connection *connection)
 {
-    usage[RESOURCE_CONNECTIONS]++;
+    usage[RESOURCE_CONNECTIONS] += !connection->is_spare;
+    *descriptors += connection->is_spare;
     usage[RESOURCE_INPUT] += connection->inbox.end - connection->inbox.start;
     for (const struct request *request = connection->requests; request; request = request->next)
         usage[RESOURCE_REQUESTS]++;

@@ -20,6 +20,7 @@ struct connection {
     struct client *client; /* after `open` */
     struct speaker speaker;
     bool lost_client; /* it had one, whose lifeline hung up */
+    bool is_spare;    /* its uid had no room for it: see spare.h */
 
     int fd;
     uv_poll_t poll;

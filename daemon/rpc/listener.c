@@ -16,9 +16,35 @@ enum {
     PAUSE_MS = 100
 };
 
+/* Cuts the path back to the nearest part that can be seen, which is what bars the way. */
+static bool find_obstacle(char *path, struct stat *status)
+{
+    while (lstat(path, status) < 0) {
+        const char *parent = dirname(path);
+        if (strcmp(parent, ".") == 0 || strcmp(parent, "/") == 0)
+            return false;
+    }
+    return true;
+}
+
 static bool fail_on(const char *action, const char *path, struct mp_error *error)
 {
-    return mp_fail(error, MP_UNAVAILABLE, "cannot %s %s: %s", action, path, strerror(errno));
+    int cause = errno;
+    char obstacle[sizeof((struct listener *)NULL)->lock_path];
+    snprintf(obstacle, sizeof obstacle, "%s", path);
+    struct stat status;
+    if ((cause != EACCES && cause != EPERM) || !find_obstacle(obstacle, &status) ||
+        status.st_uid == geteuid())
+        return mp_fail(error, MP_UNAVAILABLE, "cannot %s %s: %s", action, path, strerror(cause));
+    if (S_ISDIR(status.st_mode))
+        return mp_fail(error, MP_UNAVAILABLE,
+                       "the folder %s belongs to uid %u, and uid %u may not make files in it; have "
+                       "its owner or root hand it over, or choose another --socket",
+                       obstacle, status.st_uid, geteuid());
+    return mp_fail(error, MP_UNAVAILABLE,
+                   "%s belongs to uid %u, whose daemon is running or was killed; if none runs, "
+                   "remove it as that user or root, or else choose another --socket",
+                   obstacle, status.st_uid);
 }
 
 static bool fail_as_running(const struct listener *listener, struct mp_error *error)
@@ -64,8 +90,11 @@ static bool clear_path(const struct listener *listener, struct mp_error *error)
         return mp_fail(error, MP_EXISTS, "%s exists and is not a socket; choose another --socket",
                        path);
     if (connect(listener->fd, (const struct sockaddr *)&listener->address,
-                sizeof listener->address) == 0 ||
-        errno != ECONNREFUSED)
+                sizeof listener->address) == 0)
+        return fail_as_running(listener, error);
+    if (errno == EACCES)
+        return fail_on("try", path, error);
+    if (errno != ECONNREFUSED)
         return fail_as_running(listener, error);
     return unlink(path) == 0 || fail_on("remove", path, error);
 }

@@ -3,6 +3,7 @@
 #include "daemon/base/allocate.h"
 #include "daemon/base/log.h"
 #include "daemon/rpc/peer.h"
+#include "daemon/rpc/spare.h"
 
 #include <unistd.h>
 #include <utlist.h>
@@ -16,8 +17,15 @@ static void free_connection(uv_handle_t *poll)
     free(poll->data);
 }
 
-/* Not from one of this connection's own requests. */
-static void close_connection(struct connection *connection)
+static void refund(struct connection *connection)
+{
+    if (connection->is_spare)
+        spare_give_back(connection);
+    else
+        account_refund(connection->account, RESOURCE_CONNECTIONS, 1);
+}
+
+void connection_close(struct connection *connection)
 {
     struct server *server = connection->server;
     requests_drop(connection);
@@ -26,7 +34,7 @@ static void close_connection(struct connection *connection)
     inbox_clear(&connection->inbox, connection->account);
     outbox_clear(&connection->outbox, connection->account);
     DL_DELETE(server->connections, connection);
-    account_refund(connection->account, RESOURCE_CONNECTIONS, 1);
+    refund(connection);
     uv_close((uv_handle_t *)&connection->poll, free_connection);
     close(connection->fd);
     free(connection->peer.gids);
@@ -47,7 +55,7 @@ static void cut_off(struct speaker *speaker, const struct mp_error *error, bool 
 void connection_speak_for(struct connection *connection, struct client *client)
 {
     if (client->speaker)
-        close_connection(CONTAINER_OF(client->speaker, struct connection, speaker));
+        connection_close(CONTAINER_OF(client->speaker, struct connection, speaker));
     connection->speaker.cut_off = cut_off;
     connection->client = client;
     client->speaker = &connection->speaker;
@@ -90,6 +98,35 @@ static void refuse_input(struct connection *connection, const struct mp_error *e
     connection->broken = true;
 }
 
+/* Such users all look alike, and would share an arena. A private daemon has only its parent. */
+static bool is_identified(const struct connection *connection, struct mp_error *error)
+{
+    const struct server *server = connection->server;
+    return connection->peer.uid != server->unmapped.uid || server->ends_with_connection ||
+           mp_fail(error, MP_DENIED,
+                   "uid %u stands for every user that the daemon's user namespace does not map; "
+                   "connect as another, mapped user, or run the daemon outside the namespace",
+                   connection->peer.uid);
+}
+
+static bool charge(struct connection *connection, struct mp_error *error)
+{
+    return is_identified(connection, error) &&
+           account_charge(connection->account, RESOURCE_CONNECTIONS, 1, error);
+}
+
+/* It becomes an ordinary connection as soon as there is room. */
+static void review_spare(struct connection *connection)
+{
+    struct mp_error error;
+    if (charge(connection, &error))
+        spare_give_back(connection);
+    else if (!is_identified(connection, &error))
+        refuse_input(connection, &error);
+    else if (connection->inbox.end - connection->inbox.start >= SMALL_MESSAGE_BYTES)
+        connection->broken = true;
+}
+
 static void receive(struct connection *connection)
 {
     struct mp_error error;
@@ -97,6 +134,8 @@ static void receive(struct connection *connection)
         inbox_receive(&connection->inbox, connection->fd, connection->account, &error);
     if (receipt == RECEIVED_TOO_MUCH)
         refuse_input(connection, &error);
+    else if (receipt == RECEIVED && connection->is_spare)
+        review_spare(connection);
     connection->backlog = receipt == RECEIVED;
     connection->input_ended = receipt == RECEIVED_END;
 }
@@ -131,7 +170,7 @@ static void on_event(uv_poll_t *poll, int status, int events)
         receive(connection);
     serve_backlog(connection);
     if (connection_is_finished(connection))
-        close_connection(connection);
+        connection_close(connection);
     else
         connection_watch(connection);
 }
@@ -139,17 +178,21 @@ static void on_event(uv_poll_t *poll, int status, int events)
 static bool admit(struct connection *connection)
 {
     struct mp_error error;
-    if (!peer_identify(&connection->peer, connection->fd))
+    if (!peer_identify(&connection->peer, connection->fd, &connection->server->unmapped))
         return false;
     connection->account = account_of(connection->server->state, connection->peer.uid);
-    if (!account_charge(connection->account, RESOURCE_CONNECTIONS, 1, &error)) {
-        log_line(LOG_WARNING, "refusing a connection from pid %d: %s", connection->peer.pid,
+    if (!charge(connection, &error)) {
+        log_line(LOG_WARNING, "pid %d gets no ordinary connection: %s", connection->peer.pid,
                  error.message);
-        return false;
+        struct connection *displaced;
+        if (!spare_take(connection, connection->server->connections, &displaced))
+            return false;
+        if (displaced)
+            connection_close(displaced);
     }
     if (uv_poll_init(connection->server->state->loop, &connection->poll, connection->fd) == 0)
         return true;
-    account_refund(connection->account, RESOURCE_CONNECTIONS, 1);
+    refund(connection);
     return false;
 }
 

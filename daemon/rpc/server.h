@@ -1,6 +1,7 @@
 /* Opens and closes connections, and turns their bytes into requests for whoever has the methods. */
 #pragma once
 
+#include "daemon/base/machine.h"
 #include "daemon/rpc/envelope.h"
 #include "daemon/rpc/request.h"
 
@@ -11,6 +12,7 @@ struct server {
     void (*serve)(struct connection *connection, const struct envelope *envelope,
                   struct message *message);
     bool ends_with_connection; /* stops the loop when one closes */
+    struct unmapped_ids unmapped;
     struct connection *connections;
     struct message *retained;
 };
@@ -19,6 +21,8 @@ struct server {
 bool server_accept(struct server *server, int fd);
 /* Makes the connection the client's, and closes any that was. */
 void connection_speak_for(struct connection *connection, struct client *client);
+/* Not from one of this connection's own requests. */
+void connection_close(struct connection *connection);
 
 /* Moves a message to `retained`, where it outlasts its connection until it is dropped. */
 void server_retain_message(struct server *server, struct message *retained,

@@ -5,7 +5,7 @@
 
 #define OWN_PREFIX "uid:"
 
-static void name_own(const struct peer *peer, char name[static ARENA_NAME_SIZE])
+void peer_name_own_arena(const struct peer *peer, char name[static ARENA_NAME_SIZE])
 {
     snprintf(name, ARENA_NAME_SIZE, OWN_PREFIX "%u", peer->uid);
 }
@@ -22,7 +22,7 @@ static const struct arena_settings *find_configured(const struct settings *setti
 static bool may_use(const struct peer *peer, const struct settings *settings, const char *name)
 {
     char own[ARENA_NAME_SIZE];
-    name_own(peer, own);
+    peer_name_own_arena(peer, own);
     if (peer->uid == 0 || strcmp(name, own) == 0)
         return true;
     const struct arena_settings *arena = find_configured(settings, name);
@@ -41,7 +41,7 @@ bool peer_may_use(const struct peer *peer, const struct arena *arena)
 bool peer_choose_arena(const struct peer *peer, const struct memory *memory, const char *wanted,
                        size_t length, char name[static ARENA_NAME_SIZE], struct mp_error *error)
 {
-    name_own(peer, name);
+    peer_name_own_arena(peer, name);
     if (!wanted || (length == strlen(name) && memcmp(wanted, name, length) == 0))
         return true;
     snprintf(name, ARENA_NAME_SIZE, "%.*s", (int)length, wanted);

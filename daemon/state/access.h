@@ -11,6 +11,7 @@ struct peer {
     size_t gid_count;
 };
 
+void peer_name_own_arena(const struct peer *peer, char name[static ARENA_NAME_SIZE]);
 /* Whether it may open the arena, look into it and manage it. Root may use all. */
 bool peer_may_use(const struct peer *peer, const struct arena *arena);
 /* Checks the arena that the peer names; when `wanted` is NULL, that is its own. */

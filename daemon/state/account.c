@@ -58,6 +58,13 @@ static bool would_crowd_fd_store(const struct account *account)
     return taken >= size / 8 * 7 && taken + account->usage[RESOURCE_CLIENTS] >= size;
 }
 
+/* A lifeline takes a page. Half of them stay for the other programs of the daemon's uid. */
+static bool would_crowd_pipes(const struct account *account)
+{
+    uint64_t size = account->state->pipe_pages / 2, taken = account->state->client_count;
+    return taken >= size / 8 * 7 && taken + account->usage[RESOURCE_CLIENTS] >= size;
+}
+
 bool account_allows(const struct account *account, enum resource resource, uint64_t amount,
                     struct mp_error *error)
 {
@@ -71,6 +78,10 @@ bool account_allows(const struct account *account, enum resource resource, uint6
         return mp_fail(error, MP_UNAVAILABLE,
                        "the service manager's descriptor store is nearly full, so a new client "
                        "would not survive a restart");
+    if (resource == RESOURCE_CLIENTS && would_crowd_pipes(account))
+        return mp_fail(error, MP_UNAVAILABLE,
+                       "lifelines have nearly half of the pipe pages that the daemon's user may "
+                       "have; raise fs.pipe-user-pages-soft and restart the daemon");
     return true;
 }
 

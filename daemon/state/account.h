@@ -7,6 +7,7 @@ struct account {
     struct state *state;
     uid_t uid;
     uint64_t usage[RESOURCE_COUNT]; /* `plans` counts its own bytes */
+    unsigned spare_connections;     /* past its limit, and not in `usage` */
     struct tally tally;             /* of the regions that it made */
     bool is_blocked;                /* one of its claims waits in the line for memory */
     uint64_t least_wanted;          /* if so, none of them can move while fewer bytes are free */

@@ -1,6 +1,7 @@
 #include "daemon/state/lifeline.h"
 
 #include "daemon/base/allocate.h"
+#include "daemon/base/machine.h"
 #include "daemon/base/observer.h"
 #include "daemon/state/claim.h"
 
@@ -45,7 +46,7 @@ static void end_client(uv_poll_t *lifeline, int status, int events)
     close(client->lifeline_fd);
 }
 
-static void read_command(struct client *client)
+void client_read_command(struct client *client)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/comm", client->pid);
@@ -65,6 +66,8 @@ static bool watch_lifeline(struct client *client, int fd)
 {
     if (uv_poll_init(client->account->state->loop, &client->lifeline, fd) < 0)
         return false;
+    /* A pipe counts against its maker's uid with its capacity, 16 pages unless it is shrunk. */
+    fcntl(fd, F_SETPIPE_SZ, (int)machine_page_size());
     client->lifeline_fd = fd;
     client->lifeline.data = client;
     uv_poll_start(&client->lifeline, UV_DISCONNECT, end_client);
@@ -108,7 +111,7 @@ struct client *client_new(struct account *account, struct catalog *catalog, pid_
         free(client);
         return NULL;
     }
-    read_command(client);
+    client_read_command(client);
     unsigned char secret[DIGEST_BYTES];
     randombytes_buf(secret, sizeof secret);
     sodium_bin2hex(client->token, sizeof client->token, secret, sizeof secret);

@@ -9,6 +9,8 @@
  */
 struct client *client_new(struct account *account, struct catalog *catalog, pid_t pid,
                           const struct client *parent, int *far_end, struct mp_error *error);
+/* Fills in `command` from `pid`, if the process can be seen. */
+void client_read_command(struct client *client);
 /* Just before its process gets the lifeline. Until then a restart would forget it. */
 void client_confirm(struct client *client);
 /* Takes in one from before a restart. False if its lifeline is lost, so that it never ends. */

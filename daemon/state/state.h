@@ -35,6 +35,7 @@ struct state {
     struct plans *plans;
     struct state_observer *observer;
     uint64_t descriptor_limit; /* the process's */
+    uint64_t pipe_pages;       /* that the daemon's uid may have, or MP_NONE */
     uint64_t fd_store_size;    /* the service manager's limit on descriptors, or MP_NONE */
 
     struct account *accounts; /* by uid */

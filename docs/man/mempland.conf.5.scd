@@ -43,7 +43,8 @@ What each uid may take. The values shown are the defaults.
 	Bytes of regions. The default is the whole budget.
 
 *connections* = 2048, *clients* = 2048, *regions* = 65536, *names* = 16384
-	How many it may have at once.
+	How many it may have at once. At the limit of connections, *memplanctl clients*
+	and *memplanctl evict* still work, unless the limit is 0.
 
 *requests* = 4096
 	Unanswered requests.

@@ -323,8 +323,13 @@ int main(void)
     for (size_t k = 0; k < RESOURCE_COUNT; k++)
         settings.limits[k] = MP_MAX_NUMBER;
     plans = (struct plans){uv_default_loop(), &settings};
-    state = (struct state){
-        plans.loop, &settings, &memory, &plans, .descriptor_limit = 1024, .fd_store_size = MP_NONE};
+    state = (struct state){plans.loop,
+                           &settings,
+                           &memory,
+                           &plans,
+                           .descriptor_limit = 1024,
+                           .pipe_pages = MP_NONE,
+                           .fd_store_size = MP_NONE};
     if (sodium_init() < 0 || !memory_init(&memory, state.loop, &settings))
         return 1;
     const struct CMUnitTest tests[] = {

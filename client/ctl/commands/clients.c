@@ -10,7 +10,8 @@ static const struct field fields[] = {
     {"evicted", FIELD_FLAG},
 };
 
-const struct listing clients_listing = {"clients", memplan_list_clients, fields, COUNT_OF(fields)};
+const struct listing clients_listing = {"clients", memplan_list_clients, fields, COUNT_OF(fields),
+                                        .is_for_rescue = true};
 
 static enum exit_status run(const struct arguments *arguments)
 {

@@ -14,7 +14,7 @@ static enum exit_status run(const struct arguments *arguments)
         return EXIT_USAGE;
     }
     AUTO(memplan_error) *error = NULL;
-    AUTO(memplan_connection) *connection = connect_shared(arguments, &error);
+    AUTO(memplan_connection) *connection = connect_for_rescue(arguments, &error);
     if (!memplan_evict(connection, pid, &clients, &error))
         return report_error(error);
     printf("evicted %" PRIu64 " client%s of pid %" PRIu64 "\n", clients, clients == 1 ? "" : "s",

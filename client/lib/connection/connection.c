@@ -85,6 +85,19 @@ memplan_connection *memplan_connect(const char *socket_path, memplan_error **err
     return mp_report(error, &failure);
 }
 
+memplan_connection *memplan_connect_rescue(const char *socket_path, memplan_error **error)
+{
+    struct mp_error failure;
+    memplan_connection *connection = new_connection(&failure);
+    if (connection &&
+        mp_dial(socket_path, &connection->channel.address, &connection->channel.socket, &failure)) {
+        connection->channel.skips_hello = true;
+        return connection;
+    }
+    mp_connection_unref(connection);
+    return mp_report(error, &failure);
+}
+
 static bool start_and_greet(memplan_connection *connection, const char *program,
                             struct mp_error *error)
 {

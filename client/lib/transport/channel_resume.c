@@ -20,7 +20,7 @@ enum {
 static const struct mp_error turned_away = {
     MP_UNAVAILABLE, MP_NO_INDEX,
     "the daemon closed the connection each time before answering, as it does when a user has too "
-    "many; see its log"};
+    "many; see its log, and memplanctl clients"};
 
 static const struct mp_error state_lost = {
     MP_STATE_LOST, MP_NO_INDEX,
@@ -98,13 +98,18 @@ void mp_channel_break(struct mp_channel *channel, const struct mp_error *cause)
     }
 }
 
+static void end_outage(struct mp_channel *channel)
+{
+    channel->state = MP_STREAM_UP;
+    MP_FOR_CALLS (call, channel)
+        mp_call_watch(channel, call);
+}
+
 void mp_channel_take_greeting(struct mp_channel *channel, const struct mp_call *greeting)
 {
     struct mp_error failure;
     if (mp_call_check_reply(greeting, &failure) && mp_call_check_version(greeting, &failure)) {
-        channel->state = MP_STREAM_UP;
-        MP_FOR_CALLS (call, channel)
-            mp_call_watch(channel, call);
+        end_outage(channel);
     } else if (failure.code == MP_STATE_LOST) {
         mp_channel_end(channel, &state_lost);
     } else {
@@ -139,7 +144,9 @@ static void dial_again(struct mp_channel *channel, uint64_t now)
     mp_inbox_clear(&channel->inbox);
     mp_descriptor_close(&channel->socket);
     int cause = mp_redial(&channel->address, &channel->socket);
-    if (cause == 0) {
+    if (cause == 0 && channel->skips_hello && !channel->opened) {
+        end_outage(channel);
+    } else if (cause == 0) {
         greet(channel);
     } else if (!channel->opened && cause != EAGAIN) {
         struct mp_error failure;

@@ -35,6 +35,7 @@ struct mp_channel {
      * whose reply ends any plain read that was already blocked.
      */
     atomic_uint tethers_expected;
+    bool skips_hello;      /* which a daemon does not answer past the limit of connections */
     atomic_bool opened;    /* `token` is set, and `lifeline` if it arrived */
     struct mp_inbox inbox; /* the reader's */
 

@@ -13,6 +13,11 @@ memplan_connection *connect_shared(const struct arguments *arguments, memplan_er
     return NULL;
 }
 
+memplan_connection *connect_for_rescue(const struct arguments *arguments, memplan_error **error)
+{
+    return memplan_connect_rescue(arguments->text[OPTION_SOCKET], error);
+}
+
 memplan_connection *connect_for_planning(const struct arguments *arguments, memplan_error **error)
 {
     if (arguments->given & WITH(SOCKET))

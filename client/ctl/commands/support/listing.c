@@ -253,7 +253,9 @@ enum exit_status report_listing_error(const memplan_error *error)
 enum exit_status show_listing(const struct listing *listing, const struct arguments *arguments)
 {
     AUTO(memplan_error) *error = NULL;
-    AUTO(memplan_connection) *connection = connect_shared(arguments, &error);
+    AUTO(memplan_connection) *connection = listing->is_for_rescue
+                                               ? connect_for_rescue(arguments, &error)
+                                               : connect_shared(arguments, &error);
     enum listing_style style = arguments->given & WITH(JSON) ? STYLE_JSON : STYLE_FULL;
     if (!print_listing(stdout, listing, style, connection, &error))
         return report_listing_error(error);

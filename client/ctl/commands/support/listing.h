@@ -28,6 +28,7 @@ struct listing {
     size_t field_count;
     bool single; /* one row, shown as a line for each field, or as one object */
     bool has_holders;
+    bool is_for_rescue; /* it can be had at the limit of connections */
 };
 
 bool has_several_arenas(const memplan_table *table);
