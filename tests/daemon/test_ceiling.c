@@ -13,6 +13,7 @@
 enum {
     RESERVES = 1000000,
     MOST_HELD = 4096,
+    MOST_RETURNING = 8,
 };
 
 struct held {
@@ -25,7 +26,7 @@ struct run {
     struct space space;
     uint64_t budget, used, seed;
     struct held held[MOST_HELD];
-    struct extent *returning[8];
+    struct extent *returning[MOST_RETURNING];
     uint32_t count, returning_count;
 };
 
@@ -52,7 +53,7 @@ static void finish_returns(struct run *run)
 
 static void start_return(struct run *run, struct extent *extent)
 {
-    if (run->returning_count == MP_COUNT_OF(run->returning))
+    if (run->returning_count == MOST_RETURNING)
         finish_returns(run);
     extent->is_returning = true;
     run->returning[run->returning_count++] = extent;
