@@ -11,6 +11,7 @@ struct arena {
     uint64_t size;
     struct space space;
     bool may_have_remnants; /* of huge pages, since it was last swept */
+    bool may_have_strays;   /* a client has gone since it was last looked at */
     size_t references;      /* its users, and pages on their way back */
     struct arena *prev, *next;
 };

@@ -29,6 +29,7 @@ struct memory {
     struct page_return *returns; /* oldest first */
     uint64_t last_serial;
     struct return_watch *watches;
+    uv_timer_t sweep;  /* for the pages that departed clients strayed into */
     bool has_returned; /* set whenever a return ends, for those who wait for addresses */
 };
 

@@ -4,7 +4,13 @@
 #include "daemon/base/machine.h"
 #include "daemon/base/observer.h"
 
+#include <sys/stat.h>
 #include <utlist.h>
+
+/* Clients may come and go by the thousand, and all that go within this time share one look. */
+enum {
+    SWEEP_DELAY_MS = 250
+};
 
 struct page_return {
     struct page_job work;
@@ -88,4 +94,37 @@ void return_remnants(struct arena *arena)
     for (const struct extent *extent = arena->space.lowest; extent; extent = extent->above)
         if (extent->state == EXTENT_COLD)
             start_return(arena, extent, NULL);
+}
+
+/* Too few pages, as beside an evicted region, could hide some too many elsewhere. */
+static bool has_just_its_pages(const struct arena *arena)
+{
+    uint64_t expected = 0;
+    for (const struct extent *extent = arena->space.lowest; extent; extent = extent->above)
+        if (extent->state != EXTENT_COLD)
+            expected += extent->size;
+    struct stat status;
+    return fstat(arena->fd, &status) == 0 && (uint64_t)status.st_blocks * S_BLKSIZE == expected;
+}
+
+static void sweep_strays(uv_timer_t *sweep)
+{
+    const struct memory *memory = sweep->data;
+    struct arena *arena;
+    DL_FOREACH (memory->arenas, arena) {
+        if (arena->may_have_strays && !has_just_its_pages(arena)) {
+            arena->may_have_remnants = true;
+            return_remnants(arena);
+        }
+        arena->may_have_strays = false;
+    }
+}
+
+void return_strays(struct arena *arena)
+{
+    /* The second is for a trim that comes sooner. */
+    arena->may_have_strays = arena->may_have_remnants = true;
+    uv_timer_t *sweep = &arena->memory->sweep;
+    if (!uv_is_active((uv_handle_t *)sweep))
+        uv_timer_start(sweep, sweep_strays, SWEEP_DELAY_MS, 0);
 }

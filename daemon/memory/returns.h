@@ -9,6 +9,8 @@ void return_extent(struct arena *arena, struct extent *extent);
 void return_pages(struct arena *arena, const struct extent *extent);
 /* Returns what is left at cold addresses: a huge page that is busy cannot go in parts. */
 void return_remnants(struct arena *arena);
+/* After a client has gone: soon returns any pages that it committed at cold addresses. */
+void return_strays(struct arena *arena);
 
 struct return_watch {
     uint64_t last_serial; /* of the returns that it waits for */

@@ -83,6 +83,7 @@ static void add_region(struct rows *rows, const struct region *region)
         holders += !client_is_shadow(hold->client);
     struct mp_map row = add_row(rows);
     mp_put_number(mp_key(&row, "id"), region->id);
+    mp_put_number(mp_key(&row, "identity"), region_identity(region));
     mp_put_text(mp_key(&row, "name"), region->name);
     mp_put_text(mp_key(&row, "arena"), region->catalog->arena->name);
     mp_put_text(mp_key(&row, "state"), states[region->state]);

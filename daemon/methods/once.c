@@ -16,6 +16,8 @@ void reply_with_answer(struct request *request, const struct answer *answer,
         mp_put_number(mp_key(&result, "base"), answer->base);
         mp_put_number(mp_key(&result, "size"), answer->size);
     }
+    if (region)
+        mp_put_number(mp_key(&result, "identity"), region_identity(region));
     if (answer->published)
         mp_put_flag(mp_key(&result, "published"), true);
     if (region && answer->effect == EFFECT_ATTACH)
@@ -42,8 +44,8 @@ bool reply_if_repeated(struct request *request, enum effect effect, bool *repeat
     if (earlier->effect != effect)
         return mp_fail(error, MP_INVALID, "seq %" PRIu64 " was used for another method",
                        request->seq);
-    const struct hold *hold =
-        effect == EFFECT_ATTACH ? hold_find(client, earlier->hold, error) : NULL;
+    bool gave_hold = effect == EFFECT_RESERVE || effect == EFFECT_ATTACH;
+    const struct hold *hold = gave_hold ? hold_find(client, earlier->hold, error) : NULL;
     if (effect == EFFECT_ATTACH && !hold)
         return false;
     reply_with_answer(request, earlier, hold ? hold->region : NULL);

@@ -104,9 +104,10 @@ bool method_reserve(struct request *request, const msgpack_object *params, struc
 bool method_attach(struct request *request, const msgpack_object *params, struct mp_error *error)
 {
     msgpack_object_str name;
-    struct terms terms = {0};
+    struct terms terms = {.identity = MP_NONE};
     const struct mp_field fields[] = {
         {"name", MP_TEXT, &name, MP_REQUIRED},
+        {"identity", MP_NUMBER, &terms.identity},
         {"seq", MP_NUMBER, &request->seq},
         {"wait_ms", MP_NUMBER, &terms.wait_ms},
         {0},
@@ -116,6 +117,7 @@ bool method_attach(struct request *request, const msgpack_object *params, struct
         !read_name(name, "region", terms.name, error) ||
         !reply_if_repeated(request, EFFECT_ATTACH, &repeated, error))
         return false;
+    terms.has_identity = terms.identity != MP_NONE;
     if (!repeated)
         start_claim(request, NULL, &terms);
     return true;
@@ -186,7 +188,7 @@ bool method_tether(struct request *request, const msgpack_object *params, struct
 }
 
 static struct region *find_to_remove(const struct connection *connection, msgpack_object_str arena,
-                                     const char *name, struct mp_error *error)
+                                     const struct terms *terms, struct mp_error *error)
 {
     const struct state *state = connection->account->state;
     const struct catalog *catalog =
@@ -196,33 +198,40 @@ static struct region *find_to_remove(const struct connection *connection, msgpac
         !peer_choose_arena(&connection->peer, state->memory, arena.ptr, arena.size, chosen, error))
         return NULL;
     catalog = catalog ? catalog : catalog_find(state, chosen);
-    struct region *region = catalog ? region_find(catalog, name) : NULL;
+    struct region *region = catalog ? region_find(catalog, terms->name) : NULL;
+    if (!region_is_meant(region, terms, error))
+        return NULL;
     if (region && region_is_granted(region))
         return region;
-    mp_error_set(error, MP_NOT_FOUND, MP_NO_INDEX, "no region is named %s", mp_quote(name).text);
+    mp_error_set(error, MP_NOT_FOUND, MP_NO_INDEX, "no region is named %s",
+                 mp_quote(terms->name).text);
     return NULL;
 }
 
 bool method_remove(struct request *request, const msgpack_object *params, struct mp_error *error)
 {
     msgpack_object_str text, arena = {0};
-    char name[MP_MAX_NAME_BYTES + 1];
+    struct terms terms = {.identity = MP_NONE};
     const struct mp_field fields[] = {
         {"name", MP_TEXT, &text, MP_REQUIRED},
+        {"identity", MP_NUMBER, &terms.identity},
         {"arena", MP_TEXT, &arena},
         {"seq", MP_NUMBER, &request->seq},
         {0},
     };
     struct client *client = request->connection->client;
     bool repeated;
-    if (!mp_read_params(params, "remove", fields, error) || !read_name(text, "region", name, error))
+    if (!mp_read_params(params, "remove", fields, error) ||
+        !read_name(text, "region", terms.name, error) ||
+        (client && !client_check_standing(client, error)))
         return false;
+    terms.has_identity = terms.identity != MP_NONE;
     if (request->seq != MP_NONE && !client)
         return mp_fail(error, MP_INVALID, "\"seq\" needs an \"open\" first");
     if (!reply_if_repeated(request, EFFECT_REMOVE, &repeated, error))
         return false;
     struct region *region =
-        repeated ? NULL : find_to_remove(request->connection, arena, name, error);
+        repeated ? NULL : find_to_remove(request->connection, arena, &terms, error);
     if (!region)
         return repeated;
     if (client)

@@ -82,10 +82,8 @@ static bool call(const struct entry *entry, struct request *request, const struc
                    ? mp_fail(error, MP_STATE_LOST,
                              "the client's lifeline has hung up; keep it open")
                    : mp_fail(error, MP_INVALID, "\"%s\" needs an \"open\" first", entry->name);
-    if (entry->needs_client && connection->client->evicted)
-        return mp_fail(
-            error, MP_DENIED,
-            "this client was evicted, and its regions have lost their contents; connect anew");
+    if (entry->needs_client && !client_check_standing(connection->client, error))
+        return false;
     request->needs_client = entry->needs_client;
     msgpack_unpacked unpacked;
     const msgpack_object *params =

@@ -2,7 +2,34 @@
 
 #include "daemon/base/allocate.h"
 
+#include <fcntl.h>
+#include <sodium.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <utlist.h>
+
+/*
+ * Drawn from the file itself, which a restart keeps and a loss of state replaces. Inode numbers
+ * start again at each boot, and kernels before 5.18 give a memfd no time of birth.
+ */
+static uint64_t fingerprint_of(const struct arena *arena)
+{
+    struct statx status = {0};
+    statx(arena->fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status);
+    struct {
+        uint64_t inode, born_s, born_ns;
+        char boot[40];
+    } facts = {status.stx_ino, (uint64_t)status.stx_btime.tv_sec, status.stx_btime.tv_nsec};
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        (void)!read(fd, facts.boot, sizeof facts.boot);
+        close(fd);
+    }
+    uint64_t digest[crypto_generichash_BYTES_MIN / sizeof(uint64_t)];
+    crypto_generichash((unsigned char *)digest, sizeof digest, (unsigned char *)&facts,
+                       sizeof facts, NULL, 0);
+    return digest[0];
+}
 
 struct catalog *catalog_find(const struct state *state, const char *arena_name)
 {
@@ -16,7 +43,8 @@ struct catalog *catalog_find(const struct state *state, const char *arena_name)
 struct catalog *catalog_new(struct state *state, struct arena *arena)
 {
     struct catalog *catalog = must_allocate(sizeof *catalog);
-    *catalog = (struct catalog){state, arena, .references = 1};
+    *catalog =
+        (struct catalog){state, arena, .references = 1, .fingerprint = fingerprint_of(arena)};
     DL_APPEND(state->catalogs, catalog);
     return catalog;
 }

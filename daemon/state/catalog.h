@@ -12,7 +12,8 @@ struct catalog {
     struct group *groups;         /* by name */
     struct awaited_name *awaited; /* by name */
     struct tally tally;
-    size_t references; /* clients and regions */
+    size_t references;    /* clients and regions */
+    uint64_t fingerprint; /* of its arena, the same after a restart */
     struct catalog *prev, *next;
 };
 

@@ -9,6 +9,14 @@ struct client *client_find(const struct account *account, const char *token, siz
     return client && client->account == account && !client_is_tether(client) ? client : NULL;
 }
 
+bool client_check_standing(const struct client *client, struct mp_error *error)
+{
+    return !client->evicted ||
+           mp_fail(
+               error, MP_DENIED,
+               "this client was evicted, and its regions have lost their contents; connect anew");
+}
+
 bool client_has_lifeline(const struct client *client)
 {
     return client->lifeline.data != NULL;

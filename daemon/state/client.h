@@ -34,6 +34,8 @@ struct client {
 
 /* Only the account's own. */
 struct client *client_find(const struct account *account, const char *token, size_t length);
+/* Fails for one that was evicted, which may do nothing more about regions. */
+bool client_check_standing(const struct client *client, struct mp_error *error);
 /* Ignores an answer whose seq is MP_NONE. */
 void client_remember(struct client *client, const struct answer *answer);
 

@@ -3,6 +3,7 @@
 #include "daemon/base/allocate.h"
 #include "daemon/base/machine.h"
 #include "daemon/base/observer.h"
+#include "daemon/memory/returns.h"
 #include "daemon/state/claim.h"
 
 #include <errno.h>
@@ -41,6 +42,7 @@ static void end_client(uv_poll_t *lifeline, int status, int events)
     state->client_count--;
     account_refund(client->account, RESOURCE_CLIENTS, 1);
     NOTIFY(state->observer, client_ended, client);
+    return_strays(client->catalog->arena);
     catalog_unref(client->catalog);
     uv_close((uv_handle_t *)lifeline, free_client);
     close(client->lifeline_fd);

@@ -13,6 +13,9 @@ static struct region *region_named_by(const struct claim *claim)
 static bool must_wait(const struct claim *claim)
 {
     const struct region *region = region_named_by(claim);
+    struct mp_error ignored;
+    if (!region_is_meant(region, &claim->terms, &ignored))
+        return false;
     return region ? !region_is_visible(region) : !claim->plan;
 }
 
@@ -39,12 +42,12 @@ static bool may_share(const struct claim *claim, const struct region *region,
 static void go_on(struct claim *claim)
 {
     struct region *region = region_named_by(claim);
-    if (!region) {
+    if (!region && claim->plan) {
         queue_enter(claim);
         return;
     }
     struct mp_error error;
-    if (may_share(claim, region, &error))
+    if (region_is_meant(region, &claim->terms, &error) && may_share(claim, region, &error))
         claim->hold = hold_take(claim->client, region, &error);
     if (claim->hold)
         claim_succeed(claim);

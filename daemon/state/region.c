@@ -17,6 +17,20 @@ struct region *region_find(const struct catalog *catalog, const char *name)
     return region;
 }
 
+uint64_t region_identity(const struct region *region)
+{
+    /* So that it stays exact in languages whose numbers are doubles. */
+    const uint64_t limit = (uint64_t)1 << 53;
+    return (region->catalog->fingerprint + region->id) % limit;
+}
+
+bool region_is_meant(const struct region *region, const struct terms *terms, struct mp_error *error)
+{
+    return !terms->has_identity || (region && region_identity(region) == terms->identity) ||
+           mp_fail(error, MP_NOT_FOUND, "that region %s has ended or was removed%s",
+                   mp_quote(terms->name).text, region ? ", and another has its name" : "");
+}
+
 uint64_t region_counts_at(const struct region *region)
 {
     return machine_whole_pages(region->plan->encoded.peak);

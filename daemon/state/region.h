@@ -19,6 +19,8 @@ struct terms {
     char name[MP_MAX_NAME_BYTES + 1], group[MP_MAX_NAME_BYTES + 1];
     uint64_t slots, wait_ms;
     bool keep, zero, draft, or_attach;
+    bool has_identity; /* only that region will do, and no other of its name */
+    uint64_t identity;
 };
 
 struct region {
@@ -57,6 +59,11 @@ void region_end_if_unwanted(struct region *region);
 
 /* Finds those that are not visible too. */
 struct region *region_find(const struct catalog *catalog, const char *name);
+/* Unlike its id, no daemon that has lost its state gives this to another region. */
+uint64_t region_identity(const struct region *region);
+/* Whether the region that has their name, or NULL, is the one that the terms mean, if any. */
+bool region_is_meant(const struct region *region, const struct terms *terms,
+                     struct mp_error *error);
 /* Where a graph's counts start, from its base; for any other plan, its size. */
 uint64_t region_counts_at(const struct region *region);
 
