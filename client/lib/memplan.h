@@ -269,6 +269,12 @@ void memplan_options_set_wait(memplan_options *options, uint64_t milliseconds);
 void memplan_options_set_group(memplan_options *options, const char *group, uint64_t slots);
 /* For memplan_reserve: nobody can attach to the named region until memplan_publish. */
 void memplan_options_set_draft(memplan_options *options, bool draft);
+/*
+ * For memplan_attach: only the region with this memplan_region_identity will do. Once its name is
+ * gone or another's, that is MEMPLAN_NOT_FOUND. MEMPLAN_NONE, the default, is whichever has the
+ * name.
+ */
+void memplan_options_set_identity(memplan_options *options, uint64_t identity);
 
 /* ---- Plans ---- */
 
@@ -388,6 +394,17 @@ bool memplan_copy_on_write(memplan_region *region, memplan_error **error);
 bool memplan_release(memplan_region *region, memplan_error **error);
 /* Removes a name. The region's holders keep its bytes until they release it. Blocks. */
 bool memplan_remove(memplan_connection *connection, const char *name, memplan_error **error);
+/*
+ * The same, but MEMPLAN_NOT_FOUND unless the name is still that of the region with this identity.
+ * With MEMPLAN_NONE it is memplan_remove. Blocks.
+ */
+bool memplan_remove_if(memplan_connection *connection, const char *name, uint64_t identity,
+                       memplan_error **error);
+/*
+ * Tells the region from others that had or will have its name. It is the same for all holders, and
+ * after a restart. MEMPLAN_NONE from a daemon of release 0.1.0.
+ */
+uint64_t memplan_region_identity(const memplan_region *region);
 
 /*
  * The region's plan. It lasts as long as the handle. An attached region's plan can be reserved only

@@ -33,7 +33,7 @@ static void a_use_after_release_faults(void **state)
 {
     (void)state;
     assert_int_equal(write_after_release(true), 128 + SIGSEGV);
-    assert_int_equal(write_after_release(false), 0);
+    assert_int_equal(write_after_release(false), 128 + SIGSEGV);
 }
 
 static void a_neighbours_bytes_are_out_of_reach(void **state)

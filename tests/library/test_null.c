@@ -19,6 +19,7 @@ static void calls_that_take_an_error_fail(void **state)
     FAILS_ON(memplan_attach(NULL, "name", NULL, &error), "connection");
     FAILS_ON(memplan_request_attach(NULL, "name", NULL, &error), "connection");
     FAILS_ON(memplan_remove(NULL, "name", &error), "connection");
+    FAILS_ON(memplan_remove_if(NULL, "name", 1, &error), "connection");
     FAILS_ON(memplan_status(NULL, &error), "connection");
     FAILS_ON(memplan_list_regions(NULL, &error), "connection");
     FAILS_ON(memplan_list_holds(NULL, &error), "connection");
@@ -112,6 +113,7 @@ static void changes_do_nothing(void **state)
     memplan_options_set_draft(NULL, true);
     memplan_options_set_group(NULL, "group", 1);
     memplan_options_set_keep(NULL, true);
+    memplan_options_set_identity(NULL, 1);
     memplan_options_set_progress(NULL, NULL, NULL);
     memplan_options_set_strategy(NULL, "auto");
     memplan_options_set_threads(NULL, 1);
@@ -187,6 +189,7 @@ static void other_missing_handles_have_nothing(void **state)
     assert_null(memplan_region_find(NULL, "id"));
     assert_false(memplan_region_is_published(NULL));
     assert_int_equal(memplan_region_size(NULL), 0);
+    assert_true(memplan_region_identity(NULL) == MEMPLAN_NONE);
 
     assert_int_equal(memplan_request_descriptor(NULL), -1);
     assert_true(memplan_request_ready(NULL));

@@ -1,8 +1,6 @@
 #include "client/lib/connection/arena.h"
 
-#include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
 
 bool mp_arena_choose(struct mp_arena *arena, const char *name, struct mp_error *error)
 {
@@ -43,8 +41,8 @@ static bool send_open(struct mp_arena *arena, struct mp_channel *channel, struct
 bool mp_arena_guard(struct mp_arena *arena, struct mp_error *error)
 {
     pthread_mutex_lock(&arena->lock);
-    bool too_late = arena->bytes && !arena->guard;
-    if (!arena->bytes && !arena->guard)
+    bool too_late = arena->usable && !arena->guard;
+    if (!arena->usable && !arena->guard)
         arena->guard = mp_guard_new();
     bool guarded = arena->guard != NULL;
     pthread_mutex_unlock(&arena->lock);
@@ -55,7 +53,7 @@ bool mp_arena_guard(struct mp_arena *arena, struct mp_error *error)
     return guarded || mp_fail_allocation(error);
 }
 
-static bool open_and_map(struct mp_arena *arena, struct mp_channel *channel, struct mp_error *error)
+static bool make_usable(struct mp_arena *arena, struct mp_channel *channel, struct mp_error *error)
 {
     if (!arena->opened && !send_open(arena, channel, error))
         return false;
@@ -63,30 +61,27 @@ static bool open_and_map(struct mp_arena *arena, struct mp_channel *channel, str
         return mp_fail(error, MP_UNAVAILABLE,
                        "the arena's descriptors did not arrive, as when a process has too many "
                        "open files; close some and connect anew");
-    int cause = mp_mapping_open(&arena->mapping, mp_fd(&arena->memfd), 0, arena->size,
-                                arena->guard ? PROT_NONE : PROT_READ | PROT_WRITE);
-    arena->bytes = arena->mapping.bytes;
-    return cause == 0 ||
-           mp_fail(error, MP_NO_MEMORY,
-                   "cannot map the arena's %" PRIu64 " bytes of addresses: %s; check `ulimit -v`",
-                   arena->size, strerror(cause));
+    mp_windows_init(&arena->windows);
+    arena->usable = true;
+    return true;
 }
 
 bool mp_arena_open(struct mp_arena *arena, struct mp_channel *channel, struct mp_error *error)
 {
     if (!mp_channel_check_process(channel, error))
         return false;
-    if (arena->bytes)
+    if (arena->usable)
         return true;
     pthread_mutex_lock(&arena->lock);
-    bool mapped = arena->bytes || open_and_map(arena, channel, error);
+    bool usable = arena->usable || make_usable(arena, channel, error);
     pthread_mutex_unlock(&arena->lock);
-    return mapped;
+    return usable;
 }
 
 void mp_arena_close(struct mp_arena *arena)
 {
-    mp_mapping_close(&arena->mapping);
+    if (arena->usable)
+        pthread_mutex_destroy(&arena->windows.lock);
     mp_descriptor_close(&arena->memfd);
     mp_guard_free(arena->guard);
     pthread_mutex_destroy(&arena->lock);

@@ -37,7 +37,6 @@ void mp_connection_unref(memplan_connection *connection)
     if (!connection || atomic_fetch_sub(&connection->references, 1) > 1)
         return;
     bool forked = mp_channel_is_inherited(&connection->channel);
-    /* The mapping goes before the lifeline, after which the bytes may be someone else's. */
     if (!forked)
         mp_arena_close(&connection->arena);
     mp_channel_clear(&connection->channel);

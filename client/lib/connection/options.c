@@ -7,7 +7,8 @@ memplan_options *memplan_options_new(void)
 {
     memplan_options *options = malloc(sizeof *options);
     if (options)
-        *options = (memplan_options){.capacity = MP_NONE, .time_limit_ms = MP_NONE};
+        *options =
+            (memplan_options){.capacity = MP_NONE, .time_limit_ms = MP_NONE, .identity = MP_NONE};
     return options;
 }
 
@@ -71,6 +72,12 @@ void memplan_options_set_draft(memplan_options *options, bool draft)
         options->draft = draft;
 }
 
+void memplan_options_set_identity(memplan_options *options, uint64_t identity)
+{
+    if (options)
+        options->identity = identity;
+}
+
 void memplan_options_set_wait(memplan_options *options, uint64_t milliseconds)
 {
     if (options)
@@ -113,7 +120,7 @@ void mp_put_plan_options(struct mp_call *call, const memplan_options *options)
     call->progress_context = options->progress_context;
 }
 
-void mp_put_attach_options(struct mp_call *call, const memplan_options *options)
+static void put_wait(struct mp_call *call, const memplan_options *options)
 {
     if (!options || options->wait_ms == 0)
         return;
@@ -121,9 +128,16 @@ void mp_put_attach_options(struct mp_call *call, const memplan_options *options)
     mp_call_put_wait(call, options->wait_ms);
 }
 
+void mp_put_attach_options(struct mp_call *call, const memplan_options *options)
+{
+    put_wait(call, options);
+    if (options && options->identity != MP_NONE)
+        mp_put_number(mp_param(call, "identity"), options->identity);
+}
+
 void mp_put_reserve_options(struct mp_call *call, const memplan_options *options)
 {
-    mp_put_attach_options(call, options);
+    put_wait(call, options);
     if (options && options->has_group) {
         mp_put_text(mp_param(call, "group"), options->group);
         mp_put_number(mp_param(call, "slots"), options->slots);

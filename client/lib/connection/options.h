@@ -11,7 +11,7 @@ struct memplan_options {
     memplan_progress_fn *on_progress;
     void *progress_context;
     char group[MP_MAX_NAME_BYTES + 2]; /* a name that has to be cut is still too long */
-    uint64_t slots, wait_ms;
+    uint64_t slots, wait_ms, identity;
     bool keep, zero, draft;
     bool has_strategy, has_group;
 };

@@ -97,8 +97,8 @@ static bool copy_on_write(memplan_region *region, struct mp_error *error)
                                         region->base, (size_t)region->length);
     region->copies_on_write = cause == 0;
     mp_allow_forks();
-    return cause == 0 || mp_fail(error, MP_NO_MEMORY,
-                                 "cannot map the region for copying on write: %s", strerror(cause));
+    return cause == 0 ||
+           mp_fail_mapping(error, "the region for copying on write", region->length, cause);
 }
 
 bool memplan_copy_on_write(memplan_region *region, memplan_error **error)

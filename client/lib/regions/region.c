@@ -18,6 +18,7 @@ memplan_region *mp_region_new(memplan_connection *connection, struct mp_error *e
         *region = (memplan_region){.references = 1,
                                    .connection = mp_connection_ref(connection),
                                    .hold = MP_NONE,
+                                   .identity = MP_NONE,
                                    .tether = -1};
     else
         mp_fail_allocation(error);
@@ -30,6 +31,7 @@ bool mp_region_read_grant(memplan_region *region, const struct mp_call *call,
     bool published = false;
     const struct mp_field fields[] = {
         {"region", MP_NUMBER, &region->hold, MP_REQUIRED},
+        {"identity", MP_NUMBER, &region->identity},
         {"base", MP_NUMBER, &region->base, MP_REQUIRED},
         {"size", MP_NUMBER, &region->size, MP_REQUIRED},
         {"published", MP_FLAG, &published},
@@ -64,31 +66,20 @@ static bool check_bounds(memplan_region *region, struct mp_error *error)
     return !region->plan->graph.present || set_counts_apart(region, error);
 }
 
-static bool map_apart(memplan_region *region, struct mp_error *error)
-{
-    int cause =
-        mp_mapping_open(&region->own, mp_fd(&region->connection->arena.memfd), region->base,
-                        region->length, region->published ? PROT_READ : PROT_READ | PROT_WRITE);
-    region->data = region->own.bytes;
-    return cause == 0 ||
-           mp_fail(error, MP_NO_MEMORY,
-                   "cannot map the region: %s; check `ulimit -v` and vm.max_map_count",
-                   strerror(cause));
-}
-
 bool mp_region_map(memplan_region *region, bool draft, struct mp_error *error)
 {
     if (!check_bounds(region, error))
         return false;
-    if (draft || region->published)
-        return map_apart(region, error);
-    const struct mp_arena *arena = &region->connection->arena;
-    char *data = arena->bytes + region->base;
-    if (arena->guard && region->length > 0 &&
-        !mp_guard_expose(arena->guard, data, (size_t)region->length, error))
-        return false;
-    region->data = data;
-    return true;
+    struct mp_arena *arena = &region->connection->arena;
+    int memfd = mp_fd(&arena->memfd), cause;
+    if (draft || region->published) {
+        cause = mp_mapping_open(&region->own, NULL, memfd, region->base, region->length,
+                                region->published ? PROT_READ : PROT_READ | PROT_WRITE);
+        region->data = region->own.bytes;
+    } else {
+        cause = mp_window_open(&arena->windows, memfd, region->base, region->length, &region->data);
+    }
+    return cause == 0 || mp_fail_mapping(error, "the region", region->length, cause);
 }
 
 static bool is_in_child(const memplan_region *region)
@@ -107,10 +98,10 @@ void mp_region_set_tether(memplan_region *region, int tether)
 static void unmap_own(memplan_region *region, struct mp_guard *guard)
 {
     mp_hold_off_forks();
-    mp_mapping_blank(&region->own);
+    bool blanked = mp_mapping_blank(&region->own);
     mp_region_set_tether(region, -1);
     mp_allow_forks();
-    if (guard)
+    if (guard && blanked)
         mp_guard_retire(guard, &region->own);
     else
         mp_mapping_close(&region->own);
@@ -118,11 +109,11 @@ static void unmap_own(memplan_region *region, struct mp_guard *guard)
 
 static void unmap(memplan_region *region)
 {
-    struct mp_guard *guard = region->connection->arena.guard;
+    struct mp_arena *arena = &region->connection->arena;
     if (region->own.range)
-        unmap_own(region, guard);
-    else if (guard && region->data && region->length > 0)
-        mp_guard_hide(guard, region->data);
+        unmap_own(region, arena->guard);
+    else if (region->data)
+        mp_window_close(&arena->windows, region->base, region->length, arena->guard);
 }
 
 static bool send_release(const memplan_region *region, struct mp_error *error)
@@ -188,7 +179,8 @@ bool mp_region_unref(memplan_region *region, memplan_error **error)
     return released;
 }
 
-static bool send_remove(memplan_connection *connection, const char *name, struct mp_error *error)
+static bool send_remove(memplan_connection *connection, const char *name, uint64_t identity,
+                        struct mp_error *error)
 {
     MP_AUTO_CALL struct mp_call call = {0};
     /* Only an opened connection can have a repeat recognised. */
@@ -196,15 +188,29 @@ static bool send_remove(memplan_connection *connection, const char *name, struct
         return false;
     mp_begin_sequenced(connection, &call, "remove");
     mp_put_text(mp_param(&call, "name"), name);
+    if (identity != MP_NONE)
+        mp_put_number(mp_param(&call, "identity"), identity);
     return mp_perform(connection, &call, error);
+}
+
+bool memplan_remove_if(memplan_connection *connection, const char *name, uint64_t identity,
+                       memplan_error **error)
+{
+    struct mp_error failure;
+    bool removed = mp_given(connection, "connection", &failure) &&
+                   mp_given(name, "name", &failure) &&
+                   send_remove(connection, name, identity, &failure);
+    return mp_outcome(removed, &failure, error);
 }
 
 bool memplan_remove(memplan_connection *connection, const char *name, memplan_error **error)
 {
-    struct mp_error failure;
-    bool removed = mp_given(connection, "connection", &failure) &&
-                   mp_given(name, "name", &failure) && send_remove(connection, name, &failure);
-    return mp_outcome(removed, &failure, error);
+    return memplan_remove_if(connection, name, MP_NONE, error);
+}
+
+uint64_t memplan_region_identity(const memplan_region *region)
+{
+    return region ? region->identity : MP_NONE;
 }
 
 const memplan_plan *memplan_region_plan(const memplan_region *region)

@@ -11,6 +11,7 @@ struct memplan_region {
     memplan_connection *connection;
     memplan_plan *plan;
     uint64_t hold;       /* the protocol's `region`, or MP_NONE until the daemon has granted it */
+    uint64_t identity;   /* or MP_NONE */
     uint64_t base, size; /* a graph's counts are at base + size */
     uint64_t length;     /* with the counts */
     char *data;

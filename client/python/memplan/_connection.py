@@ -19,6 +19,7 @@ from typing import Any
 from ._endpoint import Endpoint, allow_private_writes, obtain
 from ._errors import Error, InvalidError, NoMemoryError
 from ._native import (
+    NONE,
     ConnectionHandle,
     OptionsHandle,
     PlanHandle,
@@ -89,6 +90,10 @@ def _options(
     wait: float, keep: bool = False, zero: bool = False, group: bytes | None = None, slots: int = 1
 ) -> OptionsHandle:
     return _shared_options(milliseconds(wait, "wait"), bool(keep), bool(zero), group, slots)
+
+
+def _identity_or_any(identity: int | None) -> int:
+    return NONE if identity is None else whole(identity, "identity")
 
 
 def _take_turn(
@@ -170,9 +175,11 @@ class Connection:
         link.note_turn(group, hold)
         return Region(hold, self._endpoint, None, plan)
 
-    def attach(self, name: str, *, wait: float = 0) -> Region:
-        """Becomes one more holder of a named region."""
-        options = _options(wait)
+    def attach(self, name: str, *, wait: float = 0, identity: int | None = None) -> Region:
+        """Becomes one more holder of a named region: with an `identity`, only of that one."""
+        options = new_options()
+        lib.memplan_options_set_wait(options, milliseconds(wait, "wait"))
+        lib.memplan_options_set_identity(options, _identity_or_any(identity))
         hold = obtain(lib.memplan_request_attach, self._link().handle, text(name, "name"), options)
         return Region(hold, self._endpoint, name, None)
 
@@ -205,16 +212,18 @@ class Connection:
                 if lib.memplan_region_is_published(hold):
                     allow_private_writes(hold)
                 else:
-                    checked(lib.memplan_remove, link.handle, request[1])
+                    identity = lib.memplan_region_identity(hold)
+                    checked(lib.memplan_remove_if, link.handle, request[1], identity)
             # Whoever keeps the error would keep the draft's bytes.
             del hold
             _clear_frames(error, outer)
             raise
         return Region(hold, self._endpoint, name, plan)
 
-    def remove(self, name: str) -> None:
-        """Removes a name. The region's holders keep its bytes."""
-        checked(lib.memplan_remove, self._link().handle, text(name, "name"))
+    def remove(self, name: str, *, identity: int | None = None) -> None:
+        """Removes a name: with an `identity`, only from that region. Holders keep its bytes."""
+        which = text(name, "name"), _identity_or_any(identity)
+        checked(lib.memplan_remove_if, self._link().handle, *which)
 
     def status(self) -> Status:
         table = checked(lib.memplan_status, self._link().handle)

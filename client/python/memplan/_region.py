@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, Union
 
 from ._endpoint import Endpoint, obtain
 from ._errors import InvalidError, NotFoundError
-from ._native import RegionHandle, lib
+from ._native import NONE, RegionHandle, lib, new_options
 from ._plan import Buffer, Plan
 from ._values import expect, plain, text
 
@@ -39,6 +39,12 @@ class Region:
         self._released = False
         self._plan = _plan_of(handle) if plan is None and handle is not None else plan
         self._digest: bytes | None = None  # of the plan that an unpickled region must have
+        self._identity: int = lib.memplan_region_identity(handle)
+
+    @property
+    def identity(self) -> int | None:
+        """Tells it from other regions of its name. None if daemon or pickle is of release 0.1.0."""
+        return None if self._identity == NONE else self._identity
 
     @property
     def plan(self) -> Plan:
@@ -96,10 +102,14 @@ class Region:
 
     def _attach_anew(self) -> RegionHandle:
         name = self._name_for_others()
-        handle = obtain(lib.memplan_request_attach, self._endpoint.dial(), name, None)
+        options = new_options()
+        lib.memplan_options_set_identity(options, self._identity)
+        handle = obtain(lib.memplan_request_attach, self._endpoint.dial(), name, options)
+        # Without an identity, this is all that tells a successor apart.
         if _digest_of(_plan_of(handle)) != (self._digest or _digest_of(self.plan)):
             del handle
             raise NotFoundError(f"region {self.name!r} has ended, and another has its name")
+        self._identity = lib.memplan_region_identity(handle)
         return handle
 
     def _name_for_others(self) -> bytes:
@@ -140,7 +150,8 @@ class Region:
     def __reduce__(self) -> tuple[Any, ...]:
         self._name_for_others()
         self._digest = self._digest or _digest_of(self.plan)
-        return Region, (None, self._endpoint, self.name, None), {"_digest": self._digest}
+        state = {"_digest": self._digest, "_identity": self._identity}
+        return Region, (None, self._endpoint, self.name, None), state
 
     def __repr__(self) -> str:
         return f"<memplan.Region {self.name!r}{', released' if self._released else ''}>"

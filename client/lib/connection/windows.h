@@ -1,0 +1,23 @@
+/*
+ * Mappings of the regions that a connection holds, and of nothing else: mlockall commits all that
+ * is accessible, pins what was touched, and counts even inaccessible addresses against its limit.
+ */
+#pragma once
+
+#include "client/lib/connection/guard.h"
+
+struct mp_windows {
+    pthread_mutex_t lock;
+    uintptr_t origin; /* where offset 0 would lie, if those addresses are free */
+    void *open;       /* a tsearch tree */
+};
+
+void mp_windows_init(struct mp_windows *windows);
+/*
+ * Counted, as a region can be held twice. Open ranges are equal or disjoint. Returns 0 or an errno.
+ */
+int mp_window_open(struct mp_windows *windows, int descriptor, uint64_t offset, uint64_t size,
+                   char **bytes);
+/* The guard may be NULL. */
+void mp_window_close(struct mp_windows *windows, uint64_t offset, uint64_t size,
+                     struct mp_guard *guard);
