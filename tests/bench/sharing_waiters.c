@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum {
-    CONNECTIONS = 15,
+    CONNECTIONS = 30,
     WAITERS = 3000,
     ROUNDS = 9,
     PAIRS = 2000,
