@@ -3,6 +3,7 @@
 #include "daemon/base/allocate.h"
 #include "daemon/base/log.h"
 #include "daemon/memory/warm.h"
+#include "daemon/state/account.h"
 
 #include <stdlib.h>
 
@@ -31,6 +32,9 @@ static void apply(struct job *job)
         daemon->settings = self->settings;
         warm_follow_settings(&daemon->memory);
         daemon->state.limits_changed = true;
+        gate_admit(&daemon->plans.gate);
+        for (struct account *account = daemon->state.accounts; account; account = account->hh.next)
+            plan_store_expire(&account->plans);
         log_line(LOG_INFO, "reloaded the settings");
     } else {
         settings_clear(&self->settings);
@@ -53,5 +57,5 @@ void reload_settings(struct daemon *daemon)
     self->job.finish = apply;
     self->job.share = &self->share;
     self->daemon = daemon;
-    workers_submit(&daemon->plans.planners, &self->job);
+    workers_submit(&daemon->plans.clerks, &self->job);
 }

@@ -42,16 +42,35 @@ static struct job *next_job(const struct workers *workers)
     return chosen;
 }
 
+static uint64_t read_ms(clockid_t clock)
+{
+    struct timespec time = {0};
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * 1000 + (uint64_t)time.tv_nsec / 1000000;
+}
+
+uint64_t workers_cpu_ms(struct workers *workers, const struct job *job)
+{
+    uv_mutex_lock(&workers->mutex);
+    uint64_t used = job->running ? read_ms(job->clock) - job->began_ms : 0;
+    uv_mutex_unlock(&workers->mutex);
+    return used;
+}
+
 static void run_step(struct workers *workers, struct job *job)
 {
     dequeue(workers, job);
-    job->running_in_share = ++job->share->running;
+    job->share->running++;
+    job->running = true;
+    pthread_getcpuclockid(pthread_self(), &job->clock);
+    job->began_ms = read_ms(job->clock);
     workers->idle--;
     uv_mutex_unlock(&workers->mutex);
     bool done = job->step(job);
     uv_mutex_lock(&workers->mutex);
     workers->idle++;
     job->share->running--;
+    job->running = false;
     if (done || job->stop)
         mark_done(workers, job);
     else

@@ -20,9 +20,10 @@ struct job {
     /* On the loop, exactly once: after the last step, or with none after a cancellation. */
     void (*finish)(struct job *job);
     struct thread_share *share;
-    atomic_bool stop;          /* asks a running step to end early */
-    unsigned running_in_share; /* for a step: itself and the others, when it began */
-    bool queued;
+    atomic_bool stop; /* asks a running step to end early */
+    bool queued, running;
+    clockid_t clock; /* of the thread that runs it */
+    uint64_t began_ms;
     struct job *prev, *next;
 };
 
@@ -43,3 +44,5 @@ bool workers_init(struct workers *workers, uv_loop_t *loop, unsigned max_threads
 void workers_submit(struct workers *workers, struct job *job);
 /* The job takes no further step. It still finishes, in a later turn of the loop. */
 void workers_cancel(struct workers *workers, struct job *job);
+/* The CPU time of the step under way, without threads of its own; 0 if there is none. */
+uint64_t workers_cpu_ms(struct workers *workers, const struct job *job);

@@ -37,7 +37,7 @@ struct reading {
     struct user_settings *user;   /* in its section, else NULL */
     struct arena_settings *arena; /* likewise */
     size_t user_capacity, arena_capacity;
-    bool daemon_keys_seen[4], limits_seen[RESOURCE_COUNT];
+    bool daemon_keys_seen[6], limits_seen[RESOURCE_COUNT];
 };
 
 #define refuse(reading, ...) mp_fail((reading)->error, MP_INVALID, __VA_ARGS__)
@@ -77,6 +77,8 @@ static bool set_daemon_key(struct reading *reading, const char *key, const char 
         {"cache", parse_bytes, &settings->cache},
         {"cache-idle", parse_seconds, &settings->cache_idle_ms},
         {"search-threads", parse_threads, &settings->search_threads},
+        {"plan-memory", parse_bytes, &settings->plan_memory},
+        {"plan-idle", parse_seconds, &settings->plan_idle_ms},
     };
     for (size_t k = 0; k < MP_COUNT_OF(keys); k++) {
         if (!is_key(key, keys[k].key))
@@ -86,7 +88,8 @@ static bool set_daemon_key(struct reading *reading, const char *key, const char 
         return set_once(reading, key, text, keys[k].parse, keys[k].value, seen);
     }
     return refuse(reading,
-                  "unknown key %s; [daemon] takes memory, cache, cache-idle and search-threads",
+                  "unknown key %s; [daemon] takes memory, cache, cache-idle, search-threads, "
+                  "plan-memory and plan-idle",
                   mp_quote(key).text);
 }
 
@@ -95,7 +98,8 @@ static quantity_parser *parser_for(enum resource resource)
     if (resource == RESOURCE_SEARCH_MS)
         return parse_seconds;
     bool in_bytes = resource == RESOURCE_MEMORY || resource == RESOURCE_INPUT ||
-                    resource == RESOURCE_UNSENT || resource == RESOURCE_PLANS;
+                    resource == RESOURCE_UNSENT || resource == RESOURCE_PLANS ||
+                    resource == RESOURCE_PLAN_MEMORY;
     return in_bytes ? parse_bytes : parse_count;
 }
 

@@ -33,6 +33,8 @@ bool settings_load(struct settings *settings, const struct settings_source *sour
         .cache = MP_NONE,
         .cache_idle_ms = 60 * 1000,
         .search_threads = machine_cores(),
+        .plan_memory = MP_NONE,
+        .plan_idle_ms = 600 * 1000,
 #define RESOURCE_LIMIT(symbol, key, noun, limit) limit,
         .limits = {RESOURCES(RESOURCE_LIMIT)},
 #undef RESOURCE_LIMIT
@@ -44,5 +46,8 @@ bool settings_load(struct settings *settings, const struct settings_source *sour
     override(&settings->cache_idle_ms, source->cache_idle_ms);
     if (settings->cache == MP_NONE)
         settings->cache = settings->budget / 4;
+    settings->plan_memory_is_chosen = settings->plan_memory != MP_NONE;
+    if (!settings->plan_memory_is_chosen)
+        settings->plan_memory = machine_memory() / 4;
     return true;
 }

@@ -7,16 +7,17 @@
 
 /* Everything that a uid can take from the daemon: symbol, key in the configuration, noun, default.
  */
-#define RESOURCES(X)                                         \
-    X(MEMORY, "memory", "bytes of regions", INT64_MAX)       \
-    X(CONNECTIONS, "connections", "connections", 2048)       \
-    X(CLIENTS, "clients", "clients", 2048)                   \
-    X(HOLDS, "regions", "regions held", 65536)               \
-    X(NAMES, "names", "names", 16384)                        \
-    X(REQUESTS, "requests", "unanswered requests", 4096)     \
-    X(INPUT, "input", "bytes of buffered input", 512 << 20)  \
-    X(UNSENT, "unsent", "bytes of unread replies", 64 << 20) \
-    X(PLANS, "plans", "bytes of plans", 256 << 20)           \
+#define RESOURCES(X)                                                   \
+    X(MEMORY, "memory", "bytes of regions", INT64_MAX)                 \
+    X(CONNECTIONS, "connections", "connections", 2048)                 \
+    X(CLIENTS, "clients", "clients", 2048)                             \
+    X(HOLDS, "regions", "regions held", 65536)                         \
+    X(NAMES, "names", "names", 16384)                                  \
+    X(REQUESTS, "requests", "unanswered requests", 4096)               \
+    X(INPUT, "input", "bytes of buffered input", 512 << 20)            \
+    X(UNSENT, "unsent", "bytes of unread replies", 64 << 20)           \
+    X(PLANS, "plans", "bytes of plans", 256 << 20)                     \
+    X(PLAN_MEMORY, "plan-memory", "bytes for making plans", INT64_MAX) \
     X(SEARCH_MS, "search-time", "milliseconds for a plan", 600 * 1000)
 
 enum resource {
@@ -44,6 +45,8 @@ struct arena_settings {
 struct settings {
     uint64_t budget, cache; /* bytes */
     uint64_t cache_idle_ms, search_threads;
+    uint64_t plan_memory, plan_idle_ms;
+    bool plan_memory_is_chosen; /* and not the default */
     uint64_t limits[RESOURCE_COUNT];
     struct user_settings *users;
     size_t user_count;

@@ -23,6 +23,28 @@ static bool describe(struct request *request, const msgpack_object *params, cons
     return true;
 }
 
+static void put_planning(struct mp_map *result, const struct account *asker)
+{
+    const struct state *state = asker->state;
+    const struct plan_gate *gate = &state->plans->gate;
+    bool sees_all = asker->uid == 0;
+    uint64_t plans = 0, bytes = 0;
+    for (const struct account *account = state->accounts; account; account = account->hh.next) {
+        if (sees_all || account == asker) {
+            plans += HASH_CNT(by_id, account->plans.by_id);
+            bytes += account->plans.bytes;
+        }
+    }
+    const struct plan_load *load = sees_all ? &gate->load : &asker->plans.load;
+    mp_put_number(mp_key(result, "plans"), plans);
+    mp_put_number(mp_key(result, "plan_bytes"), bytes);
+    mp_put_number(mp_key(result, "planning"), load->trials + load->searches);
+    mp_put_number(mp_key(result, "plan_queue"), load->waiting);
+    mp_put_number(mp_key(result, "plan_memory"), load->bytes);
+    mp_put_number(mp_key(result, "plan_limit"),
+                  sees_all ? state->settings->plan_memory : gate_limit(gate, asker->uid));
+}
+
 static void put_status(struct mp_map *result, const struct connection *asker)
 {
     const struct state *state = asker->account->state;
@@ -49,6 +71,7 @@ static void put_status(struct mp_map *result, const struct connection *asker)
     mp_put_number(mp_key(result, "regions"), regions);
     mp_put_number(mp_key(result, "clients"), clients);
     mp_put_number(mp_key(result, "waiters"), waiters);
+    put_planning(result, asker->account);
 }
 
 /* An array whose length is known only after its items. */

@@ -3,9 +3,9 @@
 
 #include "daemon/base/allocate.h"
 #include "daemon/methods/plan_reply.h"
-#include "daemon/plans/plan_job.h"
+#include "daemon/plans/plan_ticket.h"
 
-/* It outlasts an abandoned request, since a worker may be reading the message. */
+/* It outlasts its request, since a worker may be reading the message. */
 struct planning_request {
     struct plan_ticket ticket;
     struct request *request; /* NULL once abandoned */
@@ -14,7 +14,7 @@ struct planning_request {
     struct message message;
 };
 
-static void finish(struct plan_ticket *ticket, struct stored_plan *plan,
+static void answer(struct plan_ticket *ticket, struct stored_plan *plan,
                    const struct verdict *verdict, const struct mp_error *error)
 {
     struct planning_request *self = CONTAINER_OF(ticket, struct planning_request, ticket);
@@ -26,6 +26,11 @@ static void finish(struct plan_ticket *ticket, struct stored_plan *plan,
     } else if (self->request) {
         request_fail(self->request, error);
     }
+}
+
+static void release(struct plan_ticket *ticket)
+{
+    struct planning_request *self = CONTAINER_OF(ticket, struct planning_request, ticket);
     server_drop_message(self->server, &self->message, self->account);
     free(self);
 }
@@ -64,7 +69,7 @@ static struct plan_ticket *ticket_for(struct request *request, struct message *m
 {
     struct planning_request *self = must_allocate(sizeof *self);
     *self = (struct planning_request){
-        {message->bytes + params_at, message->size - params_at, finish, notify_progress},
+        {message->bytes + params_at, message->size - params_at, answer, notify_progress, release},
         request,
         request->connection->server,
         request->connection->account,

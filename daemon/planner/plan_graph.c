@@ -17,7 +17,7 @@ static bool plan_plain(const struct timeline *timeline, const struct bundles *bu
 {
     struct mp_problem problem = {0};
     bool planned = bundles_as_problem(timeline, bundles, &problem, error) &&
-                   strategy_plan(&problem, options, plan, error);
+                   plan_origins(timeline, bundles, &problem, options, plan, error);
     if (!planned && problem.count == bundles->count && error->buffer < bundles->count)
         error->buffer = mp_list_item(&bundles->members, error->buffer, 0);
     mp_problem_clear(&problem);
@@ -88,11 +88,48 @@ static bool plan_tied(const struct timeline *timeline, const struct bundles *bun
     return planned;
 }
 
+/* `bases` may be `offsets`. */
+static void follow_bases(const struct graph *graph, const uint64_t *bases, uint64_t *offsets)
+{
+    for (size_t i = 0; i < graph->buffer_count; i++) {
+        const struct graph_buffer *buffer = &graph->buffers[i];
+        offsets[i] = graph_owns_bytes(graph, buffer->base)
+                         ? bases[buffer->base] + buffer->base_offset
+                         : MP_NONE;
+    }
+}
+
+/* Adds the views and the sequence to the bases' offsets for another watcher. */
+struct completer {
+    struct plan_watcher watcher, *outer;
+    const struct graph *graph;
+    const uint32_t *sequence;
+    uint64_t *offsets;
+};
+
+static void see_bases(struct plan_watcher *watcher, const struct plan *plan,
+                      const uint32_t *sequence)
+{
+    (void)sequence;
+    const struct completer *self = (struct completer *)watcher;
+    struct plan whole = *plan;
+    whole.offsets = self->offsets;
+    follow_bases(self->graph, plan->offsets, self->offsets);
+    self->outer->see(self->outer, &whole, self->sequence);
+}
+
 /* Gives offsets to the bases only. */
 static bool plan_sequence(const struct graph *graph, const uint32_t *sequence,
                           const struct planner_options *options, struct plan *plan,
                           struct mp_error *error)
 {
+    MP_AUTO_FREE uint64_t *offsets = mp_new_array(graph->buffer_count, sizeof *offsets);
+    if (!offsets)
+        return mp_fail_allocation(error);
+    struct completer completer = {{see_bases}, options->watcher, graph, sequence, offsets};
+    struct planner_options watched = *options;
+    watched.watcher = options->watcher ? &completer.watcher : NULL;
+
     struct timeline timeline;
     struct bundles bundles = {0};
     bool reuses = strcmp(options->strategy, "basic") != 0;
@@ -101,9 +138,9 @@ static bool plan_sequence(const struct graph *graph, const uint32_t *sequence,
         bundles_build(&bundles, &timeline, reuses ? HANDOVERS_ALL : HANDOVERS_NONE, error);
     if (planned && bundles.are_rectangles && bundles.members.item_count == bundles.count &&
         lifetimes_are_exact(&timeline))
-        planned = plan_plain(&timeline, &bundles, options, plan, error);
+        planned = plan_plain(&timeline, &bundles, &watched, plan, error);
     else if (planned)
-        planned = plan_tied(&timeline, &bundles, options, plan, error);
+        planned = plan_tied(&timeline, &bundles, &watched, plan, error);
     bundles_clear(&bundles);
     timeline_clear(&timeline);
     return planned;
@@ -196,12 +233,7 @@ bool plan_graph(const struct graph *graph, const struct planner_options *options
     if (graph->order == MP_BEST ? !plan_best_order(graph, &named, sequence, plan, error)
                                 : !plan_sequence(graph, sequence, &named, plan, error))
         return false;
-    for (size_t i = 0; i < graph->buffer_count; i++) {
-        const struct graph_buffer *buffer = &graph->buffers[i];
-        plan->offsets[i] = graph_owns_bytes(graph, buffer->base)
-                               ? plan->offsets[buffer->base] + buffer->base_offset
-                               : MP_NONE;
-    }
+    follow_bases(graph, plan->offsets, plan->offsets);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "daemon/plans/plan_store.h"
 
+#include "daemon/base/allocate.h"
 #include "daemon/base/observer.h"
 
 #include <utlist.h>
@@ -40,6 +41,29 @@ static void forget_oldest(struct plan_store *store)
     plan_discard(store->plans, plan);
 }
 
+static void at_expiry(uv_timer_t *timer)
+{
+    plan_store_expire(timer->data);
+}
+
+static void await_expiry(struct plan_store *store, uint64_t milliseconds)
+{
+    store->expiry = timer_new(store->plans->loop, store);
+    uv_unref((uv_handle_t *)store->expiry);
+    uv_timer_start(store->expiry, at_expiry, milliseconds, 0);
+}
+
+void plan_store_expire(struct plan_store *store)
+{
+    uint64_t now = uv_now(store->plans->loop), allowed = store->plans->settings->plan_idle_ms;
+    while (store->idle && now - store->idle->idle_since_ms >= allowed)
+        forget_oldest(store);
+    timer_free(store->expiry);
+    store->expiry = NULL;
+    if (store->idle)
+        await_expiry(store, allowed - (now - store->idle->idle_since_ms));
+}
+
 struct stored_plan *plan_ref(struct stored_plan *plan)
 {
     if (plan && plan->references++ == 0) {
@@ -55,6 +79,9 @@ void plan_unref(struct stored_plan *plan)
         return;
     struct plan_store *store = plan->store;
     DL_APPEND(store->idle, plan);
+    plan->idle_since_ms = uv_now(store->plans->loop);
+    if (!store->expiry)
+        await_expiry(store, store->plans->settings->plan_idle_ms);
     if (++store->idle_count > MAX_IDLE_PLANS)
         forget_oldest(store);
 }

@@ -1,9 +1,10 @@
-/* A uid's plans. Those that nothing refers to are forgotten, least recently used first. */
+/* A uid's plans. Those that nothing refers to are forgotten in time, or to make room. */
 #pragma once
 
 #include "daemon/base/workers.h"
 #include "daemon/config/settings.h"
 #include "daemon/plans/encoded_plan.h"
+#include "daemon/plans/plan_gate.h"
 
 #include <uthash.h>
 
@@ -14,6 +15,7 @@ struct stored_plan {
 
     struct plan_store *store; /* NULL until it is added */
     size_t references;
+    uint64_t idle_since_ms;
     bool answers_params;
     unsigned char params_digest[DIGEST_BYTES];
     UT_hash_handle by_id, by_params;
@@ -33,16 +35,21 @@ struct plans {
     const struct settings *settings;
     struct plan_observer *observer;
     struct workers planners;
+    struct workers clerks; /* for steps that never search, and take no place at the gate */
+    struct plan_gate gate;
 };
 
 struct plan_store {
     struct plans *plans;
     uid_t uid;
-    struct thread_share share; /* of the planners */
+    struct thread_share share; /* of the clerks */
+    struct plan_load load;
+    struct plan_job *jobs; /* that an equal request may join, by its digest */
     uint64_t bytes;
     struct stored_plan *by_id, *by_params;
     struct stored_plan *idle;
     size_t idle_count;
+    uv_timer_t *expiry; /* NULL while no plan is idle */
 };
 
 /* These four return a new reference, or NULL. */
@@ -57,6 +64,9 @@ struct stored_plan *plan_store_add(struct plan_store *store, struct stored_plan 
                                    const unsigned char *params_digest, struct mp_error *error);
 /* The same, whatever the limit, for a plan that a region had before a restart. */
 struct stored_plan *plan_store_adopt(struct plan_store *store, struct stored_plan *fresh);
+
+/* Forgets the plans that have been idle for too long, and sees to the others in their time. */
+void plan_store_expire(struct plan_store *store);
 
 struct stored_plan *plan_ref(struct stored_plan *plan);
 void plan_unref(struct stored_plan *plan);

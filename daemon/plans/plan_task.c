@@ -2,12 +2,14 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/params.h"
+#include "daemon/base/workers.h"
 #include "daemon/planner/graph/verify_graph.h"
 #include "daemon/planner/shared/team.h"
 #include "daemon/planner/verify.h"
 #include "daemon/plans/graph_reader.h"
 #include "daemon/plans/plan_encoder.h"
 #include "proto/array.h"
+#include "proto/numbers.h"
 #include "proto/problem_codec.h"
 
 #include <inttypes.h>
@@ -25,14 +27,13 @@ struct decoded {
     uint32_t *sequence;
     struct planner_options options;
     char strategy[64];
-    bool offsets_are_pins, wants_progress;
+    bool offsets_are_pins;
     struct plan plan;
     struct encoded_plan encoded;
 };
 
 typedef bool params_reader(struct decoded *decoded, const msgpack_object *params,
                            struct mp_error *error);
-typedef bool task_runner(struct decoded *decoded, struct mp_error *error);
 
 static bool read_problem(struct decoded *decoded, const msgpack_object *buffers,
                          const msgpack_object *graph, struct mp_error *error)
@@ -61,7 +62,9 @@ static bool read_plan_params(struct decoded *decoded, const msgpack_object *para
 {
     const msgpack_object *buffers = NULL, *graph = NULL;
     msgpack_object_str strategy = {0};
-    uint64_t threads = 0;
+    /* The survey has taken these two. Here they are only checked. */
+    uint64_t threads;
+    bool wants_progress;
     const struct mp_field fields[] = {
         {"buffers", MP_MAP, &buffers},
         {"graph", MP_MAP, &graph},
@@ -69,7 +72,7 @@ static bool read_plan_params(struct decoded *decoded, const msgpack_object *para
         {"capacity", MP_NUMBER, &decoded->options.capacity},
         {"time_limit_ms", MP_NUMBER, &decoded->options.time_limit_ms},
         {"threads", MP_NUMBER, &threads},
-        {"progress", MP_FLAG, &decoded->wants_progress},
+        {"progress", MP_FLAG, &wants_progress},
         {0},
     };
     if (!mp_read_params(params, "plan", fields, error))
@@ -79,8 +82,6 @@ static bool read_plan_params(struct decoded *decoded, const msgpack_object *para
                        mp_quote_bytes(strategy.ptr, strategy.size).text);
     if (strategy.ptr)
         decoded->options.strategy = memcpy(decoded->strategy, strategy.ptr, strategy.size);
-    if (threads > 0 && threads < decoded->options.threads)
-        decoded->options.threads = (unsigned)threads;
     return read_problem(decoded, buffers, graph, error);
 }
 
@@ -236,42 +237,157 @@ static bool verify(struct decoded *decoded, struct mp_error *error)
     return encode(decoded, error);
 }
 
-static void carry_out(struct plan_task *task, params_reader *read, task_runner *run)
+static bool decode(struct decoded *decoded, struct plan_task *task, params_reader *read,
+                   struct mp_error *error)
 {
-    struct decoded decoded = {.options = {.capacity = MP_NONE,
-                                          .time_limit_ms = MP_NONE,
-                                          .threads = task->max_threads,
-                                          .stop = task->stop,
-                                          .progress = &task->progress}};
-    struct mp_error *error = &task->error;
+    *decoded = (struct decoded){.options = {.capacity = MP_NONE,
+                                            .time_limit_ms = MP_NONE,
+                                            .threads = task->threads,
+                                            .stop = task->stop,
+                                            .progress = &task->progress}};
     msgpack_unpacked unpacked;
     const msgpack_object *params = params_unpack(&unpacked, task->params, task->params_size, error);
-    bool understood = params && read(&decoded, params, error);
+    bool understood = params && read(decoded, params, error);
     msgpack_unpacked_destroy(&unpacked);
-    task->wants_progress = understood && decoded.wants_progress;
+    return understood;
+}
 
-    task->succeeded = understood && run(&decoded, error);
-    if (task->succeeded) {
-        task->result = decoded.encoded;
-        task->verdict = (struct verdict){decoded.plan.bound, decoded.plan.optimal};
-        snprintf(task->verdict.strategy, sizeof task->verdict.strategy, "%s",
-                 decoded.plan.strategy);
-    } else {
-        mp_writer_clear(&decoded.encoded.wire);
+static void hand_over(struct decoded *decoded, struct plan_outcome *outcome)
+{
+    outcome->repeatable = decoded->plan.repeatable;
+    if (!outcome->succeeded) {
+        mp_writer_clear(&decoded->encoded.wire);
+        return;
     }
-    task->repeatable = decoded.plan.repeatable;
-    free(decoded.plan.offsets);
-    free(decoded.sequence);
-    mp_problem_clear(&decoded.problem);
-    graph_clear(&decoded.graph);
+    outcome->result = decoded->encoded;
+    outcome->verdict = (struct verdict){decoded->plan.bound, decoded->plan.optimal};
+    snprintf(outcome->verdict.strategy, sizeof outcome->verdict.strategy, "%s",
+             decoded->plan.strategy);
 }
 
-void plan_task_solve(struct plan_task *task)
+static void decoded_clear(struct decoded *decoded)
 {
-    carry_out(task, read_plan_params, solve);
+    free(decoded->plan.offsets);
+    free(decoded->sequence);
+    mp_problem_clear(&decoded->problem);
+    graph_clear(&decoded->graph);
 }
 
-void plan_task_verify(struct plan_task *task)
+/* Keeps a copy of the planner's best plan. */
+struct watch {
+    struct plan_watcher watcher;
+    struct plan_task *task;
+    struct decoded best; /* borrows the problem, and owns its offsets and sequence */
+};
+
+static size_t buffer_count(const struct decoded *decoded)
 {
-    carry_out(task, read_verify_params, verify);
+    return decoded->is_graph ? decoded->graph.buffer_count : decoded->problem.count;
+}
+
+static void keep_if_best(struct plan_watcher *watcher, const struct plan *plan,
+                         const uint32_t *sequence)
+{
+    struct watch *watch = CONTAINER_OF(watcher, struct watch, watcher);
+    struct decoded *best = &watch->best;
+    pthread_mutex_lock(&watch->task->mutex);
+    if (plan->peak < best->plan.peak) {
+        watch->task->kept_peak = best->plan.peak = plan->peak;
+        /* As in a finished plan, only "best" names its winner. */
+        const char *asked =
+            best->options.strategy ? best->options.strategy : planner_strategy_name(0);
+        best->plan.strategy = strcmp(asked, "best") == 0 ? plan->strategy : asked;
+        memcpy(best->plan.offsets, plan->offsets, buffer_count(best) * sizeof *plan->offsets);
+        if (sequence)
+            memcpy(best->sequence, sequence, best->graph.op_count * sizeof *sequence);
+    }
+    pthread_mutex_unlock(&watch->task->mutex);
+}
+
+static void show_watch(struct plan_task *task, struct watch *watch)
+{
+    pthread_mutex_lock(&task->mutex);
+    task->watch = watch;
+    task->has_ended = !watch;
+    pthread_mutex_unlock(&task->mutex);
+}
+
+static bool solve_watched(struct decoded *decoded, struct plan_task *task, struct mp_error *error)
+{
+    MP_AUTO_FREE uint64_t *offsets = mp_new_array(buffer_count(decoded), sizeof *offsets);
+    MP_AUTO_FREE uint32_t *sequence = mp_new_array(decoded->graph.op_count, sizeof *sequence);
+    if (!offsets || !sequence)
+        return mp_fail_allocation(error);
+    struct watch watch = {{keep_if_best}, task, *decoded};
+    watch.best.plan = (struct plan){offsets, MP_NONE};
+    watch.best.sequence = sequence;
+    decoded->options.watcher = &watch.watcher;
+    show_watch(task, &watch);
+    bool solved = solve(decoded, error);
+    show_watch(task, NULL);
+    decoded->options.watcher = NULL;
+    return solved;
+}
+
+static bool finish_early(struct decoded *copy, uint64_t proved, struct mp_error *error)
+{
+    struct plan *plan = &copy->plan;
+    if (!check_placement(copy, &plan->peak, error) || !find_bound(copy, error))
+        return false;
+    /* What is proved for one sequence says nothing about the others. */
+    if (!copy->is_graph || copy->graph.order != MP_BEST)
+        plan->bound = larger(plan->bound, proved);
+    plan->optimal = plan->peak == plan->bound;
+    return encode(copy, error);
+}
+
+bool plan_task_best_so_far(struct plan_task *task, struct plan_outcome *outcome)
+{
+    pthread_mutex_lock(&task->mutex);
+    bool has_ended = task->has_ended;
+    const struct decoded *best = task->watch ? &task->watch->best : NULL;
+    if (best && best->plan.peak != MP_NONE && best->plan.peak <= best->options.capacity) {
+        struct decoded copy = *best;
+        outcome->succeeded = finish_early(&copy, task->progress.bound, &outcome->error);
+        hand_over(&copy, outcome);
+    }
+    pthread_mutex_unlock(&task->mutex);
+    return !has_ended;
+}
+
+void plan_task_init(struct plan_task *task, const atomic_bool *stop)
+{
+    *task = (struct plan_task){.stop = stop, .progress.peak = MP_NONE, .kept_peak = MP_NONE};
+    pthread_mutex_init(&task->mutex, NULL);
+}
+
+void plan_task_clear(struct plan_task *task)
+{
+    pthread_mutex_destroy(&task->mutex);
+}
+
+void plan_task_prepare(struct plan_task *task, const char *params, size_t size, unsigned threads)
+{
+    task->params = params;
+    task->params_size = size;
+    task->threads = threads;
+    task->has_ended = false;
+}
+
+void plan_task_solve(struct plan_task *task, struct plan_outcome *outcome)
+{
+    struct decoded decoded;
+    outcome->succeeded = decode(&decoded, task, read_plan_params, &outcome->error) &&
+                         solve_watched(&decoded, task, &outcome->error);
+    hand_over(&decoded, outcome);
+    decoded_clear(&decoded);
+}
+
+void plan_task_verify(struct plan_task *task, struct plan_outcome *outcome)
+{
+    struct decoded decoded;
+    outcome->succeeded = decode(&decoded, task, read_verify_params, &outcome->error) &&
+                         verify(&decoded, &outcome->error);
+    hand_over(&decoded, outcome);
+    decoded_clear(&decoded);
 }

@@ -134,6 +134,26 @@ static bool audit_client(const struct client *client, struct mp_error *error)
            AGREES(client->waiting, waiting);
 }
 
+/* Of all uids' jobs, or of one's. */
+static bool audit_load(const struct plan_gate *gate, const struct plan_load *load,
+                       struct mp_error *error)
+{
+    struct plan_load found = {0};
+    for (const struct gate_pass *pass = gate->waiting; pass; pass = pass->next)
+        found.waiting += load == &gate->load || load == pass->load;
+    for (const struct gate_pass *pass = gate->running; pass; pass = pass->next) {
+        if (load != &gate->load && load != pass->load)
+            continue;
+        found.trials += !pass->is_search;
+        found.searches += pass->is_search;
+        found.bytes += pass->bytes;
+        found.heavy_bytes += pass->is_heavy ? pass->bytes : 0;
+    }
+    return AGREES(load->waiting, found.waiting) && AGREES(load->trials, found.trials) &&
+           AGREES(load->searches, found.searches) && AGREES(load->bytes, found.bytes) &&
+           AGREES(load->heavy_bytes, found.heavy_bytes);
+}
+
 static bool audit_plans(const struct plan_store *store, struct mp_error *error)
 {
     uint64_t bytes = 0, idle = 0;
@@ -141,7 +161,9 @@ static bool audit_plans(const struct plan_store *store, struct mp_error *error)
         bytes += plan_footprint(plan);
         idle += plan->references == 0;
     }
-    return AGREES(store->bytes, bytes) && AGREES(store->idle_count, idle);
+    return AGREES(store->bytes, bytes) && AGREES(store->idle_count, idle) &&
+           AGREES(store->expiry || idle == 0, true) &&
+           audit_load(&store->plans->gate, &store->load, error);
 }
 
 static bool audit_account(const struct account *account, struct mp_error *error)
@@ -190,6 +212,7 @@ bool state_audit(const struct state *state, struct mp_error *error)
         sound = sound && audit_account(account, error);
     struct sums sums = sum_regions(state, (struct selection){0});
     return sound && audit_tally(&state->tally, &sums.tally, error) &&
+           audit_load(&state->plans->gate, &state->plans->gate.load, error) &&
            AGREES(state->memory->used, sums.placed_bytes) &&
            AGREES(state->client_count, HASH_COUNT(state->clients));
 }

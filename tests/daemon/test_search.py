@@ -65,7 +65,7 @@ def test_a_cancelled_search_that_misses_its_capacity_is_undecided(client):
 
 
 def test_a_queued_request_is_cancelled_without_waiting_for_its_turn(client):
-    requests = [client.send("plan", buffers=HARD, time_limit_ms=HOUR_MS) for _ in range(20)]
+    requests = [client.send("plan", buffers=HARD, time_limit_ms=HOUR_MS + k) for k in range(100)]
     with refused("undecided", "before planning began"):
         cancel(client, requests[-1])
 

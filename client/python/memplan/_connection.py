@@ -35,7 +35,7 @@ from ._values import expect, milliseconds, text, whole
 
 @dataclasses.dataclass(frozen=True)
 class Status:
-    """The daemon's bytes, from `budget` to `quota_used`, and its counts."""
+    """The daemon's bytes, from `budget` to `quota_used`, its counts, and its plans."""
 
     budget: int
     used: int
@@ -48,6 +48,12 @@ class Status:
     regions: int
     clients: int
     waiters: int
+    plans: int = 0
+    plan_bytes: int = 0
+    planning: int = 0
+    plan_queue: int = 0
+    plan_memory: int = 0
+    plan_limit: int = 0
 
 
 class _Link:
@@ -228,7 +234,9 @@ class Connection:
     def status(self) -> Status:
         table = checked(lib.memplan_status, self._link().handle)
         names = (field.name.encode() for field in dataclasses.fields(Status))
-        return Status(*(lib.memplan_table_number(table, 0, name) for name in names))
+        numbers = (lib.memplan_table_number(table, 0, name) for name in names)
+        # An older daemon says nothing of plans.
+        return Status(*(0 if number == NONE else number for number in numbers))
 
     def close(self) -> None:
         """Regions and arrays stay valid. A second call does nothing."""

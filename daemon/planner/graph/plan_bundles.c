@@ -35,6 +35,34 @@ bool bundles_as_problem(const struct timeline *timeline, const struct bundles *b
     return true;
 }
 
+/* Turns the bundles' origins into their members' offsets for another watcher. */
+struct expander {
+    struct plan_watcher watcher, *outer;
+    const struct bundles *bundles;
+    uint64_t *offsets;
+};
+
+static void see_origins(struct plan_watcher *watcher, const struct plan *plan,
+                        const uint32_t *sequence)
+{
+    const struct expander *self = (struct expander *)watcher;
+    struct plan expanded = *plan;
+    expanded.offsets = self->offsets;
+    bundles_expand(self->bundles, plan->offsets, self->offsets);
+    self->outer->see(self->outer, &expanded, sequence);
+}
+
+bool plan_origins(const struct timeline *timeline, const struct bundles *bundles,
+                  const struct mp_problem *problem, const struct planner_options *options,
+                  struct plan *plan, struct mp_error *error)
+{
+    MP_AUTO_FREE uint64_t *offsets = mp_new_array(timeline->graph->buffer_count, sizeof *offsets);
+    struct expander expander = {{see_origins}, options->watcher, bundles, offsets};
+    struct planner_options watched = *options;
+    watched.watcher = options->watcher ? &expander.watcher : NULL;
+    return offsets ? strategy_plan(problem, &watched, plan, error) : mp_fail_allocation(error);
+}
+
 bool plan_outlines(struct planning *planning, const struct timeline *timeline,
                    const struct bundles *bundles, struct mp_error *error)
 {
@@ -42,7 +70,7 @@ bool plan_outlines(struct planning *planning, const struct timeline *timeline,
     struct mp_problem outlines = {0};
     struct plan plan = {0};
     bool planned = bundles_as_problem(timeline, bundles, &outlines, error) &&
-                   strategy_plan(&outlines, &options, &plan, error);
+                   plan_origins(timeline, bundles, &outlines, &options, &plan, error);
     if (planned) {
         bundles_expand(bundles, plan.offsets, planning->trial);
         planning_offer(planning, plan.strategy);

@@ -14,3 +14,8 @@ bool plan_outlines(struct planning *planning, const struct timeline *timeline,
 /* First-fit by the bundles' true shapes, in the strategy's orders. */
 bool plan_shapes(struct planning *planning, const struct timeline *timeline,
                  const struct bundles *bundles, struct mp_error *error);
+
+/* Plans what bundles_as_problem made. The plan has an offset for each bundle. */
+bool plan_origins(const struct timeline *timeline, const struct bundles *bundles,
+                  const struct mp_problem *problem, const struct planner_options *options,
+                  struct plan *plan, struct mp_error *error);

@@ -11,6 +11,14 @@ struct planner_progress {
     _Atomic uint64_t bound;
 };
 
+struct plan;
+
+/* Is lent each plan that may be the best so far: its offsets, strategy, and at least its peak. */
+struct plan_watcher {
+    /* `sequence` is NULL except for a graph. */
+    void (*see)(struct plan_watcher *self, const struct plan *plan, const uint32_t *sequence);
+};
+
 struct planner_options {
     const char *strategy;              /* NULL is "auto" */
     uint64_t capacity;                 /* MP_NONE to minimise the peak */
@@ -18,6 +26,7 @@ struct planner_options {
     unsigned threads;                  /* at least 1; never changes the result */
     const atomic_bool *stop;           /* NULL, or set by another thread to end the work early */
     struct planner_progress *progress; /* or NULL */
+    struct plan_watcher *watcher;      /* or NULL */
 };
 
 struct plan {

@@ -101,6 +101,9 @@ void planning_offer(struct planning *planning, const char *strategy)
     planning->best = offsets;
     planning->peak = peak;
     planning->winner = strategy;
+    struct plan_watcher *watcher = planning->options->watcher;
+    if (watcher)
+        watcher->see(watcher, &(struct plan){offsets, peak, .strategy = strategy}, NULL);
     report_progress(planning);
 }
 

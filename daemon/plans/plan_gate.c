@@ -1,0 +1,122 @@
+#include "daemon/plans/plan_gate.h"
+
+#include "proto/numbers.h"
+
+#include <utlist.h>
+
+enum {
+    SEARCHES_PER_UID = 4,
+    SEARCHES_IN_ALL = 32,
+    TRIALS_PER_UID = 16,
+    TRIALS_IN_ALL = 64,
+    LIGHT_SHARE = 8, /* 1/this of a limit is kept for jobs on trial that need no more than that */
+};
+
+uint64_t gate_limit(const struct plan_gate *gate, uid_t uid)
+{
+    return smaller(gate->settings->plan_memory,
+                   settings_limit(gate->settings, uid, RESOURCE_PLAN_MEMORY));
+}
+
+static uint64_t heavy_part(uint64_t limit)
+{
+    return limit - limit / LIGHT_SHARE;
+}
+
+uint64_t gate_most_for_one(const struct plan_gate *gate, uid_t uid)
+{
+    return heavy_part(gate_limit(gate, uid));
+}
+
+/* `sign` is 1 or -1. */
+static void count(struct plan_gate *gate, const struct gate_pass *pass, int sign)
+{
+    struct plan_load *loads[] = {&gate->load, pass->load};
+    uint64_t one = (uint64_t)sign;
+    for (size_t k = 0; k < 2; k++) {
+        if (pass->place == PASS_WAITING) {
+            loads[k]->waiting += one;
+            continue;
+        }
+        *(pass->is_search ? &loads[k]->searches : &loads[k]->trials) += one;
+        loads[k]->bytes += one * pass->bytes;
+        loads[k]->heavy_bytes += pass->is_heavy ? one * pass->bytes : 0;
+    }
+}
+
+/* Half of the places are for uids that have none. */
+static bool has_place(uint64_t own, uint64_t all, uint64_t per_uid, uint64_t in_all)
+{
+    return own < per_uid && all < (own > 0 ? in_all / 2 : in_all);
+}
+
+/* A job that was let in before a reload lowered the limit runs when it is alone. */
+static bool has_memory(const struct plan_load *load, const struct gate_pass *pass, uint64_t limit)
+{
+    return load->bytes == 0 ||
+           (load->bytes + pass->bytes <= limit &&
+            (!pass->is_heavy || load->heavy_bytes + pass->bytes <= heavy_part(limit)));
+}
+
+static bool may_run(const struct plan_gate *gate, const struct gate_pass *pass)
+{
+    const struct plan_load *own = pass->load, *all = &gate->load;
+    uint64_t limit = gate->settings->plan_memory;
+    /* A uid's further searches leave memory for other uids' first. */
+    if (pass->is_search && own->searches > 0 && own->heavy_bytes + pass->bytes > limit / 2)
+        return false;
+    return (pass->is_search
+                ? has_place(own->searches, all->searches, SEARCHES_PER_UID, SEARCHES_IN_ALL)
+                : has_place(own->trials, all->trials, TRIALS_PER_UID, TRIALS_IN_ALL)) &&
+           has_memory(all, pass, limit) && has_memory(own, pass, gate_limit(gate, pass->uid));
+}
+
+static int compare_turns(const struct gate_pass *queued, const struct gate_pass *entering)
+{
+    bool stays_ahead =
+        queued->is_search || (!entering->is_search && queued->bytes <= entering->bytes);
+    return stays_ahead ? -1 : 1;
+}
+
+void gate_enter(struct plan_gate *gate, struct gate_pass *pass)
+{
+    pass->is_heavy = pass->is_search || pass->bytes > gate_limit(gate, pass->uid) / LIGHT_SHARE;
+    pass->place = PASS_WAITING;
+    count(gate, pass, 1);
+    DL_INSERT_INORDER(gate->waiting, pass, compare_turns);
+}
+
+void gate_leave(struct plan_gate *gate, struct gate_pass *pass)
+{
+    if (pass->place == PASS_OUTSIDE)
+        return;
+    count(gate, pass, -1);
+    struct gate_pass **list = pass->place == PASS_WAITING ? &gate->waiting : &gate->running;
+    DL_DELETE(*list, pass);
+    pass->place = PASS_OUTSIDE;
+}
+
+void gate_admit(struct plan_gate *gate)
+{
+    struct gate_pass *pass, *following;
+    DL_FOREACH_SAFE (gate->waiting, pass, following) {
+        if (!may_run(gate, pass))
+            continue;
+        gate_leave(gate, pass);
+        pass->place = PASS_RUNNING;
+        count(gate, pass, 1);
+        DL_APPEND(gate->running, pass);
+        pass->start(pass);
+    }
+}
+
+bool gate_promote(struct plan_gate *gate, struct gate_pass *pass)
+{
+    struct gate_pass as_search = *pass;
+    as_search.is_search = as_search.is_heavy = true;
+    count(gate, pass, -1);
+    if (may_run(gate, &as_search))
+        pass->is_search = pass->is_heavy = true;
+    count(gate, pass, 1);
+    return pass->is_search;
+}
