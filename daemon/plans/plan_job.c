@@ -180,7 +180,7 @@ static void fetch_interim(struct plan_job *self)
         return;
     self->interim = (struct delivery){{make_interim, deliver_interim, &self->store->share}};
     plan_job_fail_unbegun(&self->interim.outcome.error);
-    if (self->pass.is_search)
+    if (self->pass.is_search || self->pass.place == PASS_RUNNING)
         mp_error_set(&self->interim.outcome.error, MP_UNDECIDED, MP_NO_INDEX,
                      "planning was stopped before it found a plan, though one may exist");
     workers_submit(&self->store->plans->clerks, &self->interim.job);

@@ -35,6 +35,14 @@ SIGHUP applies it. A lower budget or limit takes away nothing that is held.
 *search-threads*
 	The most threads for one plan. The default is the number of cores.
 
+*plan-memory*
+	Bytes for all plans that are being made. Past it a plan waits, or is refused
+	if it can never fit. The default is a quarter of RAM or of the cgroup's
+	limit, and lets a larger plan run with no other large one beside it.
+
+*plan-idle* = 600
+	Seconds after which a plan that no region uses is forgotten.
+
 ## [limits]
 
 What each uid may take. The values shown are the defaults.
@@ -51,6 +59,9 @@ What each uid may take. The values shown are the defaults.
 
 *input* = 512M, *unsent* = 64M, *plans* = 256M
 	Bytes of buffered input, of unread replies and of stored plans.
+
+*plan-memory*
+	Bytes for plans that are being made. The default is that of [daemon].
 
 *search-time* = 600
 	Seconds for one plan.

@@ -77,7 +77,7 @@ def cpu_for(count: int) -> float:
         if count > 1:
             clients[0].receive_progress()
             clients[0].call("cancel", id=requests[0])
-        for client, sent in zip(clients, requests):
+        for client, sent in zip(clients, requests, strict=True):
             client.result_of(sent)
         return cpu_seconds(service.pid)
 

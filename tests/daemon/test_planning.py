@@ -5,7 +5,7 @@ import itertools
 import pytest
 from hard_problem import HARD, ROWS, TIGHT, await_a_plan
 from programs import refused, wait_until
-from tenants import ALICE, BOB, needs_root, serve_fixture  # noqa: F401
+from tenants import ALICE, BOB, IS_ROOT, needs_root, serve_fixture  # noqa: F401
 from wire import HOUR_MS, MIB, buffers
 
 pytestmark = pytest.mark.usefixtures("audited")
@@ -54,7 +54,7 @@ def test_small_work_passes_searches_which_then_take_their_turns(serve):
     wait_until(lambda: jobs(client) == (4, 4), "four searches have made way")
     assert client.call("plan", buffers=chain(30_000))["peak"] == 1
     assert client.call("verify", buffers=chain(2), offsets=[0, 0])["peak"] == 1
-    for left, (searcher, request) in zip(range(7, -1, -1), zip(searchers, requests)):
+    for left, searcher, request in zip(range(7, -1, -1), searchers, requests, strict=True):
         # One that had to make way still has what it found until then.
         assert len(cancel(searcher, request)["offsets"]) == len(ROWS)
         assert jobs(client) == (min(left, 4), max(left - 4, 0))
@@ -125,7 +125,7 @@ def test_idle_plans_expire_and_a_regions_stays(serve):
 @pytest.mark.parametrize("section", ["daemon", "limits"])
 def test_past_the_memory_limit_a_plan_waits_or_is_too_large(serve, section):
     service = serve(f"{ONE_THREAD}[{section}]\nplan-memory = 200M\n")
-    first, second, client = (service.connect() for _ in range(3))
+    first, second, client = (service.connect(ALICE if IS_ROOT else None) for _ in range(3))
     running = search(first, progress=True)
     await_a_plan(first)
     search(second)
