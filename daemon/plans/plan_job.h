@@ -8,8 +8,8 @@ bool plans_init(struct plans *plans, uv_loop_t *loop, const struct settings *set
 /* Gives a surveyed ticket to an equal job, or to a new one. Fails if that could never run. */
 bool plan_job_take(struct plan_ticket *ticket, struct mp_error *error);
 /* One of its tickets has been hurried. */
-void plan_job_heed_haste(struct plan_job *job);
+void plan_job_heed_haste(struct plan_job *self);
 /* False while the job waits to begin. */
-bool plan_job_progress(const struct plan_job *job, uint64_t *peak, uint64_t *bound);
+bool plan_job_progress(const struct plan_job *self, uint64_t *peak, uint64_t *bound);
 /* The answer to a ticket that no work was done for. */
 void plan_job_fail_unbegun(struct mp_error *error);
