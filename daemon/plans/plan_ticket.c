@@ -1,7 +1,6 @@
 #include "daemon/plans/plan_ticket.h"
 
 #include "daemon/base/allocate.h"
-#include "daemon/plans/plan_job.h"
 
 enum {
     PROGRESS_INTERVAL_MS = 100,
