@@ -18,6 +18,10 @@ void reply_with_answer(struct request *request, const struct answer *answer,
     }
     if (region)
         mp_put_number(mp_key(&result, "identity"), region_identity(region));
+    else if (answer->effect == EFFECT_RESERVE && !answer->published)
+        mp_put_number(
+            mp_key(&result, "identity"),
+            region_identity_by_first_hold(request->connection->client->catalog, answer->hold));
     if (answer->published)
         mp_put_flag(mp_key(&result, "published"), true);
     if (region && answer->effect == EFFECT_ATTACH)

@@ -17,11 +17,21 @@ struct region *region_find(const struct catalog *catalog, const char *name)
     return region;
 }
 
-uint64_t region_identity(const struct region *region)
+static uint64_t identity_of(const struct catalog *catalog, uint64_t region_id)
 {
     /* So that it stays exact in languages whose numbers are doubles. */
     const uint64_t limit = (uint64_t)1 << 53;
-    return (region->catalog->fingerprint + region->id) % limit;
+    return (catalog->fingerprint + region_id) % limit;
+}
+
+uint64_t region_identity(const struct region *region)
+{
+    return identity_of(region->catalog, region->id);
+}
+
+uint64_t region_identity_by_first_hold(const struct catalog *catalog, uint64_t hold_id)
+{
+    return identity_of(catalog, hold_id - 1);
 }
 
 bool region_is_meant(const struct region *region, const struct terms *terms, struct mp_error *error)

@@ -61,6 +61,8 @@ void region_end_if_unwanted(struct region *region);
 struct region *region_find(const struct catalog *catalog, const char *name);
 /* Unlike its id, no daemon that has lost its state gives this to another region. */
 uint64_t region_identity(const struct region *region);
+/* The same for one that may have ended, since its creator's hold took the id after its own. */
+uint64_t region_identity_by_first_hold(const struct catalog *catalog, uint64_t hold_id);
 /* Whether the region that has their name, or NULL, is the one that the terms mean, if any. */
 bool region_is_meant(const struct region *region, const struct terms *terms,
                      struct mp_error *error);

@@ -238,6 +238,7 @@ def test_a_refused_request_leaves_every_count_as_it_was(daemon, join, code, size
     client, neighbour = join(daemon), join(daemon)
     neighbour.reserve(4 * MIB, name="taken", group="gpu")
     neighbour.release(neighbour.reserve(MIB))
+    client.plan_of(size)
     before = counts()
     with refused(code):
         client.reserve(size, **terms)
