@@ -14,7 +14,7 @@ enum {
     NEGATIVE_FIXINT = 0xe0
 };
 
-static struct format format_of(uint8_t type)
+static inline struct format format_of(uint8_t type)
 {
     static const struct format typed[NEGATIVE_FIXINT - FIRST_TYPED] = {
         {0},       {0},       {0},    {0},             /* nil, unused, false, true */
@@ -37,11 +37,17 @@ static struct format format_of(uint8_t type)
     return typed[type - FIRST_TYPED];
 }
 
+/* Without the values inside it. */
+static inline uint64_t own_bytes(struct format format, uint64_t length)
+{
+    return 1U + format.length_bytes + format.fixed_bytes + (format.items_each ? 0 : length);
+}
+
 static bool account_for_value(struct mp_frame *frame, struct format format, uint64_t length,
                               struct mp_error *error)
 {
     uint64_t items = length * format.items_each;
-    frame->size += 1U + format.length_bytes + format.fixed_bytes + (format.items_each ? 0 : length);
+    frame->size += own_bytes(format, length);
     frame->items += items;
     if (frame->size > MP_MAX_MESSAGE_BYTES)
         return mp_fail(error, MP_TOO_LARGE, "a message may have at most 128 MiB");
@@ -65,7 +71,15 @@ static bool account_for_value(struct mp_frame *frame, struct format format, uint
     return true;
 }
 
-enum mp_frame_state mp_frame_scan(struct mp_frame *frame, const char *message, size_t available,
+static inline uint64_t length_at(const uint8_t *value, struct format format)
+{
+    uint64_t length = format.length;
+    for (unsigned i = 1; i <= format.length_bytes; i++)
+        length = length << 8 | value[i];
+    return length;
+}
+
+enum mp_frame_state mp_frame_scan(struct mp_frame *restrict frame, const char *message, size_t available,
                                   struct mp_error *error)
 {
     const uint8_t *bytes = (const uint8_t *)message;
@@ -79,11 +93,22 @@ enum mp_frame_state mp_frame_scan(struct mp_frame *frame, const char *message, s
         struct format format = format_of(bytes[frame->size]);
         if (frame->size + format.length_bytes >= available)
             return MP_FRAME_PARTIAL;
-        uint64_t length = format.length;
-        for (unsigned i = 1; i <= format.length_bytes; i++)
-            length = length << 8 | bytes[frame->size + i];
-        if (!account_for_value(frame, format, length, error))
+        if (!account_for_value(frame, format, length_at(bytes + frame->size, format), error))
             return MP_FRAME_REFUSED;
     }
     return frame->size <= available ? MP_FRAME_WHOLE : MP_FRAME_PARTIAL;
+}
+
+size_t mp_frame_skip(const char *value, uint64_t *inner_values)
+{
+    const uint8_t *at = (const uint8_t *)value;
+    uint64_t inner = 0;
+    for (uint64_t passed = 0; passed <= inner; passed++) {
+        struct format format = format_of(*at);
+        uint64_t length = length_at(at, format);
+        inner += length * format.items_each;
+        at += own_bytes(format, length);
+    }
+    *inner_values = inner;
+    return (size_t)(at - (const uint8_t *)value);
 }

@@ -24,3 +24,5 @@ struct mp_frame {
 /* Goes on from the last call. `message` is all that has arrived, from the message's first byte. */
 enum mp_frame_state mp_frame_scan(struct mp_frame *frame, const char *message, size_t available,
                                   struct mp_error *error);
+/* The size of a value within a message that was found whole. Counts the values inside it. */
+size_t mp_frame_skip(const char *value, uint64_t *inner_values);

@@ -11,7 +11,7 @@
 struct value {
     const char *bytes;
     size_t size;
-    uint64_t inner_values;
+    uint64_t inner_values; /* of a value, all; of contents, those that have been stepped over */
 };
 
 /* MessagePack's type bytes: the short form's first, how many it has, and the wide forms'. */
@@ -46,15 +46,26 @@ static uint64_t length_of(struct value value, struct kind kind)
     return enter(&value, kind);
 }
 
+/* Steps over a value. The message's limits have been checked. */
 static struct value next(struct value *contents)
 {
-    struct mp_frame frame = {0};
-    struct mp_error error;
-    mp_frame_scan(&frame, contents->bytes, contents->size, &error);
-    struct value value = {contents->bytes, frame.size, frame.items};
-    contents->bytes += frame.size;
-    contents->size -= frame.size;
+    struct value value = {contents->bytes};
+    value.size = mp_frame_skip(contents->bytes, &value.inner_values);
+    contents->bytes += value.size;
+    contents->size -= value.size;
+    contents->inner_values += value.inner_values;
     return value;
+}
+
+/* Steps into a container and returns its length, or over any other value and returns 0. */
+static uint64_t descend(struct value *contents, const struct kind *kind)
+{
+    const char *start = contents->bytes;
+    uint64_t length = enter(contents, *kind);
+    if (contents->bytes == start)
+        next(contents);
+    contents->inner_values += kind == &MAP ? 2 * length : length;
+    return length;
 }
 
 static bool is_text(struct value value, const char *text)
@@ -83,13 +94,14 @@ static bool read_scalar(struct value value, enum mp_type type, void *result)
     return read;
 }
 
-static void count_buffers(struct plan_shape *shape, struct value map)
+/* Each of these three steps over a map, and reads its bytes once. */
+static void count_buffers(struct plan_shape *shape, struct value *rest)
 {
     enum {
         VALUES_PER_GAP = 3
     };
-    for (uint64_t left = enter(&map, MAP); left > 0; left--) {
-        struct value key = next(&map), column = next(&map);
+    for (uint64_t left = descend(rest, &MAP); left > 0; left--) {
+        struct value key = next(rest), column = next(rest);
         if (is_text(key, "size"))
             shape->buffers += length_of(column, ARRAY);
         else if (is_text(key, "gaps"))
@@ -97,11 +109,11 @@ static void count_buffers(struct plan_shape *shape, struct value map)
     }
 }
 
-static void count_op(struct plan_shape *shape, struct value map)
+static void count_op(struct plan_shape *shape, struct value *rest)
 {
     uint64_t id_bytes = 0, workspaces = 0;
-    for (uint64_t left = enter(&map, MAP); left > 0; left--) {
-        struct value key = next(&map), value = next(&map);
+    for (uint64_t left = descend(rest, &MAP); left > 0; left--) {
+        struct value key = next(rest), value = next(rest);
         if (is_graph_key(key, MP_OP_ID))
             id_bytes = value.size;
         else if (is_graph_key(key, MP_OP_WORKSPACES))
@@ -112,20 +124,36 @@ static void count_op(struct plan_shape *shape, struct value map)
     shape->derived_id_bytes += workspaces * (id_bytes + sizeof "/workspace1000000");
 }
 
-static void count_graph(struct plan_shape *shape, struct value map)
+static void count_graph(struct plan_shape *shape, struct value *rest)
 {
-    for (uint64_t left = enter(&map, MAP); left > 0; left--) {
-        struct value key = next(&map), value = next(&map);
+    for (uint64_t left = descend(rest, &MAP); left > 0; left--) {
+        struct value key = next(rest);
         shape->is_graph = true;
+        if (is_graph_key(key, MP_GRAPH_OPS)) {
+            for (uint64_t ops = descend(rest, &ARRAY); ops > 0; ops--)
+                count_op(shape, rest);
+            continue;
+        }
+        struct value value = next(rest);
         if (is_graph_key(key, MP_GRAPH_TENSORS))
             shape->buffers += length_of(value, ARRAY);
         else if (is_graph_key(key, MP_GRAPH_ORDER))
             shape->is_concurrent = is_text(value, mp_order_names[MP_STREAMS]) ||
                                    is_text(value, mp_order_names[MP_ANY]);
-        else if (is_graph_key(key, MP_GRAPH_OPS))
-            for (uint64_t ops = enter(&value, ARRAY); ops > 0; ops--)
-                count_op(shape, next(&value));
     }
+}
+
+static struct value count_value(struct plan_shape *shape, struct value key, struct value *rest)
+{
+    struct value before = *rest;
+    if (is_text(key, "buffers"))
+        count_buffers(shape, rest);
+    else if (is_text(key, "graph"))
+        count_graph(shape, rest);
+    else
+        next(rest);
+    return (struct value){before.bytes, before.size - rest->size,
+                          rest->inner_values - before.inner_values};
 }
 
 static void digest(crypto_generichash_state *hash, struct value value)
@@ -139,7 +167,7 @@ static void survey_map(struct plan_survey *survey, struct value map, crypto_gene
 {
     unsigned threads_seen = 0, progress_seen = 0;
     for (uint64_t left = enter(&map, MAP); left > 0; left--) {
-        struct value key = next(&map), value = next(&map);
+        struct value key = next(&map), value = count_value(&survey->shape, key, &map);
         survey->shape.values += 2 + key.inner_values + value.inner_values;
         if ((is_text(key, "threads") && threads_seen++ == 0 &&
              read_scalar(value, MP_NUMBER, &survey->threads)) ||
@@ -150,10 +178,6 @@ static void survey_map(struct plan_survey *survey, struct value map, crypto_gene
         digest(hash, value);
         if (is_text(key, "time_limit_ms"))
             read_scalar(value, MP_NUMBER, &survey->time_limit_ms);
-        else if (is_text(key, "buffers"))
-            count_buffers(&survey->shape, value);
-        else if (is_text(key, "graph"))
-            count_graph(&survey->shape, value);
     }
 }
 
