@@ -79,8 +79,8 @@ static inline uint64_t length_at(const uint8_t *value, struct format format)
     return length;
 }
 
-enum mp_frame_state mp_frame_scan(struct mp_frame *restrict frame, const char *message, size_t available,
-                                  struct mp_error *error)
+enum mp_frame_state mp_frame_scan(struct mp_frame *restrict frame, const char *message,
+                                  size_t available, struct mp_error *error)
 {
     const uint8_t *bytes = (const uint8_t *)message;
     while (frame->size == 0 || frame->depth > 0) {

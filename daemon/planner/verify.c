@@ -4,15 +4,10 @@
  */
 #include "daemon/planner/verify.h"
 
+#include "daemon/planner/shared/rank_set.h"
 #include "proto/array.h"
 
 #include <inttypes.h>
-
-enum {
-    WORD_BITS = 64,
-    LEVELS = 4,
-};
-_Static_assert(MP_MAX_BUFFERS < WORD_BITS * WORD_BITS * WORD_BITS * WORD_BITS, "too few levels");
 
 /* A buffer's slot is its position when all are sorted by offset. */
 struct slot {
@@ -25,42 +20,6 @@ struct event {
     uint32_t slot;
     bool arrives;
 };
-
-/* A bit per live slot; above them, a bit per word of the level below that is not zero. */
-struct live_set {
-    uint64_t *levels[LEVELS];
-};
-
-static void set_live(struct live_set *set, size_t slot, bool live)
-{
-    for (int level = 0; level < LEVELS; level++, slot /= WORD_BITS) {
-        uint64_t *word = &set->levels[level][slot / WORD_BITS];
-        uint64_t bit = UINT64_C(1) << slot % WORD_BITS;
-        *word = live ? *word | bit : *word & ~bit;
-        live = *word != 0;
-    }
-}
-
-static size_t nearest_bit(uint64_t word, bool upwards)
-{
-    return (size_t)(upwards ? __builtin_ctzll(word) : WORD_BITS - 1 - __builtin_clzll(word));
-}
-
-/* The nearest live slot above or below this one, or MP_NO_INDEX. */
-static size_t live_neighbour(const struct live_set *set, size_t slot, bool upwards)
-{
-    for (int level = 0; level < LEVELS; level++, slot /= WORD_BITS) {
-        uint64_t below = (UINT64_C(1) << slot % WORD_BITS) - 1;
-        uint64_t word = set->levels[level][slot / WORD_BITS] & (upwards ? ~below << 1 : below);
-        if (word == 0)
-            continue;
-        slot = slot / WORD_BITS * WORD_BITS + nearest_bit(word, upwards);
-        while (level-- > 0)
-            slot = slot * WORD_BITS + nearest_bit(set->levels[level][slot], upwards);
-        return slot;
-    }
-    return MP_NO_INDEX;
-}
 
 static int compare_numbers(uint64_t a, uint64_t b)
 {
@@ -127,10 +86,10 @@ static bool check_apart(const struct mp_problem *problem, struct slot low, struc
 }
 
 static bool check_arrival(const struct mp_problem *problem, const struct slot *slots,
-                          const struct live_set *live, struct event event, struct mp_error *error)
+                          const struct rank_set *live, struct event event, struct mp_error *error)
 {
-    size_t below = live_neighbour(live, event.slot, false);
-    size_t above = live_neighbour(live, event.slot, true);
+    size_t below = rank_set_neighbour(live, event.slot, false);
+    size_t above = rank_set_neighbour(live, event.slot, true);
     return (below == MP_NO_INDEX ||
             check_apart(problem, slots[below], slots[event.slot], event.step, error)) &&
            (above == MP_NO_INDEX ||
@@ -140,26 +99,22 @@ static bool check_arrival(const struct mp_problem *problem, const struct slot *s
 static bool check_collisions(const struct mp_problem *problem, const uint64_t *offsets,
                              struct mp_error *error)
 {
-    size_t level_words = problem->count / WORD_BITS + 1;
-    MP_AUTO_FREE uint64_t *words = mp_new_array(LEVELS * level_words, sizeof *words);
+    MP_AUTO_FREE struct rank_set *live = rank_set_new(problem->count);
     MP_AUTO_FREE struct slot *slots = mp_new_array(problem->count, sizeof *slots);
     MP_AUTO_FREE struct event *events =
         mp_new_array(2 * (problem->count + problem->gap_count), sizeof *events);
-    if (!words || !slots || !events)
+    if (!live || !slots || !events)
         return mp_fail_allocation(error);
 
-    struct live_set live;
-    for (size_t level = 0; level < LEVELS; level++)
-        live.levels[level] = words + level * level_words;
     for (uint32_t i = 0; i < problem->count; i++)
         slots[i] = (struct slot){offsets[i], i};
     qsort(slots, problem->count, sizeof *slots, compare_slots);
 
     size_t event_count = list_events(problem, slots, events);
     for (size_t k = 0; k < event_count; k++) {
-        if (events[k].arrives && !check_arrival(problem, slots, &live, events[k], error))
+        if (events[k].arrives && !check_arrival(problem, slots, live, events[k], error))
             return false;
-        set_live(&live, events[k].slot, events[k].arrives);
+        rank_set_put(live, events[k].slot, events[k].arrives);
     }
     return true;
 }

@@ -4,6 +4,7 @@
  */
 #include "daemon/planner/graph/verify_parts.h"
 
+#include "daemon/planner/shared/rank_set.h"
 #include "daemon/planner/shared/sort.h"
 #include "proto/array.h"
 #include "proto/numbers.h"
@@ -14,7 +15,6 @@
 enum {
     WORD_BITS = 64,
 };
-#define MANY_OWNERS (GRAPH_NONE - 1)
 
 /* A base that holds bytes. Step 0 is the start, the ops follow, and then comes the end. */
 struct tenant {
@@ -27,8 +27,9 @@ struct tenant {
 
 struct audit {
     struct placement given;
-    struct tenant *tenants; /* per buffer */
-    uint32_t *owners;       /* a tree over ranks: a base, GRAPH_NONE, or MANY_OWNERS */
+    struct tenant *tenants;  /* per buffer */
+    struct rank_set *starts; /* of the stretches of ranks that have one owner */
+    uint32_t *owners;        /* per start: a base, or GRAPH_NONE */
 
     /* Only when ops run at once: sets of ops, of `words` words each. */
     size_t words;
@@ -39,6 +40,7 @@ struct audit {
 static void audit_clear(struct audit *audit)
 {
     free(audit->tenants);
+    free(audit->starts);
     free(audit->owners);
     free(audit->ancestors);
     free(audit->finished);
@@ -201,21 +203,29 @@ static bool check_succession(struct audit *audit, uint32_t owner, uint32_t newco
                       end_of(&audit->given, newcomer));
 }
 
-/* Gives the newcomer its part of the ranks [low, high), which `node` stands for. */
-static bool overwrite(struct audit *audit, size_t node, uint32_t low, uint32_t high,
-                      uint32_t newcomer)
+static void start_stretch(struct audit *audit, uint32_t rank, uint32_t owner)
+{
+    rank_set_put(audit->starts, rank, true);
+    audit->owners[rank] = owner;
+}
+
+/* Gives the newcomer its ranks. The last owner that it overwrites keeps what lies above them. */
+static bool overwrite(struct audit *audit, uint32_t newcomer)
 {
     const struct tenant *tenant = &audit->tenants[newcomer];
-    uint32_t *owners = audit->owners, owner = owners[node], middle = (low + high) / 2;
-    bool covered = tenant->low <= low && high <= tenant->high;
-    owners[node] = covered ? newcomer : MANY_OWNERS;
-    if (owner != MANY_OWNERS) {
-        if (covered)
-            return check_succession(audit, owner, newcomer);
-        owners[2 * node] = owners[2 * node + 1] = owner;
+    size_t start = rank_set_neighbour(audit->starts, tenant->low + 1, false);
+    uint32_t owner = GRAPH_NONE;
+    for (; start < tenant->high; start = rank_set_neighbour(audit->starts, start, true)) {
+        owner = audit->owners[start];
+        if (!check_succession(audit, owner, newcomer))
+            return false;
+        if (start > tenant->low)
+            rank_set_put(audit->starts, start, false);
     }
-    return (tenant->low >= middle || overwrite(audit, 2 * node, low, middle, newcomer)) &&
-           (tenant->high <= middle || overwrite(audit, 2 * node + 1, middle, high, newcomer));
+    if (start > tenant->high)
+        start_stretch(audit, tenant->high, owner);
+    start_stretch(audit, tenant->low, newcomer);
+    return true;
 }
 
 /* Returns the highest rank. `edges` has room for four items per buffer. */
@@ -244,10 +254,12 @@ static bool check_collisions(struct audit *audit)
     MP_AUTO_FREE struct sort_item *items = mp_new_array(4 * graph->buffer_count, sizeof *items);
     if (!items)
         return mp_fail_allocation(audit->given.error);
-    uint32_t ranks = (uint32_t)leaves_for(rank_edges(audit, items));
-    if (!(audit->owners = mp_new_array(2 * (size_t)ranks, sizeof *audit->owners)))
+    uint32_t highest = rank_edges(audit, items);
+    audit->owners = mp_new_array((size_t)highest + 1, sizeof *audit->owners);
+    audit->starts = rank_set_new(highest);
+    if (!audit->owners || !audit->starts)
         return mp_fail_allocation(audit->given.error);
-    audit->owners[1] = GRAPH_NONE;
+    start_stretch(audit, 0, GRAPH_NONE);
 
     /* Within a step, a base comes after any that it takes over. */
     size_t count = 0;
@@ -259,7 +271,7 @@ static bool check_collisions(struct audit *audit)
     for (size_t k = 0; k < count; k++) {
         if (audit->ancestors)
             find_finished(audit, items[k].index);
-        if (!overwrite(audit, 1, 0, ranks, items[k].index))
+        if (!overwrite(audit, items[k].index))
             return false;
     }
     return true;
