@@ -34,7 +34,31 @@ static void only_held_regions_are_mapped(void **state)
     memplan_release(large, NULL);
     assert_int_equal(arena_bytes_mapped(), MIB);
     memplan_release(small, NULL);
+    memplan_release(reserve_one(connection, 8 * MIB, NULL), NULL);
     assert_int_equal(arena_bytes_mapped(), 0);
+}
+
+static void locking_later_does_not_commit_a_released_region(void **state)
+{
+    (void)state;
+    pid_t child = fork_child();
+    if (child > 0) {
+        assert_int_equal(wait_for(child), 0);
+        return;
+    }
+    memplan_connection *connection = memplan_connect(NULL, NULL);
+    char *bytes = NULL;
+    for (int turn = 0; turn < 2; turn++) {
+        memplan_region *region = reserve_one(connection, MIB, NULL);
+        bytes = memset(memplan_region_data(region), 1, MIB);
+        REQUIRE(memplan_release(region, NULL));
+    }
+    REQUIRE(memplan_trim(connection, NULL, NULL));
+    /* What mlockall does to each mapping, without needing its limit. It fails on this one. */
+    syscall(SYS_mlock, bytes, MIB);
+    unsigned char resident = 1;
+    REQUIRE(mincore(bytes, 1, &resident) == 0 && !(resident & 1));
+    _exit(0);
 }
 
 static void lock_under_a_limit(void)
@@ -84,6 +108,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(only_held_regions_are_mapped),
+        DAEMON_TEST(locking_later_does_not_commit_a_released_region),
         DAEMON_TEST(a_small_limit_allows_small_regions_and_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -81,7 +81,7 @@ bool mp_arena_open(struct mp_arena *arena, struct mp_channel *channel, struct mp
 void mp_arena_close(struct mp_arena *arena)
 {
     if (arena->usable)
-        pthread_mutex_destroy(&arena->windows.lock);
+        mp_windows_clear(&arena->windows);
     mp_descriptor_close(&arena->memfd);
     mp_guard_free(arena->guard);
     pthread_mutex_destroy(&arena->lock);

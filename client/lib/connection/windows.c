@@ -11,6 +11,9 @@
 #define MADV_POPULATE_READ 22 /* since Linux 5.14 */
 #endif
 
+/* Larger ones are mostly huge pages, which cost little to map. */
+#define LARGEST_SPARE MP_MAPPING_ALIGNMENT
+
 struct window {
     uint64_t offset, size;
     size_t holds;
@@ -55,6 +58,43 @@ static void forget(struct mp_windows *windows, struct window *window)
     free(window);
 }
 
+static void close_spare(struct mp_windows *windows)
+{
+    if (!windows->spare)
+        return;
+    mp_mapping_close(&windows->spare->mapping);
+    forget(windows, windows->spare);
+    windows->spare = NULL;
+}
+
+static bool keep_as_spare(struct mp_windows *windows, struct window *window)
+{
+    char *bytes = window->mapping.bytes;
+    /* This msync does nothing, but fails on locked memory, which would count against its limit. */
+    if (window->size > LARGEST_SPARE || msync(bytes, window->size, MS_INVALIDATE) < 0 ||
+        mprotect(bytes, window->size, PROT_NONE) < 0)
+        return false;
+    close_spare(windows);
+    windows->spare = window;
+    return true;
+}
+
+/* Opens the spare if it is this range, and else gets it out of the way. */
+static void use_up_spare(struct mp_windows *windows, uint64_t offset, uint64_t size)
+{
+    const struct window *spare = windows->spare;
+    if (spare && spare->offset == offset && spare->size == size &&
+        mprotect(spare->mapping.bytes, size, PROT_READ | PROT_WRITE) == 0)
+        windows->spare = NULL;
+    close_spare(windows);
+}
+
+void mp_windows_clear(struct mp_windows *windows)
+{
+    close_spare(windows);
+    pthread_mutex_destroy(&windows->lock);
+}
+
 static int add(struct mp_windows *windows, int descriptor, uint64_t offset, uint64_t size,
                struct window **added)
 {
@@ -82,13 +122,16 @@ int mp_window_open(struct mp_windows *windows, int descriptor, uint64_t offset, 
         return 0;
     }
     pthread_mutex_lock(&windows->lock);
+    use_up_spare(windows, offset, size);
     struct window *window = find(windows, offset, size);
+    bool is_new = !window;
     int cause = window ? 0 : add(windows, descriptor, offset, size, &window);
-    bool is_new = window && window->holds++ == 0;
+    if (window)
+        window->holds++;
     *bytes = window ? window->mapping.bytes : NULL;
     pthread_mutex_unlock(&windows->lock);
     /* The pages are resident, and one call costs far less than a fault for each. */
-    if (is_new && size > (uint64_t)sysconf(_SC_PAGESIZE))
+    if (is_new && window && size > (uint64_t)sysconf(_SC_PAGESIZE))
         madvise(*bytes, (size_t)size, MADV_POPULATE_READ);
     return cause;
 }
@@ -98,7 +141,7 @@ void mp_window_close(struct mp_windows *windows, uint64_t offset, uint64_t size,
 {
     pthread_mutex_lock(&windows->lock);
     struct window *window = find(windows, offset, size);
-    if (window && --window->holds == 0) {
+    if (window && --window->holds == 0 && (guard || !keep_as_spare(windows, window))) {
         /* Anywhere else, the kernel would soon put something else in its place. */
         if (guard && window->mapping.bytes != place_of(windows, offset) &&
             mp_mapping_blank(&window->mapping))

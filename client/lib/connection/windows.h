@@ -1,6 +1,7 @@
 /*
- * Mappings of the regions that a connection holds, and of nothing else: mlockall commits all that
- * is accessible, pins what was touched, and counts even inaccessible addresses against its limit.
+ * Mappings of the regions that a connection holds, not of its whole arena: mlockall commits all
+ * that is accessible, pins what was touched, and counts even inaccessible addresses against its
+ * limit.
  */
 #pragma once
 
@@ -10,9 +11,13 @@ struct mp_windows {
     pthread_mutex_t lock;
     uintptr_t origin; /* where offset 0 would lie, if those addresses are free */
     void *open;       /* a tsearch tree */
+    /* The last small one to be closed, made inaccessible: its page tables serve the next turn. */
+    struct window *spare;
 };
 
 void mp_windows_init(struct mp_windows *windows);
+/* Once all are closed. */
+void mp_windows_clear(struct mp_windows *windows);
 /*
  * Counted, as a region can be held twice. Open ranges are equal or disjoint. Returns 0 or an errno.
  */
