@@ -1,6 +1,6 @@
 #include "daemon/planner/placers/classic.h"
 
-#include "daemon/planner/placers/occupancy.h"
+#include "daemon/planner/placers/first_fit.h"
 #include "daemon/planner/shared/sort.h"
 #include "proto/array.h"
 #include "proto/numbers.h"
@@ -74,35 +74,22 @@ void classic_sort(const struct mp_problem *problem, enum classic_order order,
     }
 }
 
-static bool place_in_turn(struct planning *planning, struct occupancy *occupancy,
-                          const struct sort_item *items, struct mp_error *error)
+bool plan_first_fit_within(struct planning *planning, enum classic_order order, uint64_t budget,
+                           struct mp_error *error)
 {
-    const struct mp_buffer *buffers = planning->problem->buffers;
-    for (size_t k = 0; k < planning->problem->count; k++) {
-        size_t i = items[k].index;
-        uint64_t *offset = &planning->trial[i];
-        *offset = resting_offset(&buffers[i]);
-        if (buffers[i].pin == MP_NONE && (!occupancy_find(occupancy, i, offset, error) ||
-                                          !occupancy_add(occupancy, i, *offset, error)))
-            return false;
-    }
-    return true;
+    if (!planning_may_go_on(planning, error))
+        return false;
+    MP_AUTO_FREE struct sort_item *items =
+        mp_new_array(2 * planning->problem->count, sizeof *items);
+    if (!items)
+        return mp_fail_allocation(error);
+    classic_sort(planning->problem, order, items);
+    return first_fit_plan(planning, items, orders[order].name, budget, error);
 }
 
 bool plan_first_fit(struct planning *planning, enum classic_order order, struct mp_error *error)
 {
-    MP_AUTO_FREE struct sort_item *items =
-        mp_new_array(2 * planning->problem->count, sizeof *items);
-    struct occupancy *occupancy = items ? occupancy_of_pins(planning) : NULL;
-    if (!occupancy)
-        return mp_fail_allocation(error);
-    classic_sort(planning->problem, order, items);
-    bool placed =
-        planning_may_go_on(planning, error) && place_in_turn(planning, occupancy, items, error);
-    occupancy_free(occupancy);
-    if (placed)
-        planning_offer(planning, orders[order].name);
-    return placed;
+    return plan_first_fit_within(planning, order, MP_NONE, error);
 }
 
 bool plan_best(struct planning *planning, struct mp_error *error)

@@ -22,5 +22,8 @@ void classic_sort(const struct mp_problem *problem, enum classic_order order,
                   struct sort_item *items);
 
 bool plan_first_fit(struct planning *planning, enum classic_order order, struct mp_error *error);
+/* With a budget of work, as first_fit.h describes. */
+bool plan_first_fit_within(struct planning *planning, enum classic_order order, uint64_t budget,
+                           struct mp_error *error);
 bool plan_best(struct planning *planning, struct mp_error *error);
 bool plan_basic(struct planning *planning, struct mp_error *error);

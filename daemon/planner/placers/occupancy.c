@@ -12,6 +12,7 @@
 
 enum {
     MOST_NODES = 64, /* of either kind for one piece: two on each level */
+    MOST_LIFTS = 16, /* by one list in one climb */
 };
 
 struct range {
@@ -43,6 +44,7 @@ struct occupancy {
     const struct planning *planning;
     struct node *nodes;
     size_t leaves;
+    const struct mp_buffer *seeker; /* whom the cursors were opened for */
     struct cursor *cursors;
     size_t cursor_count, cursor_capacity;
     uint32_t *last_search; /* per node, so that a buffer's pieces read a shared ancestor once */
@@ -201,49 +203,81 @@ static bool open_cursors(struct occupancy *occupancy, struct piece piece)
     return true;
 }
 
-/* The lowest aligned place from `offset` on that is clear of this one list. */
-static uint64_t pass_ranges(struct cursor *cursor, const struct mp_buffer *buffer, uint64_t offset)
+/* Lifts the buffer over the next few ranges of this one list that are in its way. */
+static uint64_t pass_ranges(struct cursor *cursor, const struct mp_buffer *buffer, uint64_t offset,
+                            uint64_t *work)
 {
     const struct range *next = cursor->next;
-    while (next < cursor->end && next->begin < offset + buffer->size) {
+    size_t lifts = 0;
+    while (next < cursor->end && next->begin < offset + buffer->size && lifts < MOST_LIFTS) {
         if (next->end > offset) {
             offset = align_up(next->end, buffer->alignment);
             next++;
-        } else {
-            next += count_below(next, (size_t)(cursor->end - next), offset + 1);
+            lifts++;
+            continue;
         }
+        /* The range that matters is usually near. */
+        size_t left = (size_t)(cursor->end - next), stride = 1;
+        for (; stride < left && next[stride].end <= offset; stride *= 2) {
+            next += stride;
+            left -= stride;
+        }
+        next += 1 + count_below(next + 1, stride < left ? stride - 1 : left - 1, offset + 1);
     }
     cursor->next = next;
+    *work += 1 + lifts;
     return offset;
 }
 
-bool occupancy_find(struct occupancy *occupancy, size_t buffer, uint64_t *offset,
-                    struct mp_error *error)
+bool occupancy_open(struct occupancy *occupancy, size_t buffer)
 {
     const struct planning *planning = occupancy->planning;
     occupancy->search++;
+    occupancy->seeker = &planning->problem->buffers[buffer];
     occupancy->cursor_count = 0;
     const struct piece *end = pieces_end(&planning->sections, buffer);
     for (const struct piece *piece = pieces_begin(&planning->sections, buffer); piece < end;
          piece++)
         if (!open_cursors(occupancy, *piece))
-            return mp_fail_allocation(error);
-
-    /* Each list in turn pushes the buffer up, until none does. */
-    uint64_t lowest = *offset;
-    do {
-        if (!planning_may_go_on(planning, error))
             return false;
-        *offset = lowest;
-        for (size_t k = 0; k < occupancy->cursor_count;) {
-            struct cursor *cursor = &occupancy->cursors[k];
-            lowest = pass_ranges(cursor, &planning->problem->buffers[buffer], lowest);
-            if (cursor->next == cursor->end)
-                *cursor = occupancy->cursors[--occupancy->cursor_count];
-            else
-                k++;
-        }
-    } while (lowest != *offset);
+    return true;
+}
+
+bool occupancy_climb(struct occupancy *occupancy, uint64_t *offset, uint64_t *work)
+{
+    uint64_t lowest = *offset, looks = 0;
+    for (size_t k = 0; k < occupancy->cursor_count;) {
+        struct cursor *cursor = &occupancy->cursors[k];
+        lowest = pass_ranges(cursor, occupancy->seeker, lowest, &looks);
+        if (cursor->next == cursor->end)
+            *cursor = occupancy->cursors[--occupancy->cursor_count];
+        else
+            k++;
+    }
+    bool rose = lowest != *offset;
+    *offset = lowest;
+    *work += looks;
+    return rose;
+}
+
+uint64_t occupancy_top(const struct occupancy *occupancy)
+{
+    uint64_t top = 0;
+    for (size_t k = 0; k < occupancy->cursor_count; k++)
+        top = larger(top, occupancy->cursors[k].end[-1].end);
+    return top;
+}
+
+bool occupancy_find(struct occupancy *occupancy, size_t buffer, uint64_t *offset,
+                    struct mp_error *error)
+{
+    if (!occupancy_open(occupancy, buffer))
+        return mp_fail_allocation(error);
+    uint64_t work = 0;
+    do {
+        if (!planning_may_go_on(occupancy->planning, error))
+            return false;
+    } while (occupancy_climb(occupancy, offset, &work));
     return true;
 }
 

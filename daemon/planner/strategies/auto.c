@@ -77,6 +77,12 @@ bool plan_skylines(struct planning *planning, struct mp_error *error)
     return planned;
 }
 
+enum {
+    NEAR_BOUND = 4, /* at most 1/this above it */
+    QUICK_WORK_PER_PIECE = 500,
+    COMPACT_WORK = 2000000000,
+};
+
 typedef bool stage(struct planning *planning, struct mp_error *error);
 
 static bool is_small(const struct mp_problem *problem)
@@ -84,12 +90,44 @@ static bool is_small(const struct mp_problem *problem)
     return problem->count + problem->gap_count <= AUTO_TRIES_BEST_UP_TO;
 }
 
+/* A skyline loses the room in a gap, below a pin and below an aligned buffer. First-fit uses it. */
+static bool skyline_loses_room(const struct planning *planning)
+{
+    const struct sections *sections = &planning->sections;
+    for (size_t i = 0; i < planning->problem->count; i++)
+        if (has_pieces(sections, i) &&
+            (pieces_end(sections, i) - pieces_begin(sections, i) > 1 ||
+             planning->problem->buffers[i].alignment != sections->common_alignment))
+            return true;
+    return planning->pin_count > 0;
+}
+
+static uint64_t quick_budget(const struct planning *planning)
+{
+    return QUICK_WORK_PER_PIECE * (uint64_t)planning->sections.piece_count;
+}
+
+/* The time limit waits for a plan that is near the bound, or else for a quick form of "compact". */
 static bool plan_first(struct planning *planning, struct mp_error *error)
 {
-    /* A skyline loses the space below a pin that is in a buffer's way. First-fit fills it. */
-    return plan_skylines(planning, error) &&
-           (planning->pin_count == 0 || planning_is_settled(planning) ||
-            plan_first_fit(planning, COMPACT, error));
+    bool finished = plan_skylines(planning, error);
+    uint64_t deadline_ms = planning->deadline_ms;
+    if (!finished && error->code != MP_UNDECIDED)
+        return false;
+    if (deadline_ms == MP_NONE || planning_is_settled(planning) ||
+        planning->peak - planning->proved <= planning->proved / NEAR_BOUND)
+        return finished;
+    planning->deadline_ms = MP_NONE;
+    uint64_t budget = quick_budget(planning);
+    bool fitted = plan_first_fit_within(planning, COMPACT, budget, error);
+    planning->deadline_ms = deadline_ms;
+    return fitted && finished;
+}
+
+static bool plan_compact(struct planning *planning, struct mp_error *error)
+{
+    uint64_t budget = COMPACT_WORK + quick_budget(planning);
+    return plan_first_fit_within(planning, COMPACT, budget, error);
 }
 
 static bool plan_best_if_small(struct planning *planning, struct mp_error *error)
@@ -99,12 +137,15 @@ static bool plan_best_if_small(struct planning *planning, struct mp_error *error
 
 bool plan_auto(struct planning *planning, struct mp_error *error)
 {
-    /* `best` is only a safeguard, and the race usually settles sooner. But it spends any time
-     * limit. */
-    bool timed = planning->deadline_ms != MP_NONE;
-    stage *const stages[] = {plan_first, timed ? plan_best_if_small : plan_by_race,
-                             timed ? plan_by_race : plan_best_if_small};
-    for (size_t k = 0; k < MP_COUNT_OF(stages) && !planning_is_settled(planning); k++)
+    /* First-fit is mostly a safeguard, and the race settles sooner. But that spends any time limit.
+     */
+    static stage *const timed[] = {plan_first, plan_compact, plan_best_if_small, plan_by_race};
+    static stage *const roomy[] = {plan_first, plan_compact, plan_by_race, plan_best_if_small};
+    static stage *const plain[] = {plan_first, plan_by_race, plan_compact, plan_best_if_small};
+    stage *const *stages = timed;
+    if (planning->deadline_ms == MP_NONE)
+        stages = skyline_loses_room(planning) ? roomy : plain;
+    for (size_t k = 0; k < MP_COUNT_OF(plain) && !planning_is_settled(planning); k++)
         if (!stages[k](planning, error))
             return false;
     return true;
