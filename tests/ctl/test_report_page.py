@@ -239,3 +239,10 @@ def test_62000_buffers(show, tmp_path):
     assert page.shown()["right"] - page.shown()["left"] < 30
     offset = int(details[4].replace(",", ""))
     assert page.hover((lower + upper) / 2, offset + size / 2)[0] == name
+
+
+@pytest.mark.parametrize(("gap", "is_above"), [("", False), ("1-2", True)])
+def test_a_bound_above_the_live_bytes_is_explained(show, gap, is_above):
+    rows = [("a", 0, 2, 8, ""), ("b", 1, 3, 8, ""), ("c", 0, 3, 8, gap)]
+    page = show([("id", "lower", "upper", "size", "gaps"), *rows])
+    assert ("live at once" in page.text("#strategies-note")) == is_above

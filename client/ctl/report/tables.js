@@ -94,7 +94,10 @@ function showStrategies(plan) {
   }
   byId("strategies-note").textContent =
     (strategy === "file" ? "What memplan gets with the file's offsets ignored. " : "") +
-    "Fragmentation is the peak minus the bound.";
+    "Fragmentation is the peak minus the bound." +
+    (Number(plan.bound) > plan.live.values[plan.data.fullestColumn]
+      ? " The bound is above the most bytes that are live at once, since it is proved that no " +
+        "plan packs them without holes." : "");
 }
 
 /**

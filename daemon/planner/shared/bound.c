@@ -9,7 +9,7 @@
 
 enum {
     ALIGNMENTS_TRIED = 8, /* each costs a pass over the problem, and real ones have one or two */
-    BUFFERS_NAMED = 3,
+    BUFFERS_NAMED = CLIQUE_NAMED,
 };
 
 static void raise_to_section(struct bound *bound, uint64_t bytes, size_t section)
@@ -64,6 +64,17 @@ static uint64_t next_alignment(const struct mp_problem *problem, uint64_t previo
     return next;
 }
 
+static bool raise_to_clique(struct bound *bound, const struct mp_problem *problem,
+                            const struct sections *sections, struct mp_error *error)
+{
+    struct clique clique;
+    if (!clique_find(&clique, problem, sections, bound->bytes, error))
+        return false;
+    if (clique.count > 0)
+        *bound = (struct bound){clique.bytes, MP_NO_INDEX, MP_NO_INDEX, clique};
+    return true;
+}
+
 bool bound_find(struct bound *bound, const struct mp_problem *problem,
                 const struct sections *sections, struct mp_error *error)
 {
@@ -84,7 +95,7 @@ bool bound_find(struct bound *bound, const struct mp_problem *problem,
         if (buffer->size > 0 && end > bound->bytes)
             *bound = (struct bound){end, MP_NO_INDEX, i};
     }
-    return true;
+    return problem->gap_count == 0 || raise_to_clique(bound, problem, sections, error);
 }
 
 /* Fills `largest` with a section's largest buffers, largest first, and returns how many. */
@@ -105,24 +116,46 @@ static size_t find_largest(const struct mp_problem *problem, const struct sectio
     return count;
 }
 
+struct buffer_list {
+    char text[BUFFERS_NAMED * (sizeof(struct mp_quoted) + sizeof ", (9223372036854775807 bytes) ")];
+};
+
+static struct buffer_list list_buffers(const struct mp_problem *problem, const size_t *buffers,
+                                       size_t count)
+{
+    struct buffer_list list = {""};
+    size_t length = 0;
+    for (size_t k = 0; k < count; k++)
+        length += (size_t)snprintf(list.text + length, sizeof list.text - length,
+                                   "%s%s (%" PRIu64 " bytes)", k ? ", " : "",
+                                   mp_quote_buffer(problem, buffers[k]).text,
+                                   problem->buffers[buffers[k]].size);
+    return list;
+}
+
+static bool fail_for_clique(const struct clique *clique, const struct mp_problem *problem,
+                            uint64_t capacity, struct mp_error *error)
+{
+    return mp_fail(
+        error, MP_NO_FIT,
+        "the problem does not fit in %" PRIu64 " bytes: %zu buffers need %" PRIu64
+        "%s, as every two of them are live together at some step; the largest are %s",
+        capacity, clique->count, clique->bytes, clique->is_padded ? " with alignment" : "",
+        list_buffers(problem, clique->largest, smaller(clique->count, CLIQUE_NAMED)).text);
+}
+
 static bool fail_for_section(const struct bound *bound, const struct mp_problem *problem,
                              const struct sections *sections, uint64_t capacity,
                              struct mp_error *error)
 {
     size_t largest[BUFFERS_NAMED + 1];
     size_t count = find_largest(problem, sections, bound->section, largest);
-    char list[BUFFERS_NAMED * (sizeof(struct mp_quoted) + sizeof ", (9223372036854775807 bytes) ")];
-    size_t length = 0;
-    list[0] = '\0';
-    for (size_t k = 0; k < count; k++)
-        length += (size_t)snprintf(list + length, sizeof list - length, "%s%s (%" PRIu64 " bytes)",
-                                   k ? ", " : "", mp_quote_buffer(problem, largest[k]).text,
-                                   problem->buffers[largest[k]].size);
     return mp_fail(error, MP_NO_FIT,
                    "the problem does not fit in %" PRIu64 " bytes: step %" PRIu64 " needs %" PRIu64
                    "%s; the largest buffers live there are %s",
                    capacity, sections->step[bound->section], bound->bytes,
-                   bound->bytes > sections->load[bound->section] ? " with alignment" : "", list);
+                   bound->bytes > sections->load[bound->section] ? " with alignment" : "",
+                   list_buffers(problem, largest, count).text);
 }
 
 bool bound_check_capacity(const struct bound *bound, const struct mp_problem *problem,
@@ -133,6 +166,8 @@ bool bound_check_capacity(const struct bound *bound, const struct mp_problem *pr
         return true;
     if (bound->section != MP_NO_INDEX)
         return fail_for_section(bound, problem, sections, capacity, error);
+    if (bound->clique.count > 0)
+        return fail_for_clique(&bound->clique, problem, capacity, error);
     bool pinned = problem->buffers[bound->buffer].pin != MP_NONE;
     return mp_fail_at(error, MP_NO_FIT, bound->buffer,
                       "the problem does not fit in %" PRIu64 " bytes: buffer %s %s %" PRIu64,

@@ -1,12 +1,13 @@
 /* A lower bound on the peak, and what to tell someone whose capacity is below it. */
 #pragma once
 
-#include "daemon/planner/shared/sections.h"
+#include "daemon/planner/shared/clique.h"
 
 struct bound {
     uint64_t bytes;
-    size_t section; /* the section that needs them, or MP_NO_INDEX */
-    size_t buffer;  /* otherwise, the buffer that needs them on its own */
+    size_t section;       /* the section that needs them, or MP_NO_INDEX */
+    size_t buffer;        /* otherwise, the buffer that needs them on its own */
+    struct clique clique; /* with neither, the buffers that need them between them */
 };
 
 bool bound_find(struct bound *bound, const struct mp_problem *problem,
