@@ -50,6 +50,8 @@ static void print_help(const struct command *command)
     printf("Usage: memplanctl %s", command->name);
     for (size_t i = 0; i < count_operands(command); i++)
         printf(" %s", command->operands[i]);
+    if (command->optional_operand)
+        printf(" [%s]", command->optional_operand);
     print_option_usage(command->required_options);
     printf(" [OPTIONS]\n\n%s.\n\n%s\n", command->summary, command->details);
     print_options(command->options | COMMON_OPTIONS);
@@ -59,6 +61,7 @@ static bool check_usage(const struct command *command, const struct arguments *a
 {
     const char *name = command->name;
     size_t expected = count_operands(command);
+    size_t most = expected + (command->optional_operand != NULL);
     uint64_t foreign = arguments->given & ~(command->options | COMMON_OPTIONS);
     uint64_t missing = command->required_options & ~arguments->given;
     if (foreign)
@@ -67,9 +70,9 @@ static bool check_usage(const struct command *command, const struct arguments *a
     if (arguments->operand_count < expected)
         return fail("%s needs %s; see memplanctl %s --help", name,
                     command->operands[arguments->operand_count], name);
-    if (arguments->operand_count > expected)
+    if (arguments->operand_count > most)
         return fail("unexpected argument %s; see memplanctl %s --help",
-                    quote(arguments->operands[expected]).text, name);
+                    quote(arguments->operands[most]).text, name);
     if (missing)
         return fail("%s needs --%s; see memplanctl %s --help", name, first_option_name(missing),
                     name);

@@ -283,7 +283,8 @@ memplan_plan *memplan_solve(memplan_connection *connection, const memplan_proble
                             const memplan_options *options, memplan_error **error);
 /*
  * Checks a placement made by anyone: every buffer's offset is set. A valid one is returned as a
- * plan, which can be reserved; an invalid one is MEMPLAN_MISPLACED. Not for graphs. Blocks.
+ * plan, which can be reserved; an invalid one is MEMPLAN_MISPLACED. For a graph, there is
+ * memplan_verify_offsets. Blocks.
  */
 memplan_plan *memplan_verify(memplan_connection *connection, const memplan_problem *problem,
                              const memplan_options *options, memplan_error **error);
@@ -332,6 +333,17 @@ typedef struct memplan_indexes {
     const uint32_t *items;
     size_t count;
 } memplan_indexes;
+
+/*
+ * As memplan_verify, for any problem, with the offsets given apart: one for each buffer, or for
+ * each tensor and then each workspace. An external tensor's is MEMPLAN_NONE, and a pinned buffer's
+ * is its pin. `sequence` is the ops in the order that was planned for, or empty for the listed
+ * order. Only MEMPLAN_ORDER_BEST allows another. Blocks.
+ */
+memplan_plan *memplan_verify_offsets(memplan_connection *connection, const memplan_problem *problem,
+                                     const uint64_t *offsets, size_t count,
+                                     memplan_indexes sequence, const memplan_options *options,
+                                     memplan_error **error);
 
 /* Whether the problem was a graph. If not, there are no ops and the lists below are empty. */
 bool memplan_plan_is_graph(const memplan_plan *plan);

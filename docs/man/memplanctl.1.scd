@@ -25,8 +25,10 @@ These need no running daemon.
 *plan* _FILE_
 	Give each buffer an offset, in as few bytes as possible.
 
-*verify* _FILE_
-	Check a placement made by anyone.
+*verify* _FILE_ [_PLAN_]
+	Check a placement made by anyone: the offsets in _FILE_, or those in _PLAN_,
+	the JSON that *plan* writes. With _PLAN_, give the options that shaped the
+	problem again, such as *--order* and *--dim*.
 
 *convert* _FILE_ *--output* _OUT_
 	Save a model or a trace as a graph or a list of buffers.

@@ -108,6 +108,8 @@ def test_strategies_are_those_that_compare_runs(shell, ctl):
         ("memplanctl plan x --output=my", "--output=my model.csv"),
         ("memplanctl status --socket my", "my model.csv"),
         ("memplanctl plan x my", "my"),
+        ("memplanctl verify x my", "my model.csv"),
+        ("memplanctl verify x y my", "my"),
         ("memplanctl plan --align my", "my"),
         ("memplanctl evict my", "my"),
         ("mempland --che", "--check-config"),

@@ -28,7 +28,7 @@ def test_memplanctl_has_every_command_and_option_and_no_other():
     commands = re.findall(r"(?m)^  ([a-z]+)  ", run("memplanctl", "--help").stdout)
     helps = [run("memplanctl", command, "--help").stdout for command in commands]
     terms = terms_in(source_of("memplanctl.1"))
-    synopses = {re.sub(r"[*_]| \[.*", "", term) for term in terms if not term.startswith("*-")}
+    synopses = {re.sub(r"[*_]| \[\*.*", "", term) for term in terms if not term.startswith("*-")}
     assert synopses == {re.match(r"Usage: memplanctl (.*) \[OPTIONS", each)[1] for each in helps}
     assert set(OPTION.findall(" ".join(terms))) == set(OPTION.findall(" ".join(helps)))
 

@@ -61,6 +61,10 @@ static void one_missing_argument_among_good_ones_is_named(void **state)
     FAILS_ON(memplan_request_get_or_create(NULL, plan, "name", NULL, &error), "connection");
     FAILS_ON(memplan_solve(connection, NULL, NULL, &error), "problem");
     FAILS_ON(memplan_verify(connection, NULL, NULL, &error), "problem");
+    memplan_indexes listed = {0}, lost = {NULL, 1};
+    FAILS_ON(memplan_verify_offsets(connection, NULL, NULL, 0, listed, NULL, &error), "problem");
+    FAILS_ON(memplan_verify_offsets(connection, NULL, NULL, 1, listed, NULL, &error), "offsets");
+    FAILS_ON(memplan_verify_offsets(connection, NULL, NULL, 0, lost, NULL, &error), "sequence");
     FAILS_ON(memplan_reserve(connection, NULL, NULL, NULL, &error), "plan");
     FAILS_ON(memplan_get_or_create(connection, NULL, "name", NULL, &error), "plan");
     FAILS_ON(memplan_request_reserve(connection, NULL, NULL, NULL, &error), "plan");

@@ -7,6 +7,7 @@
 struct command {
     const char *name;
     const char *operands[MAX_OPERANDS]; /* their names; all are required */
+    const char *optional_operand;       /* the name of one that may follow them, or NULL */
     const char *summary;
     const char *details;
     uint64_t options; /* besides COMMON_OPTIONS */

@@ -40,8 +40,8 @@ static bool refuse_as_placement(const struct input *input)
         return fail_at(input->name, 0,
                        "the model has no offline plan; memplanctl plan -o OUT.tflite writes one");
     return fail_at(input->name, 0,
-                   "this is %s, and a placement is a CSV with offsets; memplanctl plan -o OUT.csv "
-                   "writes one",
+                   "this is %s, and a placement is a CSV with offsets; to check a plan in JSON, "
+                   "give both files: memplanctl verify FILE PLAN.json",
                    is_model(input->format) ? describe_format(input->format) : "JSON");
 }
 

@@ -39,9 +39,26 @@ static memplan_plan *send_graph(memplan_connection *connection, struct mp_call *
     return plan;
 }
 
+/* Offsets to verify that are not in the problem. */
+struct placement {
+    const uint64_t *offsets;
+    size_t count;
+    memplan_indexes sequence;
+};
+
+static void put_sequence(struct mp_call *call, memplan_indexes sequence)
+{
+    if (sequence.count == 0)
+        return;
+    mp_put_array(mp_param(call, "sequence"), sequence.count);
+    for (size_t i = 0; i < sequence.count; i++)
+        mp_put_number(&call->outgoing, sequence.items[i]);
+}
+
 static memplan_plan *fetch_plan(memplan_connection *connection, const char *method,
                                 const memplan_problem *problem, put_options_fn *put_options,
-                                const memplan_options *options, memplan_error **error)
+                                const memplan_options *options, const struct placement *placement,
+                                memplan_error **error)
 {
     struct mp_error failure;
     if (!mp_given(connection, "connection", &failure) || !mp_problem_is_whole(problem, &failure))
@@ -49,6 +66,10 @@ static memplan_plan *fetch_plan(memplan_connection *connection, const char *meth
     MP_AUTO_CALL struct mp_call call = {0};
     mp_begin(connection, &call, method);
     put_options(&call, options);
+    if (placement) {
+        mp_put_numbers(mp_param(&call, "offsets"), placement->offsets, placement->count);
+        put_sequence(&call, placement->sequence);
+    }
     memplan_plan *plan = problem->form == MP_GRAPH
                              ? send_graph(connection, &call, problem, &failure)
                              : send_buffers(connection, &call, problem, &failure);
@@ -58,7 +79,7 @@ static memplan_plan *fetch_plan(memplan_connection *connection, const char *meth
 memplan_plan *memplan_solve(memplan_connection *connection, const memplan_problem *problem,
                             const memplan_options *options, memplan_error **error)
 {
-    return fetch_plan(connection, "plan", problem, mp_put_plan_options, options, error);
+    return fetch_plan(connection, "plan", problem, mp_put_plan_options, options, NULL, error);
 }
 
 memplan_plan *memplan_verify(memplan_connection *connection, const memplan_problem *problem,
@@ -69,18 +90,28 @@ memplan_plan *memplan_verify(memplan_connection *connection, const memplan_probl
         return mp_report(error, &failure);
     if (problem->form == MP_GRAPH)
         return mp_refuse(error, MP_INVALID,
-                         "a graph has no offsets to verify; plan it with memplan_solve");
-    return fetch_plan(connection, "verify", problem, mp_put_verify_options, options, error);
+                         "a graph has no offsets to verify; give them to memplan_verify_offsets");
+    return fetch_plan(connection, "verify", problem, mp_put_verify_options, options, NULL, error);
+}
+
+memplan_plan *memplan_verify_offsets(memplan_connection *connection, const memplan_problem *problem,
+                                     const uint64_t *offsets, size_t count,
+                                     memplan_indexes sequence, const memplan_options *options,
+                                     memplan_error **error)
+{
+    struct mp_error failure;
+    if ((count > 0 && !mp_given(offsets, "array of offsets", &failure)) ||
+        (sequence.count > 0 && !mp_given(sequence.items, "sequence", &failure)))
+        return mp_report(error, &failure);
+    return fetch_plan(connection, "verify", problem, mp_put_verify_options, options,
+                      &(struct placement){offsets, count, sequence}, error);
 }
 
 static void put_sent_graph(struct mp_call *call, const memplan_plan *plan)
 {
     mp_put_encoded(mp_param(call, "graph"), plan->sent_graph.bytes, plan->sent_graph.size);
-    if (plan->graph.order != MP_BEST)
-        return;
-    mp_put_array(mp_param(call, "sequence"), plan->graph.op_count);
-    for (size_t i = 0; i < plan->graph.op_count; i++)
-        mp_put_number(&call->outgoing, plan->graph.sequence[i]);
+    if (plan->graph.order == MP_BEST)
+        put_sequence(call, memplan_plan_sequence(plan));
 }
 
 bool mp_begin_resend(memplan_connection *connection, struct mp_call *call, const memplan_plan *plan,
