@@ -46,8 +46,9 @@ bool settings_load(struct settings *settings, const struct settings_source *sour
     override(&settings->cache_idle_ms, source->cache_idle_ms);
     if (settings->cache == MP_NONE)
         settings->cache = settings->budget / 4;
-    settings->plan_memory_is_chosen = settings->plan_memory != MP_NONE;
-    if (!settings->plan_memory_is_chosen)
-        settings->plan_memory = machine_memory() / 4;
+    if (settings->plan_memory == MP_NONE) {
+        settings->lone_plan_memory = machine_memory();
+        settings->plan_memory = settings->lone_plan_memory / 4;
+    }
     return true;
 }

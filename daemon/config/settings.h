@@ -46,7 +46,7 @@ struct settings {
     uint64_t budget, cache; /* bytes */
     uint64_t cache_idle_ms, search_threads;
     uint64_t plan_memory, plan_idle_ms;
-    bool plan_memory_is_chosen; /* and not the default */
+    uint64_t lone_plan_memory; /* for one plan past the default `plan_memory`; 0 if that is set */
     uint64_t limits[RESOURCE_COUNT];
     struct user_settings *users;
     size_t user_count;

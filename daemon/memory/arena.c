@@ -18,7 +18,7 @@
 #include <utlist.h>
 
 enum {
-    /* Each connection maps its arena whole, and a process may have several. */
+    /* A client may map its arena whole, as release 0.1.0 does, and may have several. */
     ARENAS_PER_ADDRESS_SPACE = 8,
     LEAST_ADDRESSES_PER_BUDGET_BYTE = 4,
 };

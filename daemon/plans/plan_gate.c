@@ -50,25 +50,82 @@ static bool has_place(uint64_t own, uint64_t all, uint64_t per_uid, uint64_t in_
     return own < per_uid && all < (own > 0 ? in_all / 2 : in_all);
 }
 
-/* A job that was let in before a reload lowered the limit runs when it is alone. */
-static bool has_memory(const struct plan_load *load, const struct gate_pass *pass, uint64_t limit)
+/* A job that was let in before a reload lowered the limit counts as the largest there can be. */
+static bool fits(const struct plan_load *load, const struct gate_pass *pass, uint64_t limit)
 {
-    return load->bytes == 0 ||
-           (load->bytes + pass->bytes <= limit &&
-            (!pass->is_heavy || load->heavy_bytes + pass->bytes <= heavy_part(limit)));
+    uint64_t bytes = smaller(pass->bytes, heavy_part(limit));
+    return load->bytes + bytes <= limit &&
+           (!pass->is_heavy || load->heavy_bytes + bytes <= heavy_part(limit));
+}
+
+/*
+ * Jobs that came after the senior share only what it will not need, so it starts once those before
+ * it have ended. Small work keeps its own part.
+ */
+static bool spares_senior(const struct plan_gate *gate, const struct plan_load *load,
+                          const struct gate_pass *pass, uint64_t limit)
+{
+    if (!load->senior || pass->arrival <= load->senior->arrival)
+        return true;
+    struct plan_load juniors = {.bytes = pass->bytes,
+                                .heavy_bytes = pass->is_heavy ? pass->bytes : 0};
+    const struct gate_pass *other;
+    DL_FOREACH (gate->running, other) {
+        if (other->arrival < load->senior->arrival || other->arrival == pass->arrival ||
+            (load != &gate->load && load != other->load))
+            continue;
+        juniors.bytes += other->bytes;
+        juniors.heavy_bytes += other->is_heavy ? other->bytes : 0;
+    }
+    return fits(&juniors, load->senior, limit) ||
+           (!pass->is_heavy && juniors.bytes - juniors.heavy_bytes <= limit / LIGHT_SHARE);
+}
+
+static bool has_memory(const struct plan_gate *gate, const struct plan_load *load,
+                       const struct gate_pass *pass)
+{
+    uint64_t limit =
+        load == &gate->load ? gate->settings->plan_memory : gate_limit(gate, pass->uid);
+    return fits(load, pass, limit) && spares_senior(gate, load, pass, limit);
+}
+
+static bool may_search(const struct plan_gate *gate, const struct gate_pass *pass)
+{
+    const struct plan_load *own = pass->load;
+    /* A uid's further searches leave memory for other uids' first. */
+    if (own->searches > 0 && own->heavy_bytes + pass->bytes > gate->settings->plan_memory / 2)
+        return false;
+    return has_place(own->searches, gate->load.searches, SEARCHES_PER_UID, SEARCHES_IN_ALL);
 }
 
 static bool may_run(const struct plan_gate *gate, const struct gate_pass *pass)
 {
     const struct plan_load *own = pass->load, *all = &gate->load;
-    uint64_t limit = gate->settings->plan_memory;
-    /* A uid's further searches leave memory for other uids' first. */
-    if (pass->is_search && own->searches > 0 && own->heavy_bytes + pass->bytes > limit / 2)
-        return false;
-    return (pass->is_search
-                ? has_place(own->searches, all->searches, SEARCHES_PER_UID, SEARCHES_IN_ALL)
-                : has_place(own->trials, all->trials, TRIALS_PER_UID, TRIALS_IN_ALL)) &&
-           has_memory(all, pass, limit) && has_memory(own, pass, gate_limit(gate, pass->uid));
+    return (pass->is_search ? may_search(gate, pass)
+                            : has_place(own->trials, all->trials, TRIALS_PER_UID, TRIALS_IN_ALL)) &&
+           has_memory(gate, all, pass) && has_memory(gate, own, pass);
+}
+
+static void nominate(const struct plan_gate *gate, struct plan_load *load,
+                     const struct gate_pass *pass)
+{
+    if ((!load->senior || pass->arrival < load->senior->arrival) &&
+        (!pass->is_search || may_search(gate, pass)) &&
+        (load == pass->load || has_memory(gate, pass->load, pass)))
+        load->senior = pass;
+}
+
+/* No memory is kept for a job that waits for a search's place, nor others' for its uid's limit. */
+static void find_seniors(struct plan_gate *gate)
+{
+    const struct gate_pass *pass;
+    gate->load.senior = NULL;
+    DL_FOREACH (gate->waiting, pass)
+        pass->load->senior = NULL;
+    DL_FOREACH (gate->waiting, pass)
+        nominate(gate, pass->load, pass);
+    DL_FOREACH (gate->waiting, pass)
+        nominate(gate, &gate->load, pass);
 }
 
 static int compare_turns(const struct gate_pass *queued, const struct gate_pass *entering)
@@ -81,6 +138,8 @@ static int compare_turns(const struct gate_pass *queued, const struct gate_pass 
 void gate_enter(struct plan_gate *gate, struct gate_pass *pass)
 {
     pass->is_heavy = pass->is_search || pass->bytes > gate_limit(gate, pass->uid) / LIGHT_SHARE;
+    if (pass->arrival == 0)
+        pass->arrival = ++gate->last_arrival;
     pass->place = PASS_WAITING;
     count(gate, pass, 1);
     DL_INSERT_INORDER(gate->waiting, pass, compare_turns);
@@ -94,14 +153,24 @@ void gate_leave(struct plan_gate *gate, struct gate_pass *pass)
     struct gate_pass **list = pass->place == PASS_WAITING ? &gate->waiting : &gate->running;
     DL_DELETE(*list, pass);
     pass->place = PASS_OUTSIDE;
+    if (pass->load->senior == pass)
+        pass->load->senior = NULL;
+    if (gate->load.senior == pass)
+        gate->load.senior = NULL;
+}
+
+static struct gate_pass *next_to_run(struct plan_gate *gate)
+{
+    find_seniors(gate);
+    struct gate_pass *pass = gate->waiting;
+    while (pass && !may_run(gate, pass))
+        pass = pass->next;
+    return pass;
 }
 
 void gate_admit(struct plan_gate *gate)
 {
-    struct gate_pass *pass, *following;
-    DL_FOREACH_SAFE (gate->waiting, pass, following) {
-        if (!may_run(gate, pass))
-            continue;
+    for (struct gate_pass *pass; (pass = next_to_run(gate));) {
         gate_leave(gate, pass);
         pass->place = PASS_RUNNING;
         count(gate, pass, 1);

@@ -10,7 +10,8 @@
 struct plan_load {
     uint64_t waiting, trials, searches;
     uint64_t bytes;
-    uint64_t heavy_bytes; /* of the searches, and of large jobs on trial */
+    uint64_t heavy_bytes;           /* of the searches, and of large jobs on trial */
+    const struct gate_pass *senior; /* has waited longest for this memory, or NULL */
 };
 
 struct gate_pass {
@@ -18,6 +19,7 @@ struct gate_pass {
     uid_t uid;
     struct plan_load *load; /* the uid's */
     uint64_t bytes;
+    uint64_t arrival; /* of its first entry */
     bool is_search, is_heavy;
     enum {
         PASS_OUTSIDE,
@@ -32,13 +34,14 @@ struct plan_gate {
     struct plan_load load;
     struct gate_pass *waiting; /* searches as they came, then the others from the smallest up */
     struct gate_pass *running;
+    uint64_t last_arrival;
 };
 
 /* The memory that the uid's jobs may have together, and the most of it for one. */
 uint64_t gate_limit(const struct plan_gate *gate, uid_t uid);
 uint64_t gate_most_for_one(const struct plan_gate *gate, uid_t uid);
 
-/* Nothing starts before gate_admit. */
+/* Nothing starts before gate_admit, which must follow either. */
 void gate_enter(struct plan_gate *gate, struct gate_pass *pass);
 void gate_leave(struct plan_gate *gate, struct gate_pass *pass);
 void gate_admit(struct plan_gate *gate);

@@ -199,6 +199,7 @@ void plan_job_heed_haste(struct plan_job *self)
             return;
         }
         gate_leave(&plans->gate, &self->pass);
+        gate_admit(&plans->gate);
     }
     if (!self->is_fetching)
         fetch_interim(self);
@@ -293,6 +294,19 @@ static void start(struct gate_pass *pass)
     workers_submit(&plans->planners, &self->run.job);
 }
 
+/*
+ * The estimate errs upwards, most of all for a search. So past a limit that nobody chose, a plan
+ * runs as the only large one, unless it could exhaust the machine.
+ */
+static bool may_pass_default(const struct plan_ticket *ticket)
+{
+    const struct plans *plans = ticket->store->plans;
+    struct plan_shape unsearched = ticket->survey.shape;
+    unsearched.may_search = false;
+    return gate_limit(&plans->gate, ticket->store->uid) == plans->settings->plan_memory &&
+           plan_cost(&unsearched, 1) <= plans->settings->lone_plan_memory;
+}
+
 /* Gives up threads before it gives up the job. */
 static bool find_cost(const struct plan_ticket *ticket, unsigned *threads, uint64_t *bytes,
                       struct mp_error *error)
@@ -300,16 +314,14 @@ static bool find_cost(const struct plan_ticket *ticket, unsigned *threads, uint6
     const struct plans *plans = ticket->store->plans;
     const struct plan_survey *survey = &ticket->survey;
     uid_t uid = ticket->store->uid;
-    uint64_t most = gate_most_for_one(&plans->gate, uid), limit = gate_limit(&plans->gate, uid);
+    uint64_t most = gate_most_for_one(&plans->gate, uid);
     *threads = (unsigned)smaller(plans->settings->search_threads,
                                  survey->threads ? survey->threads : PLANNERS);
     uint64_t least = plan_cost(&survey->shape, 1);
     while (plan_cost(&survey->shape, *threads) > larger(least, most / 2))
         *threads /= 2;
     *bytes = smaller(plan_cost(&survey->shape, *threads), most);
-    /* The estimate errs upwards, so only a limit that someone chose refuses what may well fit. */
-    bool is_chosen = plans->settings->plan_memory_is_chosen || limit < plans->settings->plan_memory;
-    return least <= most || (!is_chosen && survey->shape.derived_id_bytes <= most) ||
+    return least <= most || may_pass_default(ticket) ||
            mp_fail(error, MP_TOO_LARGE,
                    "planning this may take %" PRIu64 " bytes, and uid %u may have %" PRIu64
                    " for one plan; raise plan-memory in the daemon's configuration",

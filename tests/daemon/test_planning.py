@@ -5,7 +5,7 @@ import itertools
 import pytest
 from hard_problem import HARD, ROWS, TIGHT, await_a_plan
 from programs import refused, wait_until
-from tenants import ALICE, BOB, IS_ROOT, needs_root, serve_fixture  # noqa: F401
+from tenants import ALICE, BOB, CAROL, IS_ROOT, needs_root, serve_fixture  # noqa: F401
 from wire import HOUR_MS, MIB, buffers
 
 pytestmark = pytest.mark.usefixtures("audited")
@@ -153,6 +153,30 @@ def test_a_request_that_waits_for_memory_can_be_cancelled_or_let_in(serve):
         cancel(client, search(client))
     service.reload(f"{ONE_THREAD}plan-memory = 2G\n")
     assert jobs(client) == (2, 0)
+
+
+@pytest.mark.parametrize("section", ["daemon", "limits"])
+@pytest.mark.parametrize("gives_up", [False, True])
+def test_only_small_work_takes_the_memory_that_a_large_plan_waits_for(serve, section, gives_up):
+    service = serve(f"{ONE_THREAD}[{section}]\nplan-memory = 400M\n")
+    users = (ALICE, BOB, CAROL) if section == "daemon" else (ALICE,) * 3
+    first, large, later = (service.connect(uid if IS_ROOT else None) for uid in users)
+    watcher = service.connect()
+    running = search(first, progress=True)
+    await_a_plan(first)
+    # Two searches fit together, and this fits beside neither.
+    waiting = large.send("plan", buffers=chain(60_000))
+    wait_until(lambda: jobs(watcher) == (1, 1), "the large plan waits")
+    search(later, progress=True)
+    assert later.call("plan", buffers=chain(10))["peak"] == 1
+    assert jobs(watcher) == (1, 2)
+    if gives_up:
+        with refused("undecided", "before planning began"):
+            cancel(large, waiting)
+    else:
+        cancel(first, running)
+        assert large.result_of(waiting)["peak"] == 1
+    await_a_plan(later)
 
 
 @needs_root

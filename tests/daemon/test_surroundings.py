@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import wire
+from hard_problem import HARD, await_a_plan
 from programs import BUILD_DIR, Daemon, refused, wait_until
 from systemd_support import attempt, need_namespaces
 from tenants import ALICE, BOB, CAROL, TEAM, acting_as, does_its_work, needs_root
@@ -135,6 +136,24 @@ def test_every_cgroup_above_limits_the_daemon(confine, join, tmp_path, level, li
         client.reserve(16 * MIB)
     (tmp_path / level / "memory.stat").write_text(f"inactive_file {16 * MIB}\n")
     client.reserve(16 * MIB)
+
+
+def test_a_plan_past_the_default_limit_runs_alone_unless_it_could_fill_the_cgroup(
+    confine, connect, tmp_path
+):
+    daemon = in_cgroups(confine, tmp_path, "0::/a", {"a/memory.max": 256 * MIB})
+    first, second = connect(daemon), connect(daemon)
+    running = first.send("plan", buffers=HARD, time_limit_ms=wire.HOUR_MS, progress=True)
+    await_a_plan(first)
+    second.send("plan", buffers=HARD, time_limit_ms=wire.HOUR_MS + 1, progress=True)
+    assert second.call("plan", buffers=wire.buffers((1, 0, 1)))["peak"] == 1
+    status = second.call("status")
+    assert (status["planning"], status["plan_queue"]) == (1, 1)
+    assert (status["plan_memory"], status["plan_limit"]) == (56 * MIB, 64 * MIB)
+    with refused("too-large", "plan-memory"):
+        second.call("plan", graph={"ops": [{"id": "x", "workspaces": [1] * 600_000}]})
+    first.call("cancel", id=running)
+    await_a_plan(second)
 
 
 @pytest.mark.parametrize(
