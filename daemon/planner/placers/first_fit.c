@@ -11,7 +11,7 @@ enum {
     SIEVE_LEAST_WORK = 1000000, /* for its calendar */
     SKIP_WORK = 30,
     CLIMBS_PER_SKIP = 2,
-    CLIMBS_PER_SAMPLE = 8,
+    CLIMBS_PER_SAMPLE = 3,
 };
 
 struct pass {
@@ -95,7 +95,7 @@ static bool find_place(struct pass *pass, size_t buffer, uint64_t *offset, struc
             *offset = align_up(sieve_skip(pass->sieve, member, *offset), alignment);
             pass->work += SKIP_WORK;
         }
-        /* Halving the way to the top looks most closely there, where the most room is left. */
+        /* The samples lie closest together near the top, where the most room is left. */
         if (pass->work >= pass->budget && climbs % CLIMBS_PER_SAMPLE == 0) {
             uint64_t way = surplus(occupancy_top(pass->occupancy), *offset);
             *offset = align_up(*offset + way / 2, alignment);
@@ -113,6 +113,8 @@ static bool place_in_turn(struct pass *pass, struct mp_error *error)
         if (pass->placed >= planning->pin_count &&
             !(consider_sieve(pass, error) && find_place(pass, i, offset, error)))
             return false;
+        if (pass->work >= pass->budget)
+            occupancy_coarsen(pass->occupancy);
         if (!occupancy_add(pass->occupancy, i, *offset, error))
             return false;
         pass->placed_pieces += count_pieces(&planning->sections, i);

@@ -12,7 +12,11 @@
 
 enum {
     MOST_NODES = 64, /* of either kind for one piece: two on each level */
-    MOST_LIFTS = 16, /* by one list in one climb */
+    MOST_LISTS = 3 * MOST_NODES,
+    MOST_COARSE_RANGES = 8192,
+    FEW_CURSORS = 128,
+    MOST_RETURNS = 8, /* to the first list, in one climb */
+    MOST_LIFTS = 16,  /* by one list in one climb */
 };
 
 struct range {
@@ -44,11 +48,13 @@ struct occupancy {
     const struct planning *planning;
     struct node *nodes;
     size_t leaves;
+    unsigned levels; /* above the leaves. No piece fills a higher node, so those stay empty. */
     const struct mp_buffer *seeker; /* whom the cursors were opened for */
     struct cursor *cursors;
     size_t cursor_count, cursor_capacity;
     uint32_t *last_search; /* per node, so that a buffer's pieces read a shared ancestor once */
     uint32_t search;
+    bool is_coarse;
 };
 
 struct occupancy *occupancy_new(const struct planning *planning)
@@ -58,6 +64,11 @@ struct occupancy *occupancy_new(const struct planning *planning)
         return NULL;
     occupancy->planning = planning;
     occupancy->leaves = leaves_for(planning->sections.count);
+    for (size_t k = 0; k < planning->sections.piece_count; k++) {
+        struct piece piece = planning->sections.pieces[k];
+        while ((piece.end - piece.first) >> occupancy->levels > 1)
+            occupancy->levels++;
+    }
     occupancy->nodes = mp_new_array(2 * occupancy->leaves, sizeof *occupancy->nodes);
     occupancy->last_search = mp_new_array(occupancy->leaves, sizeof *occupancy->last_search);
     if (occupancy->nodes && occupancy->last_search)
@@ -80,9 +91,9 @@ void occupancy_free(struct occupancy *occupancy)
     free(occupancy);
 }
 
-static void divide(size_t leaves, struct piece piece, struct division *division)
+static void divide(const struct occupancy *occupancy, struct piece piece, struct division *division)
 {
-    size_t first = leaves + piece.first, end = leaves + piece.end;
+    size_t first = occupancy->leaves + piece.first, end = occupancy->leaves + piece.end;
     division->whole_count = division->partial_count = 0;
     for (size_t left = first, right = end; left < right; left = (left + 1) / 2, right /= 2) {
         if (left % 2)
@@ -90,7 +101,7 @@ static void divide(size_t leaves, struct piece piece, struct division *division)
         if (right % 2)
             division->whole[division->whole_count++] = right - 1;
     }
-    for (unsigned level = 1; leaves >> level; level++) {
+    for (unsigned level = 1; level <= occupancy->levels; level++) {
         size_t left = first >> level, right = (end - 1) >> level;
         bool starts_inside = left << level != first, ends_inside = (right + 1) << level != end;
         if (starts_inside)
@@ -114,6 +125,41 @@ static size_t count_below(const struct range *items, size_t count, uint64_t offs
     return low;
 }
 
+/* The same for several lists in step, so that their cache misses overlap. */
+static void count_each_below(struct ranges *const *lists, size_t count, uint64_t offset,
+                             uint32_t *below)
+{
+    struct {
+        const struct range *items;
+        uint32_t list, low, left;
+    } open[MOST_LISTS];
+    size_t open_count = 0;
+    for (uint32_t k = 0; k < count; k++) {
+        const struct ranges *list = lists[k];
+        below[k] = 0;
+        open[open_count].items = list->items;
+        open[open_count].list = k;
+        open[open_count].low = 0;
+        open[open_count].left = list->count;
+        open_count += list->count > 0;
+    }
+    while (open_count > 0) {
+        size_t kept = 0;
+        for (size_t k = 0; k < open_count; k++) {
+            uint32_t half = open[k].left / 2,
+                     is_below = open[k].items[open[k].low + half].end < offset;
+            uint32_t low = open[k].low + is_below * (open[k].left - half);
+            below[open[k].list] = low;
+            __builtin_prefetch(open[k].items + low + half / 2);
+            open[kept] = open[k];
+            open[kept].low = low;
+            open[kept].left = half;
+            kept += half > 0;
+        }
+        open_count = kept;
+    }
+}
+
 /* Most lists hold a range or two and there are millions, so they start smaller than MP_GROW's. */
 static bool make_room(struct ranges *ranges)
 {
@@ -128,9 +174,10 @@ static bool make_room(struct ranges *ranges)
     return true;
 }
 
-static bool add_range(struct ranges *ranges, struct range range)
+/* `first` of the ranges end below the new one. */
+static bool add_range(struct ranges *ranges, struct range range, size_t first)
 {
-    size_t first = count_below(ranges->items, ranges->count, range.begin), end = first;
+    size_t end = first;
     for (; end < ranges->count && ranges->items[end].begin <= range.end; end++) {
         range.begin = smaller(range.begin, ranges->items[end].begin);
         range.end = larger(range.end, ranges->items[end].end);
@@ -145,20 +192,43 @@ static bool add_range(struct ranges *ranges, struct range range)
     return true;
 }
 
+/* Counts the free bytes between the lower half of the ranges as taken. */
+static void fuse_lower_half(struct ranges *ranges)
+{
+    uint32_t dropped = ranges->count / 2;
+    ranges->items[dropped].begin = ranges->items[0].begin;
+    ranges->count -= dropped;
+    memmove(ranges->items, ranges->items + dropped, ranges->count * sizeof *ranges->items);
+}
+
 static bool add_piece(struct occupancy *occupancy, struct piece piece, struct range range)
 {
     struct division division;
-    divide(occupancy->leaves, piece, &division);
+    divide(occupancy, piece, &division);
+    struct ranges *lists[MOST_LISTS];
+    size_t count = 0;
     for (size_t k = 0; k < division.whole_count; k++) {
-        struct node *node = &occupancy->nodes[division.whole[k]];
-        bool is_leaf = division.whole[k] >= occupancy->leaves;
-        if (!add_range(&node->touching, range) || (!is_leaf && !add_range(&node->covering, range)))
-            return false;
+        lists[count++] = &occupancy->nodes[division.whole[k]].touching;
+        if (division.whole[k] < occupancy->leaves)
+            lists[count++] = &occupancy->nodes[division.whole[k]].covering;
     }
     for (size_t k = 0; k < division.partial_count; k++)
-        if (!add_range(&occupancy->nodes[division.partial[k]].touching, range))
+        lists[count++] = &occupancy->nodes[division.partial[k]].touching;
+
+    uint32_t below[MOST_LISTS];
+    count_each_below(lists, count, range.begin, below);
+    for (size_t k = 0; k < count; k++) {
+        if (!add_range(lists[k], range, below[k]))
             return false;
+        if (occupancy->is_coarse && lists[k]->count > MOST_COARSE_RANGES)
+            fuse_lower_half(lists[k]);
+    }
     return true;
+}
+
+void occupancy_coarsen(struct occupancy *occupancy)
+{
+    occupancy->is_coarse = true;
 }
 
 bool occupancy_add(struct occupancy *occupancy, size_t buffer, uint64_t offset,
@@ -180,15 +250,21 @@ bool occupancy_add(struct occupancy *occupancy, size_t buffer, uint64_t offset,
 
 static void open_cursor(struct occupancy *occupancy, const struct ranges *ranges)
 {
-    if (ranges->count > 0)
-        occupancy->cursors[occupancy->cursor_count++] =
-            (struct cursor){ranges->items, ranges->items + ranges->count};
+    if (ranges->count == 0)
+        return;
+    /* The longest lists go first, since they are the likeliest to be in the way. */
+    struct cursor *cursors = occupancy->cursors;
+    size_t k = occupancy->cursor_count++;
+    for (; k > 0 && k < FEW_CURSORS && cursors[k - 1].end - cursors[k - 1].next < ranges->count;
+         k--)
+        cursors[k] = cursors[k - 1];
+    cursors[k] = (struct cursor){ranges->items, ranges->items + ranges->count};
 }
 
 static bool open_cursors(struct occupancy *occupancy, struct piece piece)
 {
     struct division division;
-    divide(occupancy->leaves, piece, &division);
+    divide(occupancy, piece, &division);
     if (!MP_GROW(occupancy->cursors, occupancy->cursor_capacity,
                  occupancy->cursor_count + division.whole_count + division.partial_count))
         return false;
@@ -246,13 +322,19 @@ bool occupancy_open(struct occupancy *occupancy, size_t buffer)
 bool occupancy_climb(struct occupancy *occupancy, uint64_t *offset, uint64_t *work)
 {
     uint64_t lowest = *offset, looks = 0;
-    for (size_t k = 0; k < occupancy->cursor_count;) {
+    for (size_t k = 0, returns = 0; k < occupancy->cursor_count && returns < MOST_RETURNS;) {
         struct cursor *cursor = &occupancy->cursors[k];
+        uint64_t before = lowest;
         lowest = pass_ranges(cursor, occupancy->seeker, lowest, &looks);
         if (cursor->next == cursor->end)
             *cursor = occupancy->cursors[--occupancy->cursor_count];
         else
             k++;
+        /* The short lists are only read for a place that the long ones leave free. */
+        if (lowest != before && occupancy->cursor_count <= FEW_CURSORS) {
+            k = 0;
+            returns++;
+        }
     }
     bool rose = lowest != *offset;
     *offset = lowest;

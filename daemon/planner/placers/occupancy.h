@@ -13,6 +13,9 @@ void occupancy_free(struct occupancy *occupancy);
 bool occupancy_add(struct occupancy *occupancy, size_t buffer, uint64_t offset,
                    struct mp_error *error);
 
+/* From now on a long list forgets its lowest holes, which bounds the time to add to it. */
+void occupancy_coarsen(struct occupancy *occupancy);
+
 /* Raises `*offset`, which is aligned, to the first aligned place where the buffer is clear. */
 bool occupancy_find(struct occupancy *occupancy, size_t buffer, uint64_t *offset,
                     struct mp_error *error);

@@ -79,7 +79,7 @@ bool plan_skylines(struct planning *planning, struct mp_error *error)
 
 enum {
     NEAR_BOUND = 4, /* at most 1/this above it */
-    QUICK_WORK_PER_PIECE = 500,
+    QUICK_WORK_PER_PIECE = 200,
     COMPACT_WORK = 2000000000,
 };
 

@@ -1,0 +1,28 @@
+"""The default against `compact`, on small forms of the benchmark's shapes."""
+
+import json
+
+import pytest
+
+from tests.bench import shapes
+
+# More than the default tries `best` on.
+COUNT = 5200
+
+
+@pytest.mark.parametrize("name", shapes.SHAPES)
+def test_the_default_is_not_beaten_by_compact(ctl, tmp_path, name):
+    problem, plan = tmp_path / "problem.csv", tmp_path / "plan.csv"
+    shapes.write_shape(problem, name, COUNT, seed=7)
+
+    def peak(*flags):
+        done = ctl("plan", problem, "-o", plan, *flags)
+        assert done.returncode == 0, done.stderr
+        done = ctl("verify", plan, "--json")
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)["peak"]
+
+    compact = peak("--strategy", "compact")
+    # The capacity ends the search, which would otherwise take its whole budget.
+    assert peak("--capacity", str(compact)) <= compact
+    assert peak("--time-limit", "0.001") <= shapes.HURRIED_RATIO * compact
