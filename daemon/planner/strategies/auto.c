@@ -137,8 +137,7 @@ static bool plan_best_if_small(struct planning *planning, struct mp_error *error
 
 bool plan_auto(struct planning *planning, struct mp_error *error)
 {
-    /* First-fit is mostly a safeguard, and the race settles sooner. But that spends any time limit.
-     */
+    /* First-fit is mostly a safeguard: the race settles sooner, but spends any time limit. */
     static stage *const timed[] = {plan_first, plan_compact, plan_best_if_small, plan_by_race};
     static stage *const roomy[] = {plan_first, plan_compact, plan_by_race, plan_best_if_small};
     static stage *const plain[] = {plan_first, plan_by_race, plan_compact, plan_best_if_small};
