@@ -5,116 +5,94 @@
 #include "daemon/planner/verify.h"
 
 #include "daemon/planner/shared/rank_set.h"
+#include "daemon/planner/shared/sort.h"
 #include "proto/array.h"
 
 #include <inttypes.h>
 
 /* A buffer's slot is its position when all are sorted by offset. */
-struct slot {
-    uint64_t offset;
-    uint32_t buffer;
+struct sweep {
+    struct sort_item *slots;                 /* offsets and buffers */
+    struct sort_item *arrivals, *departures; /* steps and slots */
+    size_t stays;
 };
 
-struct event {
-    uint64_t step;
-    uint32_t slot;
-    bool arrives;
-};
-
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
-static int compare_slots(const void *left, const void *right)
-{
-    const struct slot *a = left, *b = right;
-    return a->offset != b->offset ? compare_numbers(a->offset, b->offset)
-                                  : compare_numbers(a->buffer, b->buffer);
-}
-
-/* Lifetimes are half-open: within a step, buffers leave before others arrive. */
-static int compare_events(const void *left, const void *right)
-{
-    const struct event *a = left, *b = right;
-    if (a->step != b->step)
-        return compare_numbers(a->step, b->step);
-    return a->arrives != b->arrives ? a->arrives - b->arrives : compare_numbers(a->slot, b->slot);
-}
-
-static size_t add_stay(struct event *events, size_t count, uint32_t slot, struct mp_span stay)
+static void add_stay(struct sweep *sweep, uint32_t slot, struct mp_span stay)
 {
     if (stay.lower < stay.upper) {
-        events[count++] = (struct event){stay.lower, slot, true};
-        events[count++] = (struct event){stay.upper, slot, false};
+        sweep->arrivals[sweep->stays] = (struct sort_item){stay.lower, slot};
+        sweep->departures[sweep->stays++] = (struct sort_item){stay.upper, slot};
     }
-    return count;
 }
 
-static size_t list_events(const struct mp_problem *problem, const struct slot *slots,
-                          struct event *events)
+static void list_stays(struct sweep *sweep, const struct mp_problem *problem)
 {
-    size_t count = 0;
     for (uint32_t slot = 0; slot < problem->count; slot++) {
-        const struct mp_buffer *buffer = &problem->buffers[slots[slot].buffer];
+        const struct mp_buffer *buffer = &problem->buffers[sweep->slots[slot].index];
         if (buffer->size == 0)
             continue;
         uint64_t since = buffer->lower;
         for (size_t k = 0; k < buffer->gap_count; k++) {
             struct mp_span gap = problem->gaps[buffer->first_gap + k];
-            count = add_stay(events, count, slot, (struct mp_span){since, gap.lower});
+            add_stay(sweep, slot, (struct mp_span){since, gap.lower});
             since = gap.upper;
         }
-        count = add_stay(events, count, slot, (struct mp_span){since, buffer->upper});
+        add_stay(sweep, slot, (struct mp_span){since, buffer->upper});
     }
-    qsort(events, count, sizeof *events, compare_events);
-    return count;
+    sort_items(sweep->arrivals, sweep->stays);
+    sort_items(sweep->departures, sweep->stays);
 }
 
-static bool check_apart(const struct mp_problem *problem, struct slot low, struct slot high,
-                        uint64_t step, struct mp_error *error)
+static bool check_apart(const struct mp_problem *problem, struct sort_item low,
+                        struct sort_item high, uint64_t step, struct mp_error *error)
 {
-    uint64_t low_end = low.offset + problem->buffers[low.buffer].size;
-    if (low_end <= high.offset)
+    uint64_t low_end = low.key + problem->buffers[low.index].size;
+    if (low_end <= high.key)
         return true;
-    return mp_fail_at(error, MP_MISPLACED, low.buffer > high.buffer ? low.buffer : high.buffer,
+    return mp_fail_at(error, MP_MISPLACED, low.index > high.index ? low.index : high.index,
                       "buffers %s and %s collide at step %" PRIu64 ": they hold bytes [%" PRIu64
                       ", %" PRIu64 ") and [%" PRIu64 ", %" PRIu64 ")",
-                      mp_quote_buffer(problem, low.buffer).text,
-                      mp_quote_buffer(problem, high.buffer).text, step, low.offset, low_end,
-                      high.offset, high.offset + problem->buffers[high.buffer].size);
+                      mp_quote_buffer(problem, low.index).text,
+                      mp_quote_buffer(problem, high.index).text, step, low.key, low_end, high.key,
+                      high.key + problem->buffers[high.index].size);
 }
 
-static bool check_arrival(const struct mp_problem *problem, const struct slot *slots,
-                          const struct rank_set *live, struct event event, struct mp_error *error)
+static bool check_arrival(const struct mp_problem *problem, const struct sort_item *slots,
+                          const struct rank_set *live, struct sort_item arrival,
+                          struct mp_error *error)
 {
-    size_t below = rank_set_neighbour(live, event.slot, false);
-    size_t above = rank_set_neighbour(live, event.slot, true);
+    size_t below = rank_set_neighbour(live, arrival.index, false);
+    size_t above = rank_set_neighbour(live, arrival.index, true);
     return (below == MP_NO_INDEX ||
-            check_apart(problem, slots[below], slots[event.slot], event.step, error)) &&
+            check_apart(problem, slots[below], slots[arrival.index], arrival.key, error)) &&
            (above == MP_NO_INDEX ||
-            check_apart(problem, slots[event.slot], slots[above], event.step, error));
+            check_apart(problem, slots[arrival.index], slots[above], arrival.key, error));
 }
 
 static bool check_collisions(const struct mp_problem *problem, const uint64_t *offsets,
                              struct mp_error *error)
 {
+    size_t most_stays = problem->count + problem->gap_count;
     MP_AUTO_FREE struct rank_set *live = rank_set_new(problem->count);
-    MP_AUTO_FREE struct slot *slots = mp_new_array(problem->count, sizeof *slots);
-    MP_AUTO_FREE struct event *events =
-        mp_new_array(2 * (problem->count + problem->gap_count), sizeof *events);
-    if (!live || !slots || !events)
+    MP_AUTO_FREE struct sort_item *slots = mp_new_array(2 * problem->count, sizeof *slots);
+    MP_AUTO_FREE struct sort_item *arrivals = mp_new_array(2 * most_stays, sizeof *arrivals);
+    MP_AUTO_FREE struct sort_item *departures = mp_new_array(2 * most_stays, sizeof *departures);
+    if (!live || !slots || !arrivals || !departures)
         return mp_fail_allocation(error);
 
     for (uint32_t i = 0; i < problem->count; i++)
-        slots[i] = (struct slot){offsets[i], i};
-    qsort(slots, problem->count, sizeof *slots, compare_slots);
+        slots[i] = (struct sort_item){offsets[i], i};
+    sort_items(slots, problem->count);
+    struct sweep sweep = {slots, arrivals, departures};
+    list_stays(&sweep, problem);
 
-    size_t event_count = list_events(problem, slots, events);
-    for (size_t k = 0; k < event_count; k++) {
-        if (events[k].arrives && !check_arrival(problem, slots, live, events[k], error))
+    for (size_t arrived = 0, left = 0; arrived < sweep.stays; arrived++) {
+        /* Lifetimes are half-open: within a step, buffers leave before others arrive. */
+        while (departures[left].key <= arrivals[arrived].key)
+            rank_set_put(live, departures[left++].index, false);
+        if (!check_arrival(problem, slots, live, arrivals[arrived], error))
             return false;
-        rank_set_put(live, events[k].slot, events[k].arrives);
+        rank_set_put(live, arrivals[arrived].index, true);
     }
     return true;
 }

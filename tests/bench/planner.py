@@ -42,13 +42,21 @@ def parse_options() -> argparse.Namespace:
     add("problems", type=Path, nargs="+", help="CSV files, or folders of them")
     add("--build", type=Path, default=Path(), help="the build folder (default: this one)")
     add("--peer", default="", help="a command with {input}, {output} and perhaps {capacity}")
+    add("--baseline", type=Path, metavar="BUILD", help="another build folder, as the peer")
+    add("--baseline-flags", default="", help="more for it, as in ='--strategy basic'")
+    add("--repeat", type=int, default=1, metavar="N", help="take turns N times; the least counts")
     add("--flags", default="", help="more for memplanctl plan, as in --flags='--align 64'")
     add("--capacity", type=int, help="bytes to fit in; without it, {capacity} is the bound")
     add("--reverse", action="store_true", help="reverse time")
     add("--shuffle", type=int, metavar="SEED", help="shuffle the rows")
     add("--tile", type=int, default=1, metavar="N", help="N copies, shifted by half their length")
     add("--timeout", type=int, default=300, metavar="SECONDS", help="for each command")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.peer and options.baseline:
+        parser.error("give --peer or --baseline, not both")
+    if options.repeat < 1:
+        parser.error("--repeat must be at least 1")
+    return options
 
 
 class Bench:
@@ -86,7 +94,13 @@ class Bench:
     def measure(self, command: list[str], bound: int, sizes: list[int]) -> Result:
         self.output.unlink(missing_ok=True)
         measure = self.options.build.resolve() / "tests/bench/measure"
-        done = subprocess.run([measure, str(self.options.timeout), *command], capture_output=True)
+        is_memplan = Path(command[0]).name == "memplanctl"
+        daemon = {"MEMPLAND": str(Path(command[0]).with_name("mempland"))} if is_memplan else {}
+        done = subprocess.run(
+            [measure, str(self.options.timeout), *command],
+            capture_output=True,
+            env=os.environ | daemon,
+        )
         if done.returncode != 0:
             raise ValueError(done.stderr.decode(errors="replace").strip())
         code, seconds, kibibytes = map(float, done.stdout.split())
@@ -94,7 +108,7 @@ class Bench:
         if code == -signal.SIGALRM:
             result.failure = "timeout"
         elif code != 0:
-            known = FAILURES if command[0] == self.memplanctl else {}
+            known = FAILURES if is_memplan else {}
             result.failure = known.get(int(code), f"exit {code:.0f}")
         else:
             try:
@@ -115,7 +129,18 @@ class Bench:
             capacity = bound if self.options.capacity is None else self.options.capacity
             fields = {"input": path, "output": self.output, "capacity": capacity}
             commands.append([word.format(**fields) for word in shlex.split(self.options.peer)])
-        results = [self.measure(command, bound, sizes) for command in commands]
+        if self.options.baseline:
+            other = str(self.options.baseline.resolve() / "memplanctl")
+            commands.append([other, *commands[0][1:], *shlex.split(self.options.baseline_flags)])
+        rounds = [
+            [self.measure(command, bound, sizes) for command in commands]
+            for _ in range(self.options.repeat)
+        ]
+        # A failure in any round counts before the least time does.
+        results = [
+            min(tries, key=lambda result: (not result.failure, result.seconds))
+            for tries in zip(*rounds, strict=True)
+        ]
         return Line(problem.stem, len(sizes), bound, results)
 
 
@@ -167,7 +192,7 @@ def main() -> None:
         sys.exit("found no problem; name CSV files, or a folder with *.csv directly in it")
     os.environ["MEMPLAND"] = str(options.build.resolve() / "mempland")
     width = max(len("problem"), *(len(problem.stem) for problem in problems))
-    print_header(width, bool(options.peer))
+    print_header(width, bool(options.peer or options.baseline))
     lines = []
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options, Path(scratch))

@@ -4,7 +4,7 @@
  */
 #include "daemon/planner/placers/classic.h"
 #include "daemon/planner/planner.h"
-#include "daemon/planner/strategies/auto.h"
+#include "daemon/planner/strategies/skylines.h"
 #include "tests/planner/workloads.h"
 
 static uint64_t problems_per_kind = 8;

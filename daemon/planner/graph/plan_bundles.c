@@ -3,6 +3,7 @@
 #include "daemon/planner/graph/bundle_fit.h"
 #include "daemon/planner/placers/classic.h"
 #include "daemon/planner/strategies/auto.h"
+#include "daemon/planner/strategies/skylines.h"
 #include "daemon/planner/strategies/strategies.h"
 #include "proto/array.h"
 #include "proto/numbers.h"

@@ -1,81 +1,10 @@
 #include "daemon/planner/strategies/auto.h"
 
 #include "daemon/planner/placers/classic.h"
-#include "daemon/planner/placers/skyline.h"
 #include "daemon/planner/search/race.h"
+#include "daemon/planner/strategies/core.h"
+#include "daemon/planner/strategies/skylines.h"
 #include "proto/array.h"
-
-/* Each puts first, in its own way, the buffers that would be hardest to fit in later. */
-enum priority {
-    SECTIONS_SPANNED,
-    STEPS_SPANNED,
-    AREA,
-    PRESSURE,
-    PRIORITIES,
-};
-
-enum {
-    PRESSURE_SQUARINGS = 4, /* (load / bound)^16: only nearly full sections count */
-};
-
-/* Entry s is the summed pressure of the sections before s. */
-static void sum_pressure(const struct planning *planning, double *pressure_before)
-{
-    for (size_t s = 0; s < planning->sections.count; s++) {
-        double pressure = (double)planning->sections.load[s] / (double)planning->bound.bytes;
-        for (int k = 0; k < PRESSURE_SQUARINGS; k++)
-            pressure *= pressure;
-        pressure_before[s + 1] = pressure_before[s] + pressure;
-    }
-}
-
-static double priority_of(const struct planning *planning, size_t index, enum priority priority,
-                          const double *pressure_before)
-{
-    if (!has_pieces(&planning->sections, index))
-        return 0;
-    const struct mp_buffer *buffer = &planning->problem->buffers[index];
-    struct piece span = whole_span(&planning->sections, index);
-    switch (priority) {
-    case SECTIONS_SPANNED:
-        return span.end - span.first;
-    case STEPS_SPANNED:
-        return (double)(buffer->upper - buffer->lower);
-    case AREA:
-        return (double)buffer->size * (span.end - span.first);
-    default:
-        return pressure_before[span.end] - pressure_before[span.first];
-    }
-}
-
-static bool try_priorities(struct planning *planning, struct skyline *skyline,
-                           struct mp_error *error)
-{
-    size_t count = planning->problem->count;
-    MP_AUTO_FREE double *priorities = mp_new_array(count, sizeof *priorities);
-    MP_AUTO_FREE double *pressure_before =
-        mp_new_array(planning->sections.count + 1, sizeof *pressure_before);
-    if (!priorities || !pressure_before)
-        return mp_fail_allocation(error);
-    sum_pressure(planning, pressure_before);
-
-    for (int priority = 0; priority < PRIORITIES && !planning_is_settled(planning); priority++) {
-        for (size_t i = 0; i < count; i++)
-            priorities[i] = priority_of(planning, i, (enum priority)priority, pressure_before);
-        if (!skyline_pass(skyline, priorities, planning->trial, error))
-            return false;
-        planning_offer(planning, "auto");
-    }
-    return true;
-}
-
-bool plan_skylines(struct planning *planning, struct mp_error *error)
-{
-    struct skyline *skyline = skyline_new(planning);
-    bool planned = skyline ? try_priorities(planning, skyline, error) : mp_fail_allocation(error);
-    skyline_free(skyline);
-    return planned;
-}
 
 enum {
     NEAR_BOUND = 4, /* at most 1/this above it */
@@ -110,7 +39,8 @@ static uint64_t quick_budget(const struct planning *planning)
 /* The time limit waits for a plan that is near the bound, or else for a quick form of "compact". */
 static bool plan_first(struct planning *planning, struct mp_error *error)
 {
-    bool finished = plan_skylines(planning, error);
+    bool finished = skyline_loses_room(planning) ? plan_skylines(planning, error)
+                                                 : plan_skylines_and_core(planning, error);
     uint64_t deadline_ms = planning->deadline_ms;
     if (!finished && error->code != MP_UNDECIDED)
         return false;

@@ -7,5 +7,3 @@
 #define AUTO_TRIES_BEST_UP_TO 5000
 
 bool plan_auto(struct planning *planning, struct mp_error *error);
-/* Only its first stage. */
-bool plan_skylines(struct planning *planning, struct mp_error *error);

@@ -1,0 +1,13 @@
+/* Skyline passes with one priority after another, until the planning is settled. */
+#pragma once
+
+#include "daemon/planner/shared/planning.h"
+
+bool plan_skylines(struct planning *planning, struct mp_error *error);
+
+/* The same in two stages. The priorities that most often settle a problem come first. */
+bool plan_first_skylines(struct planning *planning, struct mp_error *error);
+bool plan_later_skylines(struct planning *planning, struct mp_error *error);
+
+/* Stops after the first pass if that ends near the bound. */
+bool plan_skylines_hastily(struct planning *planning, struct mp_error *error);
