@@ -17,7 +17,9 @@ enum priority {
 };
 
 enum {
-    HASTY_TOLERANCE = 200, /* 1/this of the bound */
+    /* In haste, 1/this above the bound is near enough after so many passes. */
+    NEAR_AFTER_ONE = 1000,
+    NEAR_AFTER_TWO = 200,
 };
 
 static const double least_room = 0.001; /* of the bound; keeps a full section's scarcity finite */
@@ -101,9 +103,15 @@ bool plan_later_skylines(struct planning *planning, struct mp_error *error)
     return run_passes(planning, EARLIEST_START, PRIORITIES, error);
 }
 
+static bool is_within(const struct planning *planning, uint64_t share)
+{
+    return planning->peak - planning->proved <= planning->proved / share;
+}
+
 bool plan_skylines_hastily(struct planning *planning, struct mp_error *error)
 {
     return run_passes(planning, AREA, PRESSURE, error) &&
-           (planning->peak - planning->proved <= planning->proved / HASTY_TOLERANCE ||
-            run_passes(planning, PRESSURE, PRIORITIES, error));
+           (is_within(planning, NEAR_AFTER_ONE) ||
+            run_passes(planning, PRESSURE, EARLIEST_START, error)) &&
+           (is_within(planning, NEAR_AFTER_TWO) || plan_later_skylines(planning, error));
 }

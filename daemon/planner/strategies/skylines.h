@@ -9,5 +9,5 @@ bool plan_skylines(struct planning *planning, struct mp_error *error);
 bool plan_first_skylines(struct planning *planning, struct mp_error *error);
 bool plan_later_skylines(struct planning *planning, struct mp_error *error);
 
-/* Stops after the first pass if that ends near the bound. */
+/* Stops after one or two passes if they end near the bound. */
 bool plan_skylines_hastily(struct planning *planning, struct mp_error *error);
