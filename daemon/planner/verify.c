@@ -9,6 +9,7 @@
 #include "proto/array.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* A buffer's slot is its position when all are sorted by offset. */
 struct sweep {
@@ -39,8 +40,6 @@ static void list_stays(struct sweep *sweep, const struct mp_problem *problem)
         }
         add_stay(sweep, slot, (struct mp_span){since, buffer->upper});
     }
-    sort_items(sweep->arrivals, sweep->stays);
-    sort_items(sweep->departures, sweep->stays);
 }
 
 static bool check_apart(const struct mp_problem *problem, struct sort_item low,
@@ -74,17 +73,21 @@ static bool check_collisions(const struct mp_problem *problem, const uint64_t *o
 {
     size_t most_stays = problem->count + problem->gap_count;
     MP_AUTO_FREE struct rank_set *live = rank_set_new(problem->count);
-    MP_AUTO_FREE struct sort_item *slots = mp_new_array(2 * problem->count, sizeof *slots);
-    MP_AUTO_FREE struct sort_item *arrivals = mp_new_array(2 * most_stays, sizeof *arrivals);
-    MP_AUTO_FREE struct sort_item *departures = mp_new_array(2 * most_stays, sizeof *departures);
-    if (!live || !slots || !arrivals || !departures)
+    /* The three lists in a row. Each sort takes the room after its list as scratch. */
+    MP_AUTO_FREE struct sort_item *slots =
+        mp_new_array(problem->count + 3 * most_stays, sizeof *slots);
+    if (!live || !slots)
         return mp_fail_allocation(error);
 
     for (uint32_t i = 0; i < problem->count; i++)
         slots[i] = (struct sort_item){offsets[i], i};
     sort_items(slots, problem->count);
-    struct sweep sweep = {slots, arrivals, departures};
+    struct sort_item *arrivals = slots + problem->count, *departures = arrivals + most_stays;
+    struct sweep sweep = {slots, arrivals, departures + most_stays};
     list_stays(&sweep, problem);
+    sort_items(arrivals, sweep.stays);
+    memcpy(departures, sweep.departures, sweep.stays * sizeof *departures);
+    sort_items(departures, sweep.stays);
 
     for (size_t arrived = 0, left = 0; arrived < sweep.stays; arrived++) {
         /* Lifetimes are half-open: within a step, buffers leave before others arrive. */
