@@ -57,7 +57,7 @@ static bool plan_first(struct planning *planning, struct mp_error *error)
 static bool plan_compact(struct planning *planning, struct mp_error *error)
 {
     uint64_t budget = COMPACT_WORK + quick_budget(planning);
-    return plan_first_fit_within(planning, COMPACT, budget, error);
+    return is_near_enough(planning) || plan_first_fit_within(planning, COMPACT, budget, error);
 }
 
 static bool plan_best_if_small(struct planning *planning, struct mp_error *error)

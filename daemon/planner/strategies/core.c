@@ -10,10 +10,9 @@
 #include <string.h>
 
 enum {
-    FEWEST_BUFFERS = 500,  /* fewer are as quick to plan whole */
-    HUGE_BUFFERS = 300000, /* with more, the last bytes cost more than they are worth */
-    LEAST_SHRINKAGE = 3,   /* a core is at most 1/this of the buffers */
-    ROOM_PER_BYTE = 8,     /* a buffer with less room than this to spare is a member */
+    FEWEST_BUFFERS = 500, /* fewer are as quick to plan whole */
+    LEAST_SHRINKAGE = 3,  /* a core is at most 1/this of the buffers */
+    ROOM_PER_BYTE = 8,    /* a buffer with less room than this to spare is a member */
     REWEIGHTINGS = 30,
     ATTEMPTS = 6,
     EARLY_SHARE = 16, /* most misfits are among the largest 1/this of the others */
@@ -221,9 +220,7 @@ static bool plan_by_core(struct planning *planning, struct mp_error *error)
 
 bool plan_skylines_and_core(struct planning *planning, struct mp_error *error)
 {
-    bool is_hasty = planning->problem->count > HUGE_BUFFERS &&
-                    planning->options->capacity == MP_NONE && planning->deadline_ms == MP_NONE;
-    if (is_hasty)
+    if (is_in_haste(planning))
         return plan_skylines_hastily(planning, error);
     return plan_first_skylines(planning, error) && plan_by_core(planning, error) &&
            (planning_is_settled(planning) || plan_later_skylines(planning, error));

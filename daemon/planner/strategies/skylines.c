@@ -17,6 +17,7 @@ enum priority {
 };
 
 enum {
+    HUGE_BUFFERS = 300000,
     /* In haste, 1/this above the bound is near enough after so many passes. */
     NEAR_AFTER_ONE = 1000,
     NEAR_AFTER_TWO = 200,
@@ -108,10 +109,21 @@ static bool is_within(const struct planning *planning, uint64_t share)
     return planning->peak - planning->proved <= planning->proved / share;
 }
 
+bool is_in_haste(const struct planning *planning)
+{
+    return planning->problem->count > HUGE_BUFFERS && planning->options->capacity == MP_NONE &&
+           planning->deadline_ms == MP_NONE;
+}
+
+bool is_near_enough(const struct planning *planning)
+{
+    return is_in_haste(planning) && is_within(planning, NEAR_AFTER_TWO);
+}
+
 bool plan_skylines_hastily(struct planning *planning, struct mp_error *error)
 {
     return run_passes(planning, AREA, PRESSURE, error) &&
            (is_within(planning, NEAR_AFTER_ONE) ||
             run_passes(planning, PRESSURE, EARLIEST_START, error)) &&
-           (is_within(planning, NEAR_AFTER_TWO) || plan_later_skylines(planning, error));
+           (is_near_enough(planning) || plan_later_skylines(planning, error));
 }
