@@ -17,12 +17,14 @@ uint64_t blocks_incidences(const struct planning *planning)
 static void study_alignments(struct blocks *blocks)
 {
     uint64_t largest = 1;
-    for (uint32_t b = 0; b < blocks->count; b++)
-        largest = larger(largest, buffer_of(blocks, b)->alignment);
+    for (uint32_t b = 0; b < blocks->count; b++) {
+        blocks->alignment[b] = buffer_of(blocks, b)->alignment;
+        largest = larger(largest, blocks->alignment[b]);
+    }
     blocks->mixed_alignments = largest != blocks->planning->sections.common_alignment;
     blocks->period = largest;
     for (uint32_t b = 0; b < blocks->count; b++)
-        if (largest % buffer_of(blocks, b)->alignment != 0)
+        if (largest % blocks->alignment[b] != 0)
             blocks->period = 0;
 }
 
@@ -112,6 +114,7 @@ bool blocks_build(struct blocks *blocks, const struct planning *planning, struct
         .count = count,
         .section_count = sections,
         .all = mp_new_array(count, sizeof *blocks->all),
+        .alignment = mp_new_array(count, sizeof *blocks->alignment),
         .starting = mp_new_array(sections + 1, sizeof *blocks->starting),
         .first_live = mp_new_array(sections + 1, sizeof *blocks->first_live),
         .crossing = mp_new_array(sections + 1, sizeof *blocks->crossing),
@@ -120,8 +123,9 @@ bool blocks_build(struct blocks *blocks, const struct planning *planning, struct
         .live = mp_new_array(blocks_incidences(planning), sizeof *blocks->live),
     };
     MP_AUTO_FREE struct sort_item *items = mp_new_array(2 * count, sizeof *items);
-    if (!blocks->all || !blocks->starting || !blocks->first_live || !blocks->crossing ||
-        !blocks->load || !blocks->padding || !blocks->live || !items || !list_blocks(blocks, items))
+    if (!blocks->all || !blocks->alignment || !blocks->starting || !blocks->first_live ||
+        !blocks->crossing || !blocks->load || !blocks->padding || !blocks->live || !items ||
+        !list_blocks(blocks, items))
         return mp_fail_allocation(error);
     study_alignments(blocks);
     count_per_section(blocks);
@@ -131,6 +135,7 @@ bool blocks_build(struct blocks *blocks, const struct planning *planning, struct
 void blocks_clear(struct blocks *blocks)
 {
     free(blocks->all);
+    free(blocks->alignment);
     free(blocks->starting);
     free(blocks->first_live);
     free(blocks->crossing);

@@ -17,6 +17,7 @@ struct blocks {
     struct block *all; /* by first section, then end, then size, so that twins lie together */
     uint64_t period;   /* a shift by a multiple of this keeps every alignment; 0 if there is none */
     bool mixed_alignments;
+    uint64_t *alignment; /* per block, since looking up each buffer would miss the cache */
 
     /* Each has an entry per section, and one more. */
     uint32_t *starting;   /* the blocks [starting[s], starting[s + 1]) start in section s */

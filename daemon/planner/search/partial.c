@@ -201,8 +201,7 @@ bool partial_reset(struct partial *partial, uint64_t target)
 
 static uint64_t aligned_for(const struct blocks *blocks, uint32_t block, uint64_t offset)
 {
-    return blocks->mixed_alignments ? align_up(offset, buffer_of(blocks, block)->alignment)
-                                    : offset;
+    return blocks->mixed_alignments ? align_up(offset, blocks->alignment[block]) : offset;
 }
 
 static bool raise_least(struct partial *partial, uint32_t block, uint64_t offset)
