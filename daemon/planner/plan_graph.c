@@ -76,7 +76,9 @@ static bool plan_tied(const struct timeline *timeline, const struct bundles *bun
     struct planning planning = {0};
     bool planned = lifetimes_as_problem(timeline, &lifetimes, error) &&
                    planning_begin(&planning, &lifetimes, options, error) &&
-                   graph_bound(timeline, options->capacity, &planning.proved, error);
+                   graph_bound(timeline, options->capacity,
+                               cutoff_halfway((struct cutoff){options->stop, planning.deadline_ms}),
+                               &planning.proved, error);
     if (planned) {
         bool finished = place_both_ways(&planning, timeline, bundles, error);
         bool names_winner = strcmp(options->strategy, "best") == 0;
@@ -127,6 +129,7 @@ static bool plan_sequence(const struct graph *graph, const uint32_t *sequence,
     if (!offsets)
         return mp_fail_allocation(error);
     struct completer completer = {{see_bases}, options->watcher, graph, sequence, offsets};
+    struct cutoff cutoff = cutoff_for(options);
     struct planner_options watched = *options;
     watched.watcher = options->watcher ? &completer.watcher : NULL;
 
@@ -136,6 +139,7 @@ static bool plan_sequence(const struct graph *graph, const uint32_t *sequence,
     bool planned =
         timeline_build(&timeline, graph, sequence, error) &&
         bundles_build(&bundles, &timeline, reuses ? HANDOVERS_ALL : HANDOVERS_NONE, error);
+    watched.time_limit_ms = cutoff_ms_left(cutoff);
     if (planned && bundles.are_rectangles && bundles.members.item_count == bundles.count &&
         lifetimes_are_exact(&timeline))
         planned = plan_plain(&timeline, &bundles, &watched, plan, error);
@@ -151,7 +155,7 @@ static bool bound_for_sequence(const struct graph *graph, const uint32_t *sequen
 {
     struct timeline timeline;
     bool found = timeline_build(&timeline, graph, sequence, error) &&
-                 graph_bound(&timeline, MP_NONE, bound, error);
+                 graph_bound(&timeline, MP_NONE, CUTOFF_NEVER, bound, error);
     timeline_clear(&timeline);
     return found;
 }
@@ -197,7 +201,8 @@ static bool plan_best_order(const struct graph *graph, const struct planner_opti
                             uint32_t *sequence, struct plan *plan, struct mp_error *error)
 {
     uint64_t bound;
-    if (!schedule_best(graph, options->stop, sequence, &bound, error))
+    struct cutoff cutoff = cutoff_for(options);
+    if (!schedule_best(graph, cutoff_halfway(cutoff), sequence, &bound, error))
         return false;
     if (bound > options->capacity)
         return mp_fail(error, MP_NO_FIT,
@@ -205,10 +210,13 @@ static bool plan_best_order(const struct graph *graph, const struct planner_opti
                        " bytes: every order of its ops needs at least %" PRIu64,
                        options->capacity, bound);
     struct planner_options each = *options;
-    if (each.time_limit_ms != MP_NONE)
-        each.time_limit_ms /= 2;
-    if ((!plan_sequence(graph, sequence, &each, plan, error) && !is_miss(error)) ||
-        !try_listed_too(graph, &each, sequence, plan, error))
+    each.time_limit_ms = cutoff_ms_left(cutoff_halfway(cutoff));
+    if (!plan_sequence(graph, sequence, &each, plan, error) && !is_miss(error))
+        return false;
+    each.time_limit_ms = cutoff_ms_left(cutoff);
+    if (plan->offsets && cutoff_is_reached(cutoff))
+        plan->repeatable = false;
+    else if (!try_listed_too(graph, &each, sequence, plan, error))
         return false;
     if (!plan->offsets && options->capacity == MP_NONE)
         return false;
@@ -242,6 +250,6 @@ bool plan_graph_bound(const struct graph *graph, uint64_t *bound, struct mp_erro
     if (graph->order != MP_BEST)
         return bound_for_sequence(graph, graph->sequence, bound, error);
     MP_AUTO_FREE uint32_t *sequence = mp_new_array(graph->op_count, sizeof *sequence);
-    return sequence ? schedule_best(graph, NULL, sequence, bound, error)
+    return sequence ? schedule_best(graph, CUTOFF_NEVER, sequence, bound, error)
                     : mp_fail_allocation(error);
 }

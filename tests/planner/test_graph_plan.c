@@ -92,6 +92,44 @@ static void threads_do_not_change_the_plan(void **state)
     }
 }
 
+struct inspector {
+    struct plan_watcher watcher;
+    struct rules rules;
+    uint64_t seed;
+    size_t seen;
+};
+
+static void inspect(struct plan_watcher *watcher, const struct plan *plan, const uint32_t *sequence)
+{
+    (void)sequence;
+    struct inspector *self = (struct inspector *)watcher;
+    assert_for_seed(self->seed, rules_allow(&self->rules, plan->offsets));
+    self->seen++;
+}
+
+/* A time limit or a cancellation can make any of them the result. */
+static void every_plan_on_the_way_is_safe_when_ops_run_at_once(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 10 * SEEDS; seed++) {
+        struct graph graph = possible_graph(seed, seed % 2 ? MP_STREAMS : MP_ANY, 40, 40);
+        struct inspector inspector = {.watcher = {inspect}, .seed = seed};
+        assert_true(rules_init(&inspector.rules, &graph, graph.sequence));
+        struct planner_options options = {.capacity = MP_NONE,
+                                          .time_limit_ms = seed < SEEDS ? MP_NONE : 0,
+                                          .threads = 1,
+                                          .watcher = &inspector.watcher};
+        struct outcome outcome;
+        struct mp_error error;
+        assert_for_seed(seed,
+                        plan_graph(&graph, &options, outcome.sequence, &outcome.plan, &error));
+        assert_for_seed(seed, inspector.seen > 0);
+        assert_for_seed(seed, rules_allow(&inspector.rules, outcome.plan.offsets));
+        free(outcome.plan.offsets);
+        graph_clear(&graph);
+    }
+}
+
 static size_t count_bases(const struct graph *graph)
 {
     size_t count = 0;
@@ -228,6 +266,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_strategy_is_safe_and_best_is_no_worse_than_listed),
         cmocka_unit_test(threads_do_not_change_the_plan),
+        cmocka_unit_test(every_plan_on_the_way_is_safe_when_ops_run_at_once),
         cmocka_unit_test(bounds_and_verdicts_are_true),
         cmocka_unit_test(ops_may_be_listed_before_those_that_they_need),
     };

@@ -21,7 +21,7 @@ static void schedule(struct bench *bench, uint64_t seed, size_t most_ops, uint64
     bench->graph = random_graph(seed, MP_BEST, most_ops, most_size);
     bench->scheduler = (struct scheduler){
         .graph = &bench->graph, .tally = {.graph = &bench->graph, .usages = bench->usages}};
-    assert_true(schedule_best(&bench->graph, NULL, bench->sequence, &bench->bound, &error));
+    assert_true(schedule_best(&bench->graph, CUTOFF_NEVER, bench->sequence, &bench->bound, &error));
     bench->peak = tally_peak(&bench->scheduler.tally, bench->sequence);
 }
 
@@ -92,7 +92,8 @@ static void a_stopped_search_keeps_the_listed_sequence(void **state)
         struct bench bench;
         struct mp_error error;
         schedule(&bench, seed, 24, 1000);
-        assert_true(schedule_best(&bench.graph, &stop, bench.sequence, &bench.bound, &error));
+        assert_true(schedule_best(&bench.graph, (struct cutoff){&stop, MP_NONE}, bench.sequence,
+                                  &bench.bound, &error));
         assert_memory_equal(bench.sequence, bench.graph.sequence,
                             bench.graph.op_count * sizeof *bench.sequence);
         assert_for_seed(seed, bench.bound <= bench.peak);

@@ -6,7 +6,6 @@
 #include "proto/numbers.h"
 
 enum {
-    BUDGET = 600000000, /* about a second */
     WORK_PER_BUNDLE = 100,
     WORK_PER_OCCUPANCY_SEARCH = 400,
     PASSES_WITHOUT_GAIN = 2000,
@@ -81,6 +80,17 @@ static bool place_bundle(struct bundle_fit *fit, struct occupancy *occupancy, si
     return true;
 }
 
+void bundle_fit_offer(struct bundle_fit *fit, const uint64_t *origins, const char *strategy)
+{
+    uint64_t peak = bundles_peak(fit->bundles, origins);
+    if (peak <= fit->best_peak) {
+        fit->best_peak = peak;
+        memcpy(fit->best_origins, origins, fit->bundles->count * sizeof *origins);
+    }
+    bundles_expand(fit->bundles, origins, fit->planning->trial);
+    planning_offer(fit->planning, strategy);
+}
+
 bool bundle_fit_pass(struct bundle_fit *fit, const char *strategy, struct mp_error *error)
 {
     size_t count = fit->bundles->count;
@@ -95,19 +105,14 @@ bool bundle_fit_pass(struct bundle_fit *fit, const char *strategy, struct mp_err
     occupancy_free(occupancy);
     if (!placed)
         return false;
-    if (fit->peak <= fit->best_peak) {
-        fit->best_peak = fit->peak;
-        memcpy(fit->best_origins, fit->origins, count * sizeof *fit->origins);
-    }
-    bundles_expand(fit->bundles, fit->origins, fit->planning->trial);
-    planning_offer(fit->planning, strategy);
+    bundle_fit_offer(fit, fit->origins, strategy);
     return true;
 }
 
-bool bundle_fit_has_budget(const struct bundle_fit *fit)
+bool bundle_fit_has_budget(const struct bundle_fit *fit, uint64_t budget)
 {
     return !planning_is_settled(fit->planning) &&
-           (fit->planning->deadline_ms != MP_NONE || fit->work + fit->obstacles.work < BUDGET);
+           (fit->planning->deadline_ms != MP_NONE || fit->work + fit->obstacles.work < budget);
 }
 
 /*
@@ -129,13 +134,21 @@ static void reorder(struct bundle_fit *fit, struct random *random, bool shake)
     sort_items(fit->order, count);
 }
 
+bool bundle_fit_turn_over(struct bundle_fit *fit, struct mp_error *error)
+{
+    fit->peak = MP_NONE;
+    reorder(fit, NULL, false);
+    return bundle_fit_pass(fit, "auto", error);
+}
+
 bool bundle_fit_improve(struct bundle_fit *fit, struct mp_error *error)
 {
     struct random random = {0};
     fit->peak = MP_NONE;
-    bool timed = fit->planning->deadline_ms != MP_NONE;
+    /* Under a concurrent order, the repair makes better use of the time. */
+    bool timed = fit->planning->deadline_ms != MP_NONE && !fit->obstacles.placed;
     for (size_t futile = 0;
-         bundle_fit_has_budget(fit) && (timed || futile < PASSES_WITHOUT_GAIN);) {
+         bundle_fit_has_budget(fit, FIT_BUDGET) && (timed || futile < PASSES_WITHOUT_GAIN);) {
         uint64_t best_before = fit->best_peak;
         reorder(fit, &random, futile > 1);
         if (!bundle_fit_pass(fit, "auto", error))

@@ -230,3 +230,11 @@ void bundles_expand(const struct bundles *bundles, const uint64_t *origins, uint
         MP_FOR_LIST (base, &bundles->members, b)
             offsets[base] = origins[b] + bundles->shift[base];
 }
+
+uint64_t bundles_peak(const struct bundles *bundles, const uint64_t *origins)
+{
+    uint64_t peak = 0;
+    for (size_t b = 0; b < bundles->count; b++)
+        peak = larger(peak, origins[b] + bundles->all[b].size);
+    return peak;
+}

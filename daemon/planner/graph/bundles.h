@@ -32,3 +32,4 @@ void bundles_clear(struct bundles *bundles);
 
 /* From an origin per bundle to an offset for each of their members. */
 void bundles_expand(const struct bundles *bundles, const uint64_t *origins, uint64_t *offsets);
+uint64_t bundles_peak(const struct bundles *bundles, const uint64_t *origins);

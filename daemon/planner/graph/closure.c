@@ -9,6 +9,7 @@
 #define CUT_OFF UINT32_MAX
 
 enum {
+    LEAST_WORK = 1000000,  /* whatever the cutoff, so that a small network is always solved */
     MOST_WORK = 150000000, /* arcs looked at: about half a second */
 };
 
@@ -113,7 +114,8 @@ static bool push_wave(struct network *network)
     return any;
 }
 
-bool closure_find(const struct mp_lists *arcs, const int64_t *weights, bool *chosen)
+bool closure_find(const struct mp_lists *arcs, const int64_t *weights, struct cutoff cutoff,
+                  bool *chosen)
 {
     size_t count = arcs->count;
     MP_AUTO_FREE uint32_t *tail = mp_new_array(arcs->item_count, sizeof *tail);
@@ -128,7 +130,8 @@ bool closure_find(const struct mp_lists *arcs, const int64_t *weights, bool *cho
             excess[node] = weights[node];
         do
             measure_distances(&network);
-        while (network.work < MOST_WORK && push_wave(&network));
+        while (network.work < MOST_WORK &&
+               (network.work < LEAST_WORK || !cutoff_is_reached(cutoff)) && push_wave(&network));
         for (size_t node = 0; node < count; node++)
             chosen[node] = distance[node] == CUT_OFF;
     }

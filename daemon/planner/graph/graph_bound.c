@@ -198,8 +198,8 @@ static void build_network(const struct timeline *timeline, struct numbering numb
     mp_lists_clear(&arcs.heads);
 }
 
-static bool bound_by_conflicts(const struct timeline *timeline, uint64_t capacity, uint64_t *bytes,
-                               struct mp_error *error)
+static bool bound_by_conflicts(const struct timeline *timeline, uint64_t capacity,
+                               struct cutoff cutoff, uint64_t *bytes, struct mp_error *error)
 {
     const struct graph *graph = timeline->graph;
     struct numbering numbering = {timeline->end + 1, graph->buffer_count};
@@ -211,7 +211,7 @@ static bool bound_by_conflicts(const struct timeline *timeline, uint64_t capacit
         return mp_fail_allocation(error);
     struct mp_lists successors;
     build_network(timeline, numbering, row, &successors, weights);
-    bool found = !successors.failed && closure_find(&successors, weights, chosen);
+    bool found = !successors.failed && closure_find(&successors, weights, cutoff, chosen);
     mp_lists_clear(&successors);
     if (!found)
         return mp_fail_allocation(error);
@@ -235,10 +235,10 @@ static bool bound_by_conflicts(const struct timeline *timeline, uint64_t capacit
                    largest_size);
 }
 
-bool graph_bound(const struct timeline *timeline, uint64_t capacity, uint64_t *bound,
-                 struct mp_error *error)
+bool graph_bound(const struct timeline *timeline, uint64_t capacity, struct cutoff cutoff,
+                 uint64_t *bound, struct mp_error *error)
 {
     return bound_by_steps(timeline, capacity, bound, error) &&
            (!graph_is_concurrent(timeline->graph) ||
-            bound_by_conflicts(timeline, capacity, bound, error));
+            bound_by_conflicts(timeline, capacity, cutoff, bound, error));
 }

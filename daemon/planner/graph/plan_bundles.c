@@ -1,9 +1,9 @@
 #include "daemon/planner/graph/plan_bundles.h"
 
 #include "daemon/planner/graph/bundle_fit.h"
+#include "daemon/planner/graph/repair.h"
+#include "daemon/planner/graph/sketch.h"
 #include "daemon/planner/placers/classic.h"
-#include "daemon/planner/strategies/auto.h"
-#include "daemon/planner/strategies/skylines.h"
 #include "daemon/planner/strategies/strategies.h"
 #include "proto/array.h"
 #include "proto/numbers.h"
@@ -82,61 +82,31 @@ bool plan_outlines(struct planning *planning, const struct timeline *timeline,
     return (planned || error->code != MP_NO_MEMORY) && planning_may_go_on(planning, error);
 }
 
-/* Lifetimes for which a skyline plan suggests an order. */
-enum guide {
-    GUIDE_LISTED,  /* those of the sequence */
-    GUIDE_WIDENED, /* until all later steps are certain to follow: right if streams often wait for
-                      each other */
-    GUIDE_BANDED,  /* a stream at a time: right if they seldom do */
+/* An origin per bundle from each kind of sketch, or NULL. */
+struct sketches {
+    uint64_t *origins[SKETCH_LISTED + 1];
 };
 
-static uint64_t safe_end(const struct timeline *timeline, uint32_t base, uint64_t *scratch)
+static bool draw(struct bundle_fit *fit, const struct timeline *timeline, enum sketch_kind kind,
+                 struct sketches *sketches, struct mp_error *error)
 {
-    return timeline_all_later_from(
-        timeline,
-        timeline_common(timeline, timeline->later, mp_list_at(&timeline->lasts, base), scratch));
-}
-
-static uint64_t stream_of(const struct timeline *timeline, const struct bundle *bundle)
-{
-    uint64_t step = bundle->lifetime.lower;
-    /* Only the order matters, so streams that differ in their high bits alone may be confused. */
-    return step ? 1 + (uint32_t)timeline->graph->streams[timeline->sequence[step - 1]] : 0;
-}
-
-static void apply_guide(const struct bundle_fit *fit, const struct timeline *timeline,
-                        enum guide guide, struct mp_buffer *buffers)
-{
-    for (size_t b = 0; b < fit->bundles->count; b++) {
-        const struct bundle *bundle = &fit->bundles->all[b];
-        uint64_t delay = guide == GUIDE_BANDED ? stream_of(timeline, bundle) * timeline->end : 0;
-        buffers[b].lower = bundle->lifetime.lower + delay;
-        buffers[b].upper = bundle->lifetime.upper + delay;
-        if (guide == GUIDE_WIDENED)
-            MP_FOR_LIST (base, &fit->bundles->members, b)
-                buffers[b].upper =
-                    larger(buffers[b].upper, safe_end(timeline, base, fit->obstacles.scratch));
-    }
-}
-
-static bool fit_guided(struct bundle_fit *fit, const struct timeline *timeline, enum guide guide,
-                       struct mp_problem *outlines, struct mp_error *error)
-{
-    const struct planner_options options = {NULL, MP_NONE, MP_NONE, 1,
-                                            fit->planning->options->stop};
-    struct planning sketch;
-    apply_guide(fit, timeline, guide, outlines->buffers);
-    bool sketched =
-        planning_begin(&sketch, outlines, &options, error) && plan_skylines(&sketch, error);
-    for (uint32_t b = 0; sketched && b < outlines->count; b++)
-        fit->order[b] = (struct sort_item){sketch.best[b], b};
-    planning_clear(&sketch);
-    if (!sketched)
+    uint64_t *origins = sketches->origins[kind] =
+        mp_new_array(fit->bundles->count, sizeof *origins);
+    if (!origins)
+        return mp_fail_allocation(error);
+    if (!planning_may_go_on(fit->planning, error) ||
+        !sketch_origins(fit->planning, timeline, fit->bundles, kind, origins, error))
         return false;
-    sort_items(fit->order, outlines->count);
-    for (size_t k = 0; guide == GUIDE_BANDED && k < outlines->count; k++)
-        fit->order[k].key = stream_of(timeline, &fit->bundles->all[fit->order[k].index]);
-    sort_items(fit->order, outlines->count);
+    if (kind != SKETCH_LISTED)
+        bundle_fit_offer(fit, origins, "auto");
+    return true;
+}
+
+static bool fit_like(struct bundle_fit *fit, const uint64_t *origins, struct mp_error *error)
+{
+    for (uint32_t b = 0; b < fit->bundles->count; b++)
+        fit->order[b] = (struct sort_item){origins[b], b};
+    sort_items(fit->order, fit->bundles->count);
     return bundle_fit_pass(fit, "auto", error);
 }
 
@@ -147,28 +117,56 @@ static bool fit_classic(struct bundle_fit *fit, const struct mp_problem *outline
     return bundle_fit_pass(fit, classic_name(order), error);
 }
 
-static bool fit_automatically(struct bundle_fit *fit, const struct timeline *timeline,
-                              struct mp_problem *outlines, struct mp_error *error)
+/* First-fit gains much on a sketch, but not enough on one that is far behind another. */
+static bool is_promising(const struct bundle_fit *fit, const struct sketches *sketches, size_t kind)
 {
-    enum mp_order order = timeline->graph->order;
+    uint64_t peak = bundles_peak(fit->bundles, sketches->origins[kind]);
+    for (size_t other = 0; other < SKETCH_LISTED; other++)
+        if (sketches->origins[other] &&
+            peak / 2 > bundles_peak(fit->bundles, sketches->origins[other]))
+            return false;
+    return true;
+}
+
+static void sketches_clear(struct sketches *sketches)
+{
+    for (size_t kind = 0; kind < MP_COUNT_OF(sketches->origins); kind++)
+        free(sketches->origins[kind]);
+}
+
+static bool fit_automatically(struct bundle_fit *fit, const struct timeline *timeline,
+                              const struct mp_problem *outlines, struct mp_error *error)
+{
+    __attribute__((cleanup(sketches_clear))) struct sketches sketches = {0};
     bool concurrent = graph_is_concurrent(timeline->graph);
+    /* First-fit is quadratic here, so a time limit needs a plan to fall back on. */
+    if (concurrent && (!draw(fit, timeline, SKETCH_BANDED, &sketches, error) ||
+                       !draw(fit, timeline, SKETCH_WIDENED, &sketches, error)))
+        return false;
     /* As for buffers, it is never worse than "best" where that is cheap. */
+    bool small = outlines->count <= SMALL_GRAPH_BUNDLES;
     for (int k = 0; k < CLASSIC_ORDERS; k++)
-        if ((k == COMPACT || outlines->count <= SMALL_GRAPH_BUNDLES) &&
-            !planning_is_settled(fit->planning) &&
+        if ((k == COMPACT || small) && !planning_is_settled(fit->planning) &&
             !fit_classic(fit, outlines, (enum classic_order)k, error))
             return false;
-    const bool suits[] = {
-        [GUIDE_LISTED] = true, [GUIDE_WIDENED] = concurrent, [GUIDE_BANDED] = order == MP_STREAMS};
-    for (size_t guide = MP_COUNT_OF(suits); guide-- > 0;)
-        if (suits[guide] && bundle_fit_has_budget(fit) &&
-            !fit_guided(fit, timeline, (enum guide)guide, outlines, error))
+    if ((small || !concurrent) && bundle_fit_has_budget(fit, FIT_BUDGET) &&
+        !draw(fit, timeline, SKETCH_LISTED, &sketches, error))
+        return false;
+    for (size_t kind = 0; kind < MP_COUNT_OF(sketches.origins); kind++)
+        if (sketches.origins[kind] && bundle_fit_has_budget(fit, FIT_BUDGET) &&
+            (small || is_promising(fit, &sketches, kind)) &&
+            !fit_like(fit, sketches.origins[kind], error))
             return false;
-    return bundle_fit_improve(fit, error);
+    if (!concurrent)
+        return bundle_fit_improve(fit, error);
+    if (bundle_fit_has_budget(fit, FIT_BUDGET) &&
+        !(small ? bundle_fit_improve(fit, error) : bundle_fit_turn_over(fit, error)))
+        return false;
+    return repair_plan(fit, timeline, error);
 }
 
 static bool fit_by_strategy(struct bundle_fit *fit, const struct timeline *timeline,
-                            struct mp_problem *outlines, struct mp_error *error)
+                            const struct mp_problem *outlines, struct mp_error *error)
 {
     const char *strategy = fit->planning->options->strategy;
     if (strcmp(strategy, "auto") == 0)

@@ -105,12 +105,12 @@ static bool race(struct scheduler *scheduler, uint32_t *sequence, uint64_t *boun
     return true;
 }
 
-bool schedule_best(const struct graph *graph, const atomic_bool *stop, uint32_t *sequence,
+bool schedule_best(const struct graph *graph, struct cutoff cutoff, uint32_t *sequence,
                    uint64_t *bound, struct mp_error *error)
 {
     __attribute__((cleanup(scheduler_clear))) struct scheduler scheduler = {
         .graph = graph,
-        .stop = stop,
+        .cutoff = cutoff,
         .tally = {.graph = graph,
                   .usages = mp_new_array(graph->buffer_count, sizeof(struct usage))},
     };

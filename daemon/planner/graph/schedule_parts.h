@@ -2,19 +2,18 @@
 #pragma once
 
 #include "daemon/planner/graph/schedule_tally.h"
-
-#include <stdatomic.h>
+#include "daemon/planner/shared/cutoff.h"
 
 struct scheduler {
     const struct graph *graph;
-    const atomic_bool *stop; /* or NULL */
+    struct cutoff cutoff;
     struct tally tally;
     struct mp_lists before, behind; /* per op: the ops to keep ahead of it, and the inverse */
 };
 
 static inline bool scheduler_stopped(const struct scheduler *scheduler)
 {
-    return scheduler->stop && atomic_load_explicit(scheduler->stop, memory_order_relaxed);
+    return cutoff_is_reached(scheduler->cutoff);
 }
 
 enum schedule_rule {

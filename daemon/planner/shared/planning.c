@@ -1,19 +1,11 @@
 #include "daemon/planner/shared/planning.h"
 
+#include "daemon/planner/shared/cutoff.h"
 #include "daemon/planner/shared/sort.h"
 #include "proto/array.h"
 #include "proto/numbers.h"
 
 #include <inttypes.h>
-#include <time.h>
-
-/* The coarse clock is cheap enough to read for every buffer. */
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 bool planning_is_out_of_time(const struct planning *planning)
 {
