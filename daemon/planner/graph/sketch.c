@@ -1,5 +1,6 @@
 #include "daemon/planner/graph/sketch.h"
 
+#include "daemon/planner/graph/band_order.h"
 #include "daemon/planner/graph/congruence.h"
 #include "daemon/planner/graph/plan_bundles.h"
 #include "daemon/planner/shared/sort.h"
@@ -17,6 +18,7 @@ enum {
 struct tracks {
     struct mp_lists steps; /* per track, rising */
     uint32_t *of_step;
+    uint32_t *order; /* of their bands, from the bottom up */
 };
 
 struct band {
@@ -107,24 +109,6 @@ static uint32_t track_of_bundle(const struct tracks *tracks, const struct bundle
     return tracks->of_step[lifetime.lower > 0 ? lifetime.lower : lifetime.upper - 1];
 }
 
-/* How many of the track's steps are `step` or certain to precede it; or are not certain to follow.
- */
-static uint64_t count_until(const struct timeline *timeline, struct mp_list track, uint32_t step,
-                            bool certain)
-{
-    const uint64_t *row =
-        (certain ? timeline->earlier : timeline->later) + step * timeline->row_words;
-    size_t low = 0;
-    for (size_t high = track.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (track.items[middle] == step || row_has(row, track.items[middle]) == certain)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Each track has a stretch of time to itself: a step for the start, then one for each op. */
 static uint64_t start_of_track(const struct tracks *tracks, uint32_t track)
 {
@@ -139,9 +123,9 @@ static struct mp_span span_on_track(const struct timeline *timeline, const struc
     uint64_t first = MP_NONE, last = 0, start = start_of_track(tracks, track);
     MP_FOR_LIST (base, &bundles->members, b) {
         MP_FOR_LIST (step, &timeline->firsts, base)
-            first = smaller(first, count_until(timeline, steps, step, true));
+            first = smaller(first, timeline_count_until(timeline, steps, step, true));
         MP_FOR_LIST (step, &timeline->lasts, base)
-            last = larger(last, count_until(timeline, steps, step, false));
+            last = larger(last, timeline_count_until(timeline, steps, step, false));
     }
     return (struct mp_span){start + first, start + last + 1};
 }
@@ -162,6 +146,30 @@ static bool skim(const struct planning *planning, const struct mp_problem *outli
     return planned;
 }
 
+static bool order_tracks(struct tracks *tracks, const struct planning *planning,
+                         const struct timeline *timeline, const struct mp_problem *outlines)
+{
+    uint32_t count = (uint32_t)tracks->steps.count;
+    MP_AUTO_FREE uint64_t *changes =
+        mp_new_array(start_of_track(tracks, count) + 1, sizeof *changes);
+    MP_AUTO_FREE uint64_t *loads = mp_new_array(tracks->steps.item_count, sizeof *loads);
+    tracks->order = mp_new_array(count, sizeof *tracks->order);
+    if (!changes || !loads || !tracks->order)
+        return false;
+    for (size_t b = 0; b < outlines->count; b++) {
+        changes[outlines->buffers[b].lower] += outlines->buffers[b].size;
+        changes[outlines->buffers[b].upper] -= outlines->buffers[b].size;
+    }
+    uint64_t live = 0;
+    for (uint32_t track = 0, item = 0; track < count; track++) {
+        live += changes[start_of_track(tracks, track)];
+        for (; item < tracks->steps.ends[track]; item++)
+            loads[item] = live += changes[item + track + 1];
+    }
+    struct cutoff cutoff = {planning->options->stop, planning_halfway(planning)};
+    return order_bands(timeline, &tracks->steps, loads, cutoff, tracks->order);
+}
+
 /* Alignments need not divide each other, so a band starts at a multiple of all of its own. */
 static bool stack_bands(const struct tracks *tracks, const struct bundles *bundles,
                         uint64_t *origins, struct mp_error *error)
@@ -178,11 +186,12 @@ static bool stack_bands(const struct tracks *tracks, const struct bundles *bundl
             !congruence_combine(&band->rule, (struct congruence){bundles->all[b].alignment, 0});
         band->height = band->is_odd ? 0 : band->height;
     }
-    for (size_t track = 1; track < tracks->steps.count; track++)
-        bands[track].bottom =
-            align_up(bands[track - 1].bottom + bands[track - 1].height, bands[track].rule.modulus);
-    const struct band *highest = &bands[tracks->steps.count - 1];
-    uint64_t top = highest->bottom + highest->height;
+    uint64_t top = 0;
+    for (size_t k = 0; k < tracks->steps.count; k++) {
+        struct band *band = &bands[tracks->order[k]];
+        band->bottom = align_up(top, band->rule.modulus);
+        top = band->bottom + band->height;
+    }
     for (size_t b = 0; b < bundles->count; b++) {
         const struct band *band = &bands[track_of_bundle(tracks, &bundles->all[b])];
         origins[b] =
@@ -204,9 +213,11 @@ static bool sketch_banded(const struct planning *planning, const struct timeline
         outlines->buffers[b].upper = span.upper;
     }
     planned = planned && skim(planning, outlines, origins, error) &&
+              (order_tracks(&tracks, planning, timeline, outlines) || mp_fail_allocation(error)) &&
               stack_bands(&tracks, bundles, origins, error);
     mp_lists_clear(&tracks.steps);
     free(tracks.of_step);
+    free(tracks.order);
     return planned;
 }
 

@@ -183,3 +183,19 @@ size_t timeline_all_earlier_before(const uint64_t *earlier)
         word++;
     return 64 * word + (size_t)__builtin_ctzll(~earlier[word]);
 }
+
+size_t timeline_count_until(const struct timeline *timeline, struct mp_list track, uint32_t step,
+                            bool certain)
+{
+    const uint64_t *row =
+        (certain ? timeline->earlier : timeline->later) + step * timeline->row_words;
+    size_t low = 0;
+    for (size_t high = track.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (track.items[middle] == step || row_has(row, track.items[middle]) == certain)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -53,6 +53,13 @@ size_t timeline_all_later_from(const struct timeline *timeline, const uint64_t *
 /* The first step that is not in that row. */
 size_t timeline_all_earlier_before(const uint64_t *earlier);
 
+/*
+ * Of a series of steps that each follow the one before: how many are `step` or certain to precede
+ * it, or without `certain`, how many may fail to follow it.
+ */
+size_t timeline_count_until(const struct timeline *timeline, struct mp_list track, uint32_t step,
+                            bool certain);
+
 static inline bool row_has(const uint64_t *row, size_t step)
 {
     return row[step / 64] >> step % 64 & 1;
