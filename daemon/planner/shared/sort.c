@@ -5,23 +5,27 @@
 
 enum {
     KEY_BITS = 64,
-    DIGIT_BITS = 11,
-    DIGITS = 1 << DIGIT_BITS,
+    /* Wide digits need fewer passes, but a count for each that only many items repay. */
+    NARROW_BITS = 8,
+    WIDE_BITS = 11,
+    MANY_ITEMS = 4096,
 };
 
 static void sort_by_digit(const struct sort_item *from, struct sort_item *to, size_t count,
-                          unsigned shift)
+                          unsigned shift, unsigned bits)
 {
-    uint32_t next[DIGITS] = {0};
+    uint32_t next[1 << WIDE_BITS];
+    uint32_t digits = 1U << bits;
+    memset(next, 0, digits * sizeof *next);
     for (size_t i = 0; i < count; i++)
-        next[(from[i].key >> shift) % DIGITS]++;
-    for (uint32_t digit = 0, before = 0; digit < DIGITS; digit++) {
+        next[(from[i].key >> shift) & (digits - 1)]++;
+    for (uint32_t digit = 0, before = 0; digit < digits; digit++) {
         uint32_t with_digit = next[digit];
         next[digit] = before;
         before += with_digit;
     }
     for (size_t i = 0; i < count; i++)
-        to[next[(from[i].key >> shift) % DIGITS]++] = from[i];
+        to[next[(from[i].key >> shift) & (digits - 1)]++] = from[i];
 }
 
 void sort_items(struct sort_item *items, size_t count)
@@ -36,10 +40,11 @@ void sort_items(struct sort_item *items, size_t count)
     if (in_order)
         return;
 
+    unsigned bits = count < MANY_ITEMS ? NARROW_BITS : WIDE_BITS;
     struct sort_item *from = items, *to = items + count;
-    for (unsigned shift = 0; shift < KEY_BITS && varying >> shift != 0; shift += DIGIT_BITS) {
+    for (unsigned shift = 0; shift < KEY_BITS && varying >> shift != 0; shift += bits) {
         shift += (unsigned)__builtin_ctzll(varying >> shift);
-        sort_by_digit(from, to, count, shift);
+        sort_by_digit(from, to, count, shift, bits);
         struct sort_item *sorted = to;
         to = from;
         from = sorted;
