@@ -26,3 +26,13 @@ def test_the_default_is_not_beaten_by_compact(ctl, tmp_path, name):
     # The capacity ends the search, which would otherwise take its whole budget.
     assert peak("--capacity", str(compact)) <= compact
     assert peak("--time-limit", "0.001") <= shapes.HURRIED_RATIO * compact
+
+
+def test_a_hurried_plan_finds_scattered_holes(ctl, tmp_path):
+    problem = tmp_path / "problem.csv"
+    shapes.write_shape(problem, "idle-equal", 10_000, seed=1)
+    compact, hurried = (
+        json.loads(ctl("plan", problem, "--json", *flags).stdout)["peak"]
+        for flags in [("--strategy", "compact"), ("--time-limit", "0.001")]
+    )
+    assert hurried <= shapes.HURRIED_RATIO * compact

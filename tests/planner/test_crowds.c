@@ -95,7 +95,7 @@ static void forgetting_holes_is_sound(void **state)
     (void)state;
     struct mp_problem problem = {0};
     struct mp_error error;
-    const uint64_t count = 20000;
+    const uint64_t count = 140000;
     for (uint64_t i = 0; i <= count; i++) {
         struct mp_buffer buffer = {.upper = 1, .size = 3, .alignment = 4, .pin = MP_NONE};
         if (i == count)

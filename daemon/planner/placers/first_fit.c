@@ -10,8 +10,11 @@ enum {
     SIEVE_WORK_PER_PIECE = 40,  /* of the placed buffers, to build one */
     SIEVE_LEAST_WORK = 1000000, /* for its calendar */
     SKIP_WORK = 30,
+    MOST_PLACED_FINELY = 1 << 17,
     CLIMBS_PER_SKIP = 2,
     CLIMBS_PER_SAMPLE = 3,
+    TOLERATED_PART = 8,            /* samples alone may lift the peak 1/this above the bound */
+    SECOND_LOOK_WORK = 1000000000, /* beyond the budget, for all second looks */
 };
 
 struct pass {
@@ -71,7 +74,7 @@ static bool consider_sieve(struct pass *pass, struct mp_error *error)
         begin_batch(pass);
     uint64_t price = SIEVE_LEAST_WORK + SIEVE_WORK_PER_PIECE * pass->placed_pieces +
                      pass->planning->sections.count;
-    if (pass->sieve || pass->work - pass->batch_work < price / 2 || pass->work >= pass->budget)
+    if (pass->sieve || pass->work - pass->batch_work < price / 2)
         return true;
     begin_batch(pass);
     if (pass->batch_end == pass->placed)
@@ -82,26 +85,48 @@ static bool consider_sieve(struct pass *pass, struct mp_error *error)
     return pass->sieve || mp_fail_allocation(error);
 }
 
-static bool find_place(struct pass *pass, size_t buffer, uint64_t *offset, struct mp_error *error)
+static bool find_place(struct pass *pass, size_t buffer, bool samples, uint64_t *offset,
+                       struct mp_error *error)
 {
+    uint64_t uncounted = 0, *work = samples ? &uncounted : &pass->work;
+    *offset = 0;
     uint64_t alignment = pass->planning->problem->buffers[buffer].alignment;
     if (!occupancy_open(pass->occupancy, buffer))
         return mp_fail_allocation(error);
-    for (size_t climbs = 1; occupancy_climb(pass->occupancy, offset, &pass->work); climbs++) {
+    for (size_t climbs = 1; occupancy_climb(pass->occupancy, offset, work); climbs++) {
         if (!planning_may_go_on(pass->planning, error))
             return false;
-        if (pass->sieve && climbs % CLIMBS_PER_SKIP == 0) {
+        if (!samples && pass->sieve && climbs % CLIMBS_PER_SKIP == 0) {
             size_t member = pass->placed - pass->batch_first;
             *offset = align_up(sieve_skip(pass->sieve, member, *offset), alignment);
-            pass->work += SKIP_WORK;
+            *work += SKIP_WORK;
         }
         /* The samples lie closest together near the top, where the most room is left. */
-        if (pass->work >= pass->budget && climbs % CLIMBS_PER_SAMPLE == 0) {
+        if (samples && climbs % CLIMBS_PER_SAMPLE == 0) {
             uint64_t way = surplus(occupancy_top(pass->occupancy), *offset);
             *offset = align_up(*offset + way / 2, alignment);
         }
     }
     return true;
+}
+
+static bool has_spent_all(const struct pass *pass)
+{
+    return surplus(pass->work, pass->budget) >= SECOND_LOOK_WORK;
+}
+
+/* Samples miss holes that are few and scattered, so one that would cost much gets a second look. */
+static bool choose_place(struct pass *pass, size_t buffer, uint64_t *offset, struct mp_error *error)
+{
+    if (pass->work >= pass->budget) {
+        if (!find_place(pass, buffer, true, offset, error))
+            return false;
+        uint64_t bound = pass->planning->bound.bytes;
+        uint64_t top = *offset + pass->planning->problem->buffers[buffer].size;
+        if (top <= larger(pass->peak, bound + bound / TOLERATED_PART) || has_spent_all(pass))
+            return true;
+    }
+    return consider_sieve(pass, error) && find_place(pass, buffer, false, offset, error);
 }
 
 static bool place_in_turn(struct pass *pass, struct mp_error *error)
@@ -110,10 +135,10 @@ static bool place_in_turn(struct pass *pass, struct mp_error *error)
     for (; pass->placed < pass->count && pass->peak < planning->peak; pass->placed++) {
         size_t i = pass->order[pass->placed].index;
         uint64_t *offset = &planning->trial[i];
-        if (pass->placed >= planning->pin_count &&
-            !(consider_sieve(pass, error) && find_place(pass, i, offset, error)))
+        if (pass->placed >= planning->pin_count && !choose_place(pass, i, offset, error))
             return false;
-        if (pass->work >= pass->budget)
+        if (has_spent_all(pass) ||
+            (pass->work >= pass->budget && pass->placed > MOST_PLACED_FINELY))
             occupancy_coarsen(pass->occupancy);
         if (!occupancy_add(pass->occupancy, i, *offset, error))
             return false;

@@ -13,7 +13,7 @@
 enum {
     MOST_NODES = 64, /* of either kind for one piece: two on each level */
     MOST_LISTS = 3 * MOST_NODES,
-    MOST_COARSE_RANGES = 2048,
+    MOST_COARSE_RANGES = 16384,
     FEW_CURSORS = 128,
     MOST_RETURNS = 8, /* to the first list, in one climb */
     MOST_LIFTS = 16,  /* by one list in one climb */
