@@ -20,10 +20,11 @@ enum {
     MOST_CACHED_RIVALS = 4000000,
     RANGES = 256,
     MOST_LOOKS = 6,
+    DRAWS = 5,
     FEW_EDGES = 48,
-    MOST_STEPS = 60, /* from the peak to the bound */
+    MOST_STEPS = 100, /* from the peak to the bound */
     MOST_FAILURES = 30,
-    FIRST_PATIENCE = 700,
+    FIRST_PATIENCE = 400,
     MOST_PATIENCE_PER_BUNDLE = 10,
 };
 
@@ -76,7 +77,7 @@ static bool find_rivals(struct repair *repair, uint32_t base)
 {
     const struct timeline *timeline = repair->timeline;
     size_t count = timeline->graph->buffer_count;
-    if (repair->rivals_at[base])
+    if (repair->rivals.ends && repair->rivals_at[base])
         return true;
     if (repair->rivals.item_count > MOST_CACHED_RIVALS) {
         mp_lists_clear(&repair->rivals);
@@ -101,7 +102,7 @@ static bool find_rivals(struct repair *repair, uint32_t base)
     mp_lists_close(&repair->rivals);
     repair->rivals_at[base] = (uint32_t)repair->rivals.count;
     repair->fit->work += count;
-    return !repair->rivals.failed;
+    return !repair->rivals.failed && repair->rivals.ends;
 }
 
 /* Lists the origins that each placed rival rules out. */
@@ -225,6 +226,38 @@ static void look_within(struct repair *repair, struct mp_span span, uint64_t ali
     }
 }
 
+/* Takes the cheapest run of ranges that is left. */
+static struct spot take_cheapest(struct ranges *ranges, uint64_t limit)
+{
+    size_t low = 0;
+    for (size_t range = 1; range < ranges->count; range++)
+        low = ranges->costs[range] < ranges->costs[low] ? range : low;
+    uint64_t cost = ranges->costs[low];
+    size_t high = low;
+    while (high < ranges->count && ranges->costs[high] == cost)
+        ranges->costs[high++] = MP_NONE;
+    return (struct spot){(uint64_t)low << ranges->shift,
+                         smaller((uint64_t)high << ranges->shift, limit), cost};
+}
+
+/* Drops the bars that touch neither a range that was taken nor origin 0, the last resort. */
+static void keep_relevant_bars(struct repair *repair, const struct ranges *ranges)
+{
+    uint32_t taken_before[RANGES + 1] = {0};
+    for (size_t range = 0; range < ranges->count; range++)
+        taken_before[range + 1] = taken_before[range] + (ranges->costs[range] == MP_NONE);
+    size_t kept = 0;
+    for (size_t k = 0; k < repair->bar_count; k++) {
+        struct bar bar = repair->bars[k];
+        repair->bars[kept] = bar;
+        kept +=
+            (bar.from == 0) | (taken_before[smaller(bar.from >> ranges->shift, ranges->count)] <
+                               taken_before[smaller((bar.to >> ranges->shift) + 1, ranges->count)]);
+    }
+    repair->fit->work += repair->bar_count;
+    repair->bar_count = kept;
+}
+
 /* The origin of least cost, at one end of its spot so as to leave the rest in one piece. */
 static uint64_t cheapest_origin(struct repair *repair, uint32_t b)
 {
@@ -232,24 +265,13 @@ static uint64_t cheapest_origin(struct repair *repair, uint32_t b)
     uint64_t limit = repair->target - bundle->size + 1;
     struct ranges ranges;
     survey(repair, limit, &ranges);
-    struct spot best = {0, 1, MP_NONE};
-    for (int looks = 0; looks < MOST_LOOKS; looks++) {
-        size_t low = 0;
-        for (size_t range = 1; range < ranges.count; range++)
-            low = ranges.costs[range] < ranges.costs[low] ? range : low;
-        repair->fit->work += 2 * RANGES;
-        if (ranges.costs[low] >= best.cost)
-            break;
-        size_t high = low + 1;
-        while (high < ranges.count && ranges.costs[high] == ranges.costs[low])
-            high++;
-        for (size_t range = low; range < high; range++)
-            ranges.costs[range] = MP_NONE;
-        look_within(repair,
-                    (struct mp_span){(uint64_t)low << ranges.shift,
-                                     smaller((uint64_t)high << ranges.shift, limit)},
-                    bundle->alignment, &best);
-    }
+    struct spot looks[MOST_LOOKS], best = {0, 1, MP_NONE};
+    for (size_t k = 0; k < MOST_LOOKS; k++)
+        looks[k] = take_cheapest(&ranges, limit);
+    repair->fit->work += (uint64_t)MOST_LOOKS * RANGES;
+    keep_relevant_bars(repair, &ranges);
+    for (size_t k = 0; k < MOST_LOOKS && looks[k].cost < best.cost; k++)
+        look_within(repair, (struct mp_span){looks[k].from, looks[k].to}, bundle->alignment, &best);
     return random_below(&repair->random, 2) ? align_up(best.from, bundle->alignment)
                                             : (best.to - 1) / bundle->alignment * bundle->alignment;
 }
@@ -266,12 +288,23 @@ static uint64_t base_cost(const struct repair *repair, uint32_t b)
     return (uint64_t)(cost_per_bundle + cost_per_target * share);
 }
 
-static bool rehouse_one(struct repair *repair)
+/* The costliest of a few: it is the hardest to place, and the others fit around it. */
+static uint32_t pick_homeless(struct repair *repair)
 {
-    uint32_t *pick =
-        &repair->homeless[random_below(&repair->random, (uint32_t)repair->homeless_count)];
+    uint32_t *pick = NULL;
+    for (int k = 0; k < DRAWS; k++) {
+        uint32_t *drawn =
+            &repair->homeless[random_below(&repair->random, (uint32_t)repair->homeless_count)];
+        pick = !pick || repair->costs[*drawn] > repair->costs[*pick] ? drawn : pick;
+    }
     uint32_t b = *pick;
     *pick = repair->homeless[--repair->homeless_count];
+    return b;
+}
+
+static bool rehouse_one(struct repair *repair)
+{
+    uint32_t b = pick_homeless(repair);
     if (!list_bars(repair, b))
         return false;
     uint64_t origin = cheapest_origin(repair, b);
@@ -361,8 +394,8 @@ static bool descend(struct repair *repair, struct mp_error *error)
     for (size_t failures = 0; bundle_fit_has_budget(fit, BUDGET) && fit->best_peak > floor &&
                               (timed || failures < MOST_FAILURES);) {
         /* Small steps succeed more often, but a small graph has only large ones to take. */
-        uint64_t steps = 1 + random_below(&repair->random, (uint32_t)smaller(MOST_STEPS, count));
-        steps = larger(steps, smaller(MOST_STEPS / 3, count / MOST_STEPS));
+        uint64_t steps = random_below(&repair->random, (uint32_t)smaller(MOST_STEPS, count));
+        steps = 1 + larger(steps, smaller(MOST_STEPS / 3, count / MOST_STEPS));
         repair->target = fit->best_peak - larger(1, (fit->best_peak - floor) / steps);
         if (!press(repair, (uint64_t)((double)repair->target * random_uniform(&repair->random)),
                    error) ||
@@ -372,7 +405,7 @@ static bool descend(struct repair *repair, struct mp_error *error)
             bundle_fit_offer(fit, repair->origins, "auto");
             failures = 0;
         } else {
-            patience = smaller(patience + patience / 8 + 1, MOST_PATIENCE_PER_BUNDLE * count);
+            patience = smaller(patience + patience / 16 + 1, MOST_PATIENCE_PER_BUNDLE * count);
             failures++;
         }
     }
@@ -395,12 +428,11 @@ bool repair_plan(struct bundle_fit *fit, const struct timeline *timeline, struct
         tenants[i].bundle = GRAPH_NONE;
     for (uint32_t b = 0; b < bundles->count; b++) {
         MP_FOR_LIST (base, &bundles->members, b) {
-            struct mp_list lasts = mp_list_at(&timeline->lasts, base);
             if (takes_bytes(timeline->graph, base))
-                tenants[base] =
-                    (struct tenant){b, mp_list_item(&timeline->firsts, base, 0),
-                                    lasts.items[lasts.count - 1], bundles->shift[base],
-                                    bundles->shift[base] + timeline->graph->buffers[base].size};
+                tenants[base] = (struct tenant){
+                    b, mp_list_item(&timeline->firsts, base, 0),
+                    timeline->lasts.items[timeline->lasts.ends[base] - 1], bundles->shift[base],
+                    bundles->shift[base] + timeline->graph->buffers[base].size};
         }
     }
     struct repair repair = {fit,     timeline, tenants, {0},     rivals_at,
