@@ -15,6 +15,10 @@ enum {
     PAIRS_PER_BYTE = 3,
     ORDERING_BYTES = 8 << 20,
 
+    /* First-fit's lists of ranges and its sieve. With gaps, few of the ranges merge. */
+    FIT_BYTES_PER_BUFFER = 600,
+    FIT_BYTES_PER_GAP = 1800,
+
     /* A search lists the pieces that are live in each section, and each lane logs its changes. */
     LIVE_BYTES_PER_PAIR = 8,
     MOST_LIVE_BYTES = 48 << 20,
@@ -55,8 +59,10 @@ uint64_t plan_cost(const struct plan_shape *shape, unsigned threads)
                                           buffers <= MOST_BUFFERS_SEARCHED_WITHOUT_A_CLOCK);
     if (!shape->is_timed && shape->is_graph)
         searched = smaller(pieces, MOST_BUFFERS_SEARCHED_WITHOUT_A_CLOCK);
+    uint64_t fit = FIT_BYTES_PER_BUFFER * buffers + FIT_BYTES_PER_GAP * (pieces - buffers);
+    /* First-fit has let go of its memory before a search begins, or the other way round. */
     return FIXED_BYTES + sizeof(msgpack_object) * shape->values +
            COPIES_OF_TEXT * (shape->bytes + shape->derived_id_bytes) + BYTES_PER_PIECE * pieces +
            (shape->is_graph ? graph_cost(shape, buffers) : 0) +
-           (searches ? search_cost(searched, shape->is_timed, threads) : 0);
+           larger(fit, searches ? search_cost(searched, shape->is_timed, threads) : 0);
 }

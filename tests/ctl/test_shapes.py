@@ -28,9 +28,11 @@ def test_the_default_is_not_beaten_by_compact(ctl, tmp_path, name):
     assert peak("--time-limit", "0.001") <= shapes.HURRIED_RATIO * compact
 
 
-def test_a_hurried_plan_finds_scattered_holes(ctl, tmp_path):
+# The first is too thin for layers, so its holes are found by sampling.
+@pytest.mark.parametrize(("name", "count"), [("idle-equal", 10_000), ("broken-long", 20_000)])
+def test_a_hurried_plan_finds_scattered_holes(ctl, tmp_path, name, count):
     problem = tmp_path / "problem.csv"
-    shapes.write_shape(problem, "idle-equal", 10_000, seed=1)
+    shapes.write_shape(problem, name, count, seed=1)
     compact, hurried = (
         json.loads(ctl("plan", problem, "--json", *flags).stdout)["peak"]
         for flags in [("--strategy", "compact"), ("--time-limit", "0.001")]

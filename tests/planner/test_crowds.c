@@ -1,5 +1,6 @@
 /* What first-fit does where very many buffers are live at once: it sieves, and at last samples. */
 #include "daemon/planner/placers/classic.h"
+#include "daemon/planner/placers/layers.h"
 #include "daemon/planner/placers/occupancy.h"
 #include "daemon/planner/placers/sieve.h"
 #include "daemon/planner/verify.h"
@@ -89,6 +90,27 @@ static void sampled_plans_are_sound_and_close(void **state)
     assert_true(changed > 0);
 }
 
+static void layered_plans_are_sound(void **state)
+{
+    (void)state;
+    size_t offered = 0;
+    for (uint64_t seed = 0; seed < (uint64_t)2 * FEATURE_SETS; seed++) {
+        struct mp_problem problem = random_problem(seed, 2000);
+        struct planning planning;
+        struct mp_error error;
+        uint64_t peak = 0;
+        bool is_fair = false;
+        assert_true(planning_begin(&planning, &problem, &options, &error) &&
+                    plan_layers(&planning, 10 << seed % 5, &is_fair, &error));
+        assert_for_seed(seed, is_fair == (planning.peak != MP_NONE));
+        assert_for_seed(seed, !is_fair || verify_placement(&problem, planning.best, &peak, &error));
+        offered += is_fair;
+        planning_clear(&planning);
+        mp_problem_clear(&problem);
+    }
+    assert_true(offered > 0);
+}
+
 /* Each buffer leaves a hole below the next, so the one list outgrows what a coarse one keeps. */
 static void forgetting_holes_is_sound(void **state)
 {
@@ -112,6 +134,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sieve_skips_no_free_place),
         cmocka_unit_test(sampled_plans_are_sound_and_close),
+        cmocka_unit_test(layered_plans_are_sound),
         cmocka_unit_test(forgetting_holes_is_sound),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

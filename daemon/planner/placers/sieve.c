@@ -144,7 +144,8 @@ static void shut_taken(struct sieve *sieve, const struct planning *planning,
                        size_t placed, uint64_t least_size)
 {
     for (size_t k = 0, end = 0; k < placed; k++) {
-        end += sieve->bottoms[end] < by_top[k].key;
+        while (sieve->bottoms[end] < by_top[k].key)
+            end++;
         uint64_t offset = planning->trial[by_top[k].index];
         size_t first = offset < least_size ? 0 : cell_of(sieve, offset - least_size, end) + 1;
         struct members met = members_meeting(calendar, &planning->sections, by_top[k].index);
@@ -192,22 +193,49 @@ static void sum_up(struct sieve *sieve)
     }
 }
 
-static bool cut_cells(struct sieve *sieve, const struct planning *planning,
-                      const struct sort_item *order, size_t placed, struct sort_item *by_top)
+/*
+ * An aligned address in a cell may lie in the buffer at its top and not in the hole below that.
+ * So where alignments differ, a cell also ends where the smallest member would reach a buffer.
+ */
+static size_t list_hole_ends(const struct planning *planning, const struct sort_item *order,
+                             size_t placed, uint64_t least_size, struct sort_item *ends)
 {
+    for (size_t k = 0; k < placed; k++) {
+        uint64_t end = surplus(planning->trial[order[k].index] + 1, least_size);
+        ends[k].key = align_up(end, planning->sections.common_alignment);
+    }
+    sort_items(ends, placed);
+    return placed;
+}
+
+static bool cut_cells(struct sieve *sieve, const struct planning *planning,
+                      const struct sort_item *order, size_t placed, size_t count,
+                      uint64_t least_size, struct sort_item *by_top)
+{
+    bool is_mixed = false;
+    for (size_t m = placed; m < placed + count; m++)
+        is_mixed |= planning->problem->buffers[order[m].index].alignment !=
+                    planning->sections.common_alignment;
+    MP_AUTO_FREE struct sort_item *ends = mp_new_array(is_mixed ? 2 * placed : 0, sizeof *ends);
+    if (!ends)
+        return false;
+    size_t end_count = is_mixed ? list_hole_ends(planning, order, placed, least_size, ends) : 0;
     for (size_t k = 0; k < placed; k++) {
         uint32_t i = order[k].index;
         uint64_t top = planning->trial[i] + planning->problem->buffers[i].size;
         by_top[k] = (struct sort_item){align_up(top, planning->sections.common_alignment), i};
     }
     sort_items(by_top, placed);
-    sieve->bottoms = mp_new_array(placed + 1, sizeof *sieve->bottoms);
+    sieve->bottoms = mp_new_array(placed + end_count + 1, sizeof *sieve->bottoms);
     if (!sieve->bottoms)
         return false;
     sieve->cells = 1;
-    for (size_t k = 0; k < placed; k++)
-        if (by_top[k].key > sieve->bottoms[sieve->cells - 1])
-            sieve->bottoms[sieve->cells++] = by_top[k].key;
+    for (size_t k = 0, e = 0; k < placed;) {
+        uint64_t cut =
+            e < end_count && ends[e].key < by_top[k].key ? ends[e++].key : by_top[k++].key;
+        if (cut > sieve->bottoms[sieve->cells - 1])
+            sieve->bottoms[sieve->cells++] = cut;
+    }
     sieve->leaves = leaves_for(sieve->cells);
     sieve->shut_out = mp_new_array(2 * sieve->leaves, sizeof *sieve->shut_out);
     return sieve->shut_out != NULL;
@@ -220,11 +248,11 @@ struct sieve *sieve_new(const struct planning *planning, const struct sort_item 
     struct sieve *sieve = calloc(1, sizeof *sieve);
     MP_AUTO_FREE struct sort_item *by_top = mp_new_array(2 * placed, sizeof *by_top);
     struct calendar calendar = {0};
-    if (sieve && by_top && cut_cells(sieve, planning, order, placed, by_top) &&
+    uint64_t least_size = MP_NONE;
+    for (size_t m = 0; m < count; m++)
+        least_size = smaller(least_size, planning->problem->buffers[batch[m].index].size);
+    if (sieve && by_top && cut_cells(sieve, planning, order, placed, count, least_size, by_top) &&
         fill_calendar(&calendar, &planning->sections, batch, count)) {
-        uint64_t least_size = MP_NONE;
-        for (size_t m = 0; m < count; m++)
-            least_size = smaller(least_size, planning->problem->buffers[batch[m].index].size);
         shut_taken(sieve, planning, &calendar, by_top, placed, least_size);
         shut_unaligned(sieve, planning, batch, count);
         sum_up(sieve);

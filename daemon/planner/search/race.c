@@ -57,6 +57,11 @@ static struct lineup lineup_for(const struct planning *planning)
     return incidences <= SEARCHABLE_INCIDENCES ? LINEUP(large_roles) : LINEUP(huge_roles);
 }
 
+bool race_can_search(const struct planning *planning)
+{
+    return lineup_for(planning).roles != huge_roles;
+}
+
 static bool line_up(struct race *race, struct mp_error *error)
 {
     const struct planning *planning = race->planning;

@@ -5,3 +5,6 @@
 
 /* Needs a first plan. Ends when the planning is settled, or the budget or the time is spent. */
 bool plan_by_race(struct planning *planning, struct mp_error *error);
+/* False if the problem is so dense that the race has only reweightings, which are skyline passes.
+ */
+bool race_can_search(const struct planning *planning);

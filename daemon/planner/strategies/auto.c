@@ -1,13 +1,17 @@
 #include "daemon/planner/strategies/auto.h"
 
 #include "daemon/planner/placers/classic.h"
+#include "daemon/planner/placers/layers.h"
 #include "daemon/planner/search/race.h"
 #include "daemon/planner/strategies/core.h"
 #include "daemon/planner/strategies/skylines.h"
 #include "proto/array.h"
+#include "proto/numbers.h"
 
 enum {
     NEAR_BOUND = 4, /* at most 1/this above it */
+    HOPELESS_RATIO = 2,
+    LAYER_CROWD = 1000,
     QUICK_WORK_PER_PIECE = 200,
     COMPACT_WORK = 2000000000,
 };
@@ -36,11 +40,52 @@ static uint64_t quick_budget(const struct planning *planning)
     return QUICK_WORK_PER_PIECE * (uint64_t)planning->sections.piece_count;
 }
 
+/* No skyline pass ends below the fullest section, with every buffer live in its gaps. */
+static bool find_skyline_bound(const struct planning *planning, uint64_t *bytes,
+                               struct mp_error *error)
+{
+    const struct sections *sections = &planning->sections;
+    MP_AUTO_FREE uint64_t *changes = mp_new_array(sections->count + 1, sizeof *changes);
+    if (!changes)
+        return mp_fail_allocation(error);
+    for (size_t i = 0; i < planning->problem->count; i++) {
+        const struct mp_buffer *buffer = &planning->problem->buffers[i];
+        if (has_pieces(sections, i) && buffer->pin == MP_NONE) {
+            changes[whole_span(sections, i).first] += buffer->size;
+            changes[whole_span(sections, i).end] -= buffer->size;
+        }
+    }
+    *bytes = 0;
+    for (uint64_t s = 0, load = 0; s < sections->count; s++) {
+        load += changes[s];
+        *bytes = larger(*bytes, load);
+    }
+    return true;
+}
+
+/* Where gaps hold most of the room, the later skylines are not worth their time. */
+static bool plan_skylines_if_apt(struct planning *planning, struct mp_error *error)
+{
+    if (!skyline_loses_room(planning))
+        return plan_skylines_and_core(planning, error);
+    uint64_t least = 0;
+    if (!find_skyline_bound(planning, &least, error))
+        return false;
+    bool is_hopeless = !is_small(planning->problem) && least / HOPELESS_RATIO > planning->proved;
+    return is_hopeless ? plan_first_skylines(planning, error) : plan_skylines(planning, error);
+}
+
+static bool plan_quickly(struct planning *planning, struct mp_error *error)
+{
+    bool is_fair = false;
+    return plan_layers(planning, LAYER_CROWD, &is_fair, error) &&
+           (is_fair || plan_first_fit_within(planning, COMPACT, quick_budget(planning), error));
+}
+
 /* The time limit waits for a plan that is near the bound, or else for a quick form of "compact". */
 static bool plan_first(struct planning *planning, struct mp_error *error)
 {
-    bool finished = skyline_loses_room(planning) ? plan_skylines(planning, error)
-                                                 : plan_skylines_and_core(planning, error);
+    bool finished = plan_skylines_if_apt(planning, error);
     uint64_t deadline_ms = planning->deadline_ms;
     if (!finished && error->code != MP_UNDECIDED)
         return false;
@@ -48,8 +93,7 @@ static bool plan_first(struct planning *planning, struct mp_error *error)
         planning->peak - planning->proved <= planning->proved / NEAR_BOUND)
         return finished;
     planning->deadline_ms = MP_NONE;
-    uint64_t budget = quick_budget(planning);
-    bool fitted = plan_first_fit_within(planning, COMPACT, budget, error);
+    bool fitted = plan_quickly(planning, error);
     planning->deadline_ms = deadline_ms;
     return fitted && finished;
 }
@@ -60,6 +104,13 @@ static bool plan_compact(struct planning *planning, struct mp_error *error)
     return is_near_enough(planning) || plan_first_fit_within(planning, COMPACT, budget, error);
 }
 
+static bool plan_race_if_apt(struct planning *planning, struct mp_error *error)
+{
+    uint64_t least = 0;
+    return (race_can_search(planning) || find_skyline_bound(planning, &least, error)) &&
+           (least >= planning->peak || plan_by_race(planning, error));
+}
+
 static bool plan_best_if_small(struct planning *planning, struct mp_error *error)
 {
     return !is_small(planning->problem) || plan_best(planning, error);
@@ -68,8 +119,8 @@ static bool plan_best_if_small(struct planning *planning, struct mp_error *error
 bool plan_auto(struct planning *planning, struct mp_error *error)
 {
     /* First-fit is mostly a safeguard: the race settles sooner, but spends any time limit. */
-    static stage *const timed[] = {plan_first, plan_compact, plan_best_if_small, plan_by_race};
-    static stage *const roomy[] = {plan_first, plan_compact, plan_by_race, plan_best_if_small};
+    static stage *const timed[] = {plan_first, plan_compact, plan_best_if_small, plan_race_if_apt};
+    static stage *const roomy[] = {plan_first, plan_compact, plan_race_if_apt, plan_best_if_small};
     static stage *const plain[] = {plan_first, plan_by_race, plan_compact, plan_best_if_small};
     stage *const *stages = timed;
     if (planning->deadline_ms == MP_NONE)
