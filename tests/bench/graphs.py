@@ -1,6 +1,6 @@
 """Prints whole-command time and peak memory for large generated graphs.
 
-A `listed` graph is compared with its own lifetimes as CSV, and must take at most twice as long.
+A `listed` graph is compared with its own lifetimes as CSV.
 A graph on 8 streams is compared with the same graph as `listed`. Memory is the sum of the peaks of
 memplanctl and its private daemon. A time is the least of the repeats.
 """

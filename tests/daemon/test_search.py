@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import random
 import re
 import select
 import signal
@@ -48,6 +49,22 @@ def test_progress_improves_until_a_cancel_takes_the_best_plan(client):
     )
     assert not plan["optimal"]
     assert client.call("verify", buffers=HARD, offsets=plan["offsets"])["peak"] == plan["peak"]
+
+
+def test_a_cancel_ends_a_large_graph_whose_ops_run_in_any_order(client):
+    rng = random.Random(1)
+    count, lanes = 18_000, 8
+    tensors = [{"id": f"t{k}", "size": 64 * rng.randint(1, 1000)} for k in range(count)]
+    ops = [{"id": f"op{k}", "outputs": [f"t{k}"]} for k in range(count)]
+    for k in range(10 * lanes, count):
+        other = rng.randint(1, lanes) if rng.random() < 0.01 else lanes * rng.randint(1, 10)
+        ops[k]["inputs"] = [f"t{k - back}" for back in sorted({lanes, other})]
+    graph = {"order": "any", "tensors": tensors, "ops": ops}
+    planning = client.send("plan", graph=graph, time_limit_ms=HOUR_MS, progress=True)
+    first = await_a_plan(client)
+    plan = cancel(client, planning)
+    assert plan["bound"] < plan["peak"] <= first["peak"]
+    assert client.call("verify", graph=graph, offsets=plan["offsets"])["peak"] == plan["peak"]
 
 
 def test_progress_is_only_for_those_who_ask(client):

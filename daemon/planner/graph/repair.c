@@ -6,19 +6,18 @@
  */
 #include "daemon/planner/graph/repair.h"
 
+#include "daemon/planner/graph/rivals.h"
 #include "daemon/planner/shared/random.h"
 #include "proto/array.h"
 #include "proto/numbers.h"
 
-#define HOMELESS MP_NONE
-
 enum {
     BUDGET = 1000000000, /* for the whole fit */
-    WORK_PER_RIVAL = 4,
     WORK_PER_EDGE = 12,
     WORK_PER_PRESS = 20, /* and bundle */
-    MOST_CACHED_RIVALS = 4000000,
-    RANGES = 256,
+    MANY_BARS = 400,
+    SHORTLIST_RANGES = 32,
+    SHORTLIST_USES = 30,
     MOST_LOOKS = 6,
     DRAWS = 5,
     FEW_EDGES = 48,
@@ -33,106 +32,34 @@ static const double cost_per_bundle = 10000, cost_per_target = 1000000;
 /* How much of that an eviction adds on average, and how much of the sum outlives a press. */
 static const double cost_growth = 0.5, cost_memory = 0.5;
 
-/* A base, by what it takes to tell whether another conflicts with it. */
-struct tenant {
-    uint32_t bundle;
-    uint32_t first, last; /* its earliest first step, and its latest last step */
-    uint64_t bottom, top; /* from its bundle's origin */
-};
-
-/* Origins that a rival's bundle rules out. */
-struct bar {
-    uint64_t from, to;
-    uint32_t bundle;
+/*
+ * Most addresses are taken many times over by other streams, and stay so. A bundle with many rivals
+ * therefore looks everywhere only now and then, and otherwise in the ranges that were cheapest.
+ */
+struct shortlist {
+    struct range_set ranges;
+    uint32_t uses_left;
 };
 
 struct repair {
     struct bundle_fit *fit;
-    const struct timeline *timeline;
-    struct tenant *tenants; /* per buffer; the bundle is GRAPH_NONE unless it takes bytes */
-    struct mp_lists rivals; /* the bases that conflict with a base, found when first needed */
-    uint32_t *rivals_at;    /* per base: 1 + the number of its list, or 0 */
-    uint64_t *origins;      /* per bundle, or HOMELESS */
-    uint64_t *costs;        /* per bundle: of evicting it */
+    struct rivals rivals;
+    struct shortlist *shortlists; /* per bundle */
+    uint64_t *costs;              /* per bundle: of evicting it */
     uint64_t *dents; /* per bundle, in a press: how far it must sink, or MP_NONE once it has */
     uint32_t *homeless;
     size_t homeless_count;
-    struct bar *bars;
-    size_t bar_count, bar_capacity;
     struct sort_item *edges;
     size_t edge_capacity;
     uint64_t target;
     struct random random;
 };
 
-static bool row_has_all(const uint64_t *row, struct mp_list steps)
+static bool list_bars_on(struct repair *repair, uint32_t b, uint64_t origin)
 {
-    size_t k = 0;
-    while (k < steps.count && row_has(row, steps.items[k]))
-        k++;
-    return k == steps.count;
-}
-
-static bool find_rivals(struct repair *repair, uint32_t base)
-{
-    const struct timeline *timeline = repair->timeline;
-    size_t count = timeline->graph->buffer_count;
-    if (repair->rivals.ends && repair->rivals_at[base])
-        return true;
-    if (repair->rivals.item_count > MOST_CACHED_RIVALS) {
-        mp_lists_clear(&repair->rivals);
-        memset(repair->rivals_at, 0, count * sizeof *repair->rivals_at);
-    }
-    uint64_t *scratch = repair->fit->obstacles.scratch;
-    const uint64_t *later =
-        timeline_common(timeline, timeline->later, mp_list_at(&timeline->lasts, base), scratch);
-    const uint64_t *earlier =
-        timeline_common(timeline, timeline->earlier, mp_list_at(&timeline->firsts, base),
-                        scratch + timeline->row_words);
-    size_t window_first = timeline_all_earlier_before(earlier),
-           window_end = timeline_all_later_from(timeline, later);
-    for (uint32_t other = 0; other < count; other++) {
-        const struct tenant *tenant = &repair->tenants[other];
-        if (tenant->first < window_end && tenant->last >= window_first &&
-            tenant->bundle != GRAPH_NONE && tenant->bundle != repair->tenants[base].bundle &&
-            !row_has_all(later, mp_list_at(&timeline->firsts, other)) &&
-            !row_has_all(earlier, mp_list_at(&timeline->lasts, other)))
-            mp_lists_add(&repair->rivals, other);
-    }
-    mp_lists_close(&repair->rivals);
-    repair->rivals_at[base] = (uint32_t)repair->rivals.count;
-    repair->fit->work += count;
-    return !repair->rivals.failed && repair->rivals.ends;
-}
-
-/* Lists the origins that each placed rival rules out. */
-static bool list_bars(struct repair *repair, uint32_t b)
-{
-    const struct tenant *tenants = repair->tenants;
-    const uint64_t *origins = repair->origins;
-    size_t count = 0;
-    MP_FOR_LIST (base, &repair->fit->bundles->members, b) {
-        if (tenants[base].bundle == GRAPH_NONE)
-            continue;
-        if (!find_rivals(repair, base))
-            return false;
-        struct mp_list rivals = mp_list_at(&repair->rivals, repair->rivals_at[base] - 1);
-        if (!MP_GROW(repair->bars, repair->bar_capacity, count + rivals.count + 1) ||
-            !MP_GROW(repair->edges, repair->edge_capacity, 4 * (count + rivals.count) + 1))
-            return false;
-        uint64_t bottom = tenants[base].bottom, top = tenants[base].top;
-        struct bar *bars = repair->bars;
-        for (size_t k = 0; k < rivals.count; k++) {
-            const struct tenant *rival = &tenants[rivals.items[k]];
-            uint64_t origin = origins[rival->bundle];
-            uint64_t low = origin + rival->bottom, high = origin + rival->top;
-            bars[count] = (struct bar){larger(low + 1, top) - top, high - bottom, rival->bundle};
-            count += (origin != HOMELESS) & (high > bottom);
-        }
-    }
-    repair->bar_count = count;
-    repair->fit->work += WORK_PER_RIVAL * count;
-    return true;
+    struct range_set within = {0};
+    range_set_add(&within, origin >> repair->rivals.shift);
+    return rivals_list_bars(&repair->rivals, b, &within);
 }
 
 static bool rules_out(const struct bar *bar, uint64_t origin)
@@ -148,17 +75,18 @@ struct ranges {
     unsigned shift;
     size_t count;
     uint64_t costs[RANGES + 1];
+    uint16_t open[RANGES]; /* those worth a look, rising */
+    size_t open_count;
+    struct range_set taken;
 };
 
 static void survey(const struct repair *repair, uint64_t limit, struct ranges *ranges)
 {
-    unsigned shift = 0;
-    while ((limit - 1) >> shift >= RANGES)
-        shift++;
+    unsigned shift = repair->rivals.shift;
     size_t count = ((limit - 1) >> shift) + 1;
     *ranges = (struct ranges){shift, count};
-    for (size_t k = 0; k < repair->bar_count; k++) {
-        const struct bar *bar = &repair->bars[k];
+    for (size_t k = 0; k < repair->rivals.bar_count; k++) {
+        const struct bar *bar = &repair->rivals.bars[k];
         uint64_t first = smaller((bar->from + ((uint64_t)1 << shift) - 1) >> shift, count);
         uint64_t end = bar->to >= limit ? count : larger(first, bar->to >> shift);
         uint64_t cost = repair->costs[bar->bundle];
@@ -167,6 +95,38 @@ static void survey(const struct repair *repair, uint64_t limit, struct ranges *r
     }
     for (size_t range = 1; range < count; range++)
         ranges->costs[range] += ranges->costs[range - 1];
+}
+
+static void draw_up(struct shortlist *shortlist, const struct ranges *ranges)
+{
+    struct sort_item by_cost[2 * RANGES];
+    for (uint32_t range = 0; range < ranges->count; range++)
+        by_cost[range] = (struct sort_item){ranges->costs[range], range};
+    sort_items(by_cost, ranges->count);
+    *shortlist = (struct shortlist){.uses_left = SHORTLIST_USES};
+    for (size_t k = 0; k < smaller(SHORTLIST_RANGES, ranges->count); k++)
+        range_set_add(&shortlist->ranges, by_cost[k].index);
+}
+
+/* Lists the bars for the ranges that are worth a look. */
+static bool survey_for(struct repair *repair, uint32_t b, uint64_t limit, struct ranges *ranges)
+{
+    struct shortlist *shortlist = &repair->shortlists[b];
+    const struct range_set *within = shortlist->uses_left > 0 ? &shortlist->ranges : NULL;
+    if (!rivals_list_bars(&repair->rivals, b, within))
+        return false;
+    survey(repair, limit, ranges);
+    for (size_t range = 0; range < ranges->count; range++) {
+        ranges->open[ranges->open_count] = (uint16_t)range;
+        ranges->open_count += !within || row_has(within->bits, range);
+    }
+    if (within) {
+        shortlist->uses_left--;
+    } else if (repair->rivals.bar_count > MANY_BARS) {
+        draw_up(shortlist, ranges);
+        repair->fit->work += (uint64_t)WORK_PER_EDGE * RANGES;
+    }
+    return true;
 }
 
 /* A radix sort is slow to start. */
@@ -200,8 +160,8 @@ static void look_within(struct repair *repair, struct mp_span span, uint64_t ali
     struct sort_item *edges = repair->edges;
     size_t count = 0;
     uint64_t cost = 0;
-    for (size_t k = 0; k < repair->bar_count; k++) {
-        const struct bar *bar = &repair->bars[k];
+    for (size_t k = 0; k < repair->rivals.bar_count; k++) {
+        const struct bar *bar = &repair->rivals.bars[k];
         if ((bar->to <= span.lower) | (bar->from >= span.upper))
             continue;
         if (bar->from <= span.lower)
@@ -212,7 +172,7 @@ static void look_within(struct repair *repair, struct mp_span span, uint64_t ali
             edges[count++] = (struct sort_item){bar->to, 2 * bar->bundle + 1};
     }
     sort_edges(edges, count);
-    repair->fit->work += repair->bar_count + WORK_PER_EDGE * count;
+    repair->fit->work += repair->rivals.bar_count + WORK_PER_EDGE * count;
     for (uint64_t k = 0, from = span.lower; k <= count; k++) {
         uint64_t to = k < count ? edges[k].key : span.upper;
         if ((cost < best->cost || (cost == best->cost && to - from < best->to - best->from)) &&
@@ -229,56 +189,70 @@ static void look_within(struct repair *repair, struct mp_span span, uint64_t ali
 /* Takes the cheapest run of ranges that is left. */
 static struct spot take_cheapest(struct ranges *ranges, uint64_t limit)
 {
-    size_t low = 0;
-    for (size_t range = 1; range < ranges->count; range++)
-        low = ranges->costs[range] < ranges->costs[low] ? range : low;
-    uint64_t cost = ranges->costs[low];
-    size_t high = low;
-    while (high < ranges->count && ranges->costs[high] == cost)
-        ranges->costs[high++] = MP_NONE;
+    size_t at = 0;
+    uint64_t cost = MP_NONE;
+    for (size_t k = 0; k < ranges->open_count; k++) {
+        at = ranges->costs[ranges->open[k]] < cost ? k : at;
+        cost = smaller(cost, ranges->costs[ranges->open[k]]);
+    }
+    size_t low = ranges->open[at], high = low;
+    for (; cost != MP_NONE && at < ranges->open_count && ranges->open[at] == high &&
+           ranges->costs[high] == cost;
+         at++, high++) {
+        ranges->costs[high] = MP_NONE;
+        range_set_add(&ranges->taken, high);
+    }
     return (struct spot){(uint64_t)low << ranges->shift,
                          smaller((uint64_t)high << ranges->shift, limit), cost};
 }
 
-/* Drops the bars that touch neither a range that was taken nor origin 0, the last resort. */
+/* Drops the bars that touch no range that was taken. */
 static void keep_relevant_bars(struct repair *repair, const struct ranges *ranges)
 {
     uint32_t taken_before[RANGES + 1] = {0};
     for (size_t range = 0; range < ranges->count; range++)
-        taken_before[range + 1] = taken_before[range] + (ranges->costs[range] == MP_NONE);
+        taken_before[range + 1] = taken_before[range] + row_has(ranges->taken.bits, range);
     size_t kept = 0;
-    for (size_t k = 0; k < repair->bar_count; k++) {
-        struct bar bar = repair->bars[k];
-        repair->bars[kept] = bar;
-        kept +=
-            (bar.from == 0) | (taken_before[smaller(bar.from >> ranges->shift, ranges->count)] <
-                               taken_before[smaller((bar.to >> ranges->shift) + 1, ranges->count)]);
+    for (size_t k = 0; k < repair->rivals.bar_count; k++) {
+        struct bar bar = repair->rivals.bars[k];
+        repair->rivals.bars[kept] = bar;
+        kept += (taken_before[smaller(bar.from >> ranges->shift, ranges->count)] <
+                 taken_before[smaller((bar.to >> ranges->shift) + 1, ranges->count)]);
     }
-    repair->fit->work += repair->bar_count;
-    repair->bar_count = kept;
+    repair->fit->work += repair->rivals.bar_count;
+    repair->rivals.bar_count = kept;
 }
 
-/* The origin of least cost, at one end of its spot so as to leave the rest in one piece. */
-static uint64_t cheapest_origin(struct repair *repair, uint32_t b)
+/*
+ * The origin of least cost, at one end of its spot so as to leave the rest in one piece. The bars
+ * on it stay listed. False when out of memory.
+ */
+static bool find_cheapest_origin(struct repair *repair, uint32_t b, uint64_t *origin)
 {
     const struct bundle *bundle = &repair->fit->bundles->all[b];
     uint64_t limit = repair->target - bundle->size + 1;
     struct ranges ranges;
-    survey(repair, limit, &ranges);
+    if (!survey_for(repair, b, limit, &ranges))
+        return false;
     struct spot looks[MOST_LOOKS], best = {0, 1, MP_NONE};
     for (size_t k = 0; k < MOST_LOOKS; k++)
         looks[k] = take_cheapest(&ranges, limit);
-    repair->fit->work += (uint64_t)MOST_LOOKS * RANGES;
+    repair->fit->work += RANGES + MOST_LOOKS * ranges.open_count;
     keep_relevant_bars(repair, &ranges);
+    if (!MP_GROW(repair->edges, repair->edge_capacity, 4 * repair->rivals.bar_count + 1))
+        return false;
     for (size_t k = 0; k < MOST_LOOKS && looks[k].cost < best.cost; k++)
         look_within(repair, (struct mp_span){looks[k].from, looks[k].to}, bundle->alignment, &best);
-    return random_below(&repair->random, 2) ? align_up(best.from, bundle->alignment)
-                                            : (best.to - 1) / bundle->alignment * bundle->alignment;
+    *origin = random_below(&repair->random, 2)
+                  ? align_up(best.from, bundle->alignment)
+                  : (best.to - 1) / bundle->alignment * bundle->alignment;
+    /* If no spot had an aligned origin, 0 is the last resort. */
+    return best.cost != MP_NONE || list_bars_on(repair, b, *origin);
 }
 
 static void evict(struct repair *repair, uint32_t b)
 {
-    repair->origins[b] = HOMELESS;
+    rivals_move(&repair->rivals, b, HOMELESS);
     repair->homeless[repair->homeless_count++] = b;
 }
 
@@ -305,18 +279,19 @@ static uint32_t pick_homeless(struct repair *repair)
 static bool rehouse_one(struct repair *repair)
 {
     uint32_t b = pick_homeless(repair);
-    if (!list_bars(repair, b))
+    uint64_t origin;
+    if (!find_cheapest_origin(repair, b, &origin))
         return false;
-    uint64_t origin = cheapest_origin(repair, b);
-    for (size_t k = 0; k < repair->bar_count; k++) {
-        uint32_t other = repair->bars[k].bundle;
-        if (rules_out(&repair->bars[k], origin) && repair->origins[other] != HOMELESS) {
+    for (size_t k = 0; k < repair->rivals.bar_count; k++) {
+        uint32_t other = repair->rivals.bars[k].bundle;
+        if (rules_out(&repair->rivals.bars[k], origin) &&
+            repair->rivals.origins[other] != HOMELESS) {
             evict(repair, other);
             repair->costs[other] += (uint64_t)(cost_growth * (double)base_cost(repair, other) *
                                                (0.5 + random_uniform(&repair->random)));
         }
     }
-    repair->origins[b] = origin;
+    rivals_move(&repair->rivals, b, origin);
     return true;
 }
 
@@ -328,10 +303,11 @@ static bool press(struct repair *repair, uint64_t seam, struct mp_error *error)
 {
     struct bundle_fit *fit = repair->fit;
     const struct bundles *bundles = fit->bundles;
-    uint64_t *origins = repair->origins, *dents = repair->dents;
+    const uint64_t *origins = repair->rivals.origins;
+    uint64_t *dents = repair->dents;
     repair->homeless_count = 0;
     for (uint32_t b = 0; b < bundles->count; b++) {
-        origins[b] = fit->best_origins[b];
+        rivals_move(&repair->rivals, b, fit->best_origins[b]);
         dents[b] = larger(origins[b] + bundles->all[b].size, repair->target) - repair->target;
         repair->costs[b] =
             base_cost(repair, b) + (uint64_t)(cost_memory * (double)repair->costs[b]);
@@ -349,13 +325,13 @@ static bool press(struct repair *repair, uint64_t seam, struct mp_error *error)
             evict(repair, b);
             continue;
         }
-        origins[b] -= dent;
+        rivals_move(&repair->rivals, b, origins[b] - dent);
         if (!planning_may_go_on(fit->planning, error))
             return false;
-        if (!list_bars(repair, b))
+        if (!list_bars_on(repair, b, origins[b]))
             return mp_fail_allocation(error);
-        for (size_t i = 0; i < repair->bar_count; i++) {
-            const struct bar *bar = &repair->bars[i];
+        for (size_t i = 0; i < repair->rivals.bar_count; i++) {
+            const struct bar *bar = &repair->rivals.bars[i];
             if (!rules_out(bar, origins[b]) || origins[bar->bundle] == HOMELESS)
                 continue;
             if (dents[bar->bundle] == MP_NONE)
@@ -402,7 +378,7 @@ static bool descend(struct repair *repair, struct mp_error *error)
             !rehouse_all(repair, patience, error))
             return false;
         if (repair->homeless_count == 0) {
-            bundle_fit_offer(fit, repair->origins, "auto");
+            bundle_fit_offer(fit, repair->rivals.origins, "auto");
             failures = 0;
         } else {
             patience = smaller(patience + patience / 16 + 1, MOST_PATIENCE_PER_BUNDLE * count);
@@ -415,31 +391,17 @@ static bool descend(struct repair *repair, struct mp_error *error)
 bool repair_plan(struct bundle_fit *fit, const struct timeline *timeline, struct mp_error *error)
 {
     const struct bundles *bundles = fit->bundles;
-    size_t count = timeline->graph->buffer_count;
-    MP_AUTO_FREE struct tenant *tenants = mp_new_array(count, sizeof *tenants);
-    MP_AUTO_FREE uint32_t *rivals_at = mp_new_array(count, sizeof *rivals_at);
-    MP_AUTO_FREE uint64_t *origins = mp_new_array(bundles->count, sizeof *origins);
+    MP_AUTO_FREE struct shortlist *shortlists = mp_new_array(bundles->count, sizeof *shortlists);
     MP_AUTO_FREE uint64_t *costs = mp_new_array(bundles->count, sizeof *costs);
     MP_AUTO_FREE uint64_t *dents = mp_new_array(bundles->count, sizeof *dents);
     MP_AUTO_FREE uint32_t *homeless = mp_new_array(bundles->count, sizeof *homeless);
-    if (!tenants || !rivals_at || !origins || !costs || !dents || !homeless)
+    if (!shortlists || !costs || !dents || !homeless)
         return mp_fail_allocation(error);
-    for (size_t i = 0; i < count; i++)
-        tenants[i].bundle = GRAPH_NONE;
-    for (uint32_t b = 0; b < bundles->count; b++) {
-        MP_FOR_LIST (base, &bundles->members, b) {
-            if (takes_bytes(timeline->graph, base))
-                tenants[base] = (struct tenant){
-                    b, mp_list_item(&timeline->firsts, base, 0),
-                    timeline->lasts.items[timeline->lasts.ends[base] - 1], bundles->shift[base],
-                    bundles->shift[base] + timeline->graph->buffers[base].size};
-        }
-    }
-    struct repair repair = {fit,     timeline, tenants, {0},     rivals_at,
-                            origins, costs,    dents,   homeless};
-    bool finished = descend(&repair, error);
-    mp_lists_clear(&repair.rivals);
-    free(repair.bars);
+    struct repair repair = {fit, {0}, shortlists, costs, dents, homeless};
+    bool finished = rivals_init(&repair.rivals, timeline, bundles, fit->best_peak, &fit->work)
+                        ? descend(&repair, error)
+                        : mp_fail_allocation(error);
+    rivals_clear(&repair.rivals);
     free(repair.edges);
     return finished;
 }
