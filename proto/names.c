@@ -7,6 +7,11 @@
 #include <string.h>
 #include <sys/random.h>
 
+enum {
+    CACHED_NAMES = 100000, /* an index of more misses the cache at each name */
+    LOOKAHEAD = 8,
+};
+
 bool mp_names_add(struct mp_names *names, const char *name, size_t length, struct mp_error *error)
 {
     char number[24];
@@ -59,6 +64,12 @@ static uint32_t *slot_of(const struct mp_name_index *index, const struct mp_name
     }
 }
 
+static void prefetch_slot(const struct mp_name_index *index, const struct mp_names *names, size_t i)
+{
+    uint64_t hash = hash_name(index->seed, mp_name(names, i), mp_name_length(names, i));
+    __builtin_prefetch(&index->slots[hash & index->mask]);
+}
+
 bool mp_name_index_build(struct mp_name_index *index, const struct mp_names *names,
                          const char *noun, struct mp_error *error)
 {
@@ -74,6 +85,8 @@ bool mp_name_index_build(struct mp_name_index *index, const struct mp_names *nam
         return mp_fail_allocation(error);
 
     for (size_t i = 0; i < names->count; i++) {
+        if (names->count > CACHED_NAMES && i + LOOKAHEAD < names->count)
+            prefetch_slot(index, names, i + LOOKAHEAD);
         uint32_t *slot = slot_of(index, names, mp_name(names, i), mp_name_length(names, i));
         if (*slot) {
             mp_name_index_clear(index);

@@ -140,13 +140,20 @@ bool parse_bytes(const char *text, uint64_t *bytes)
 
 void format_digits(struct digits *digits, uint64_t value)
 {
-    char scratch[2 * sizeof digits->text] = "";
-    char *end = scratch + sizeof digits->text, *start = end;
-    do
-        *--start = (char)('0' + value % 10);
-    while ((value /= 10) > 0);
-    memcpy(digits->text, start, sizeof digits->text);
-    digits->length = (size_t)(end - start);
+    size_t length = 1;
+    for (uint64_t power = 1, tenth = value / 10; power <= tenth; power *= 10)
+        length++;
+    digits->length = length;
+    char *at = digits->text + length;
+    *at = '\0';
+    /* In pairs, since each division has to wait for the one before. */
+    for (; value >= 10; value /= 100) {
+        unsigned pair = (unsigned)(value % 100);
+        *--at = (char)('0' + pair % 10);
+        *--at = (char)('0' + pair / 10);
+    }
+    if (at > digits->text)
+        *--at = (char)('0' + value);
 }
 
 struct formatted format_count(uint64_t count)
