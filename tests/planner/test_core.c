@@ -1,6 +1,7 @@
 /* Long problems that the skyline passes miss are settled by way of their core, with no search. */
 #include "daemon/planner/strategies/core.h"
 #include "daemon/planner/strategies/skylines.h"
+#include "daemon/planner/strategies/top_layer.h"
 #include "daemon/planner/verify.h"
 #include "tests/planner/puzzles.h"
 
@@ -73,10 +74,51 @@ static void decoding_loops_reach_the_bound(void **state)
     assert_true(missed_without > 0);
 }
 
+/* Lifetimes of all lengths, under a load that rises to sharp peaks. Some are aligned or empty. */
+static struct mp_problem peaks(uint64_t seed)
+{
+    struct mp_problem problem = {0};
+    struct mp_error error;
+    uint64_t state = seed;
+    for (int i = 0; i < 3000; i++) {
+        uint64_t steps = 1 + random_below(&state, UINT64_C(1) << random_below(&state, 10));
+        uint64_t lower = 1000 * (1 + random_below(&state, 3)) - random_below(&state, steps + 20);
+        uint64_t size = random_below(&state, UINT64_C(16) << random_below(&state, 12));
+        struct mp_buffer buffer = {size, lower, lower + steps, i % 8 ? 1 : 4, MP_NONE};
+        assert_true(mp_problem_add(&problem, NULL, 0, buffer, &error));
+    }
+    return problem;
+}
+
+static size_t layers_lowered;
+
+/* A goal just below the peak lets the layer be tried wherever it could gain at all. */
+static bool lower_top_layer(struct planning *planning, struct mp_error *error)
+{
+    assert_true(plan_first_skylines(planning, error));
+    uint64_t peak = planning->peak;
+    bool finished = plan_top_layer(planning, peak - (peak > planning->proved), error);
+    layers_lowered += planning->peak < peak;
+    return finished;
+}
+
+static void top_layers_lower_plans_and_keep_them_valid(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < UINT64_C(4) * SEEDS; seed++) {
+        struct mp_problem problem = peaks(seed);
+        settles(&problem, lower_top_layer);
+        mp_problem_clear(&problem);
+    }
+    print_message("%zu plans were lowered\n", layers_lowered);
+    assert_true(layers_lowered > 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(decoding_loops_reach_the_bound),
+        cmocka_unit_test(top_layers_lower_plans_and_keep_them_valid),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

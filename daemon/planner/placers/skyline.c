@@ -17,6 +17,7 @@ struct skyline {
     struct waiting *waiting;
     struct occupancy *pins; /* NULL if there are none */
     struct run *runs;       /* per section, and one more that is higher than any */
+    const uint64_t *floors; /* per section, or NULL for 0 */
 };
 
 struct skyline *skyline_new(const struct planning *planning)
@@ -102,13 +103,24 @@ static void raise_to_neighbour(struct skyline *skyline, struct piece run)
     set_height(skyline, run, smaller(left, runs[run.end].height));
 }
 
+void skyline_set_floors(struct skyline *skyline, const uint64_t *floors)
+{
+    skyline->floors = floors;
+}
+
 static void flatten(struct skyline *skyline)
 {
+    const uint64_t *floors = skyline->floors;
     uint32_t count = (uint32_t)skyline->planning->sections.count;
     for (size_t s = 0; s < count; s++)
-        skyline->runs[s] = (struct run){0};
+        skyline->runs[s] = (struct run){floors ? floors[s] : 0};
     skyline->runs[count] = (struct run){.height = MP_NONE};
-    link_run(skyline->runs, 0, count);
+    for (uint32_t first = 0, end = 1; end <= count; end++) {
+        if (skyline->runs[end].height != skyline->runs[first].height) {
+            link_run(skyline->runs, first, end);
+            first = end;
+        }
+    }
 }
 
 bool skyline_pass(struct skyline *skyline, const double *priorities, uint64_t *offsets,

@@ -13,6 +13,9 @@ struct skyline;
 struct skyline *skyline_new(const struct planning *planning);
 void skyline_free(struct skyline *skyline);
 
+/* Passes start from these heights, one per section, and not from 0. The array is borrowed. */
+void skyline_set_floors(struct skyline *skyline, const uint64_t *floors);
+
 /*
  * Gives every buffer an offset. There is a priority per buffer, none negative; among equals the
  * larger buffer goes first. A pass allocates nothing and writes nothing to `planning`, so threads

@@ -16,7 +16,8 @@ enum {
 };
 
 struct node {
-    uint32_t top_rank; /* ranks rise with priority, from 1 */
+    /* The best buffer's rank, which rises with priority from 1, and in the low half its leaf. */
+    uint64_t top;
     uint32_t latest_first, least_end;
 };
 
@@ -30,7 +31,7 @@ struct entry {
 struct waiting {
     size_t count, leaves;
     struct entry *by_size;
-    struct entry *by_rank;
+    uint32_t *by_leaf; /* buffers */
     /* Per section and one more. The buffers within a run lie between those of its two ends. */
     uint32_t *first_leaf;
     struct node *tree;
@@ -72,8 +73,11 @@ static void assign_leaves(struct waiting *waiting, const struct sections *sectio
         waiting->items[k] = (struct sort_item){z_order(span.first, span.end), k};
     }
     sort_items(waiting->items, waiting->count);
-    for (uint32_t leaf = 0; leaf < waiting->count; leaf++)
-        waiting->by_size[waiting->items[leaf].index].leaf = leaf;
+    for (uint32_t leaf = 0; leaf < waiting->count; leaf++) {
+        struct entry *entry = &waiting->by_size[waiting->items[leaf].index];
+        entry->leaf = leaf;
+        waiting->by_leaf[leaf] = entry->buffer;
+    }
     for (uint32_t s = 0, leaf = 0; s <= sections->count; s++) {
         while (leaf < waiting->count && waiting->items[leaf].key < z_order(s, s))
             leaf++;
@@ -88,11 +92,11 @@ struct waiting *waiting_new(const struct mp_problem *problem, const struct secti
         return NULL;
     waiting->leaves = leaves_for(problem->count);
     waiting->by_size = mp_new_array(problem->count, sizeof *waiting->by_size);
-    waiting->by_rank = mp_new_array(problem->count + 1, sizeof *waiting->by_rank);
+    waiting->by_leaf = mp_new_array(problem->count, sizeof *waiting->by_leaf);
     waiting->first_leaf = mp_new_array(sections->count + 1, sizeof *waiting->first_leaf);
     waiting->tree = mp_new_array(2 * waiting->leaves, sizeof *waiting->tree);
     waiting->items = mp_new_array(2 * problem->count, sizeof *waiting->items);
-    if (!waiting->by_size || !waiting->by_rank || !waiting->first_leaf || !waiting->tree ||
+    if (!waiting->by_size || !waiting->by_leaf || !waiting->first_leaf || !waiting->tree ||
         !waiting->items) {
         waiting_free(waiting);
         return NULL;
@@ -107,7 +111,7 @@ void waiting_free(struct waiting *waiting)
     if (!waiting)
         return;
     free(waiting->by_size);
-    free(waiting->by_rank);
+    free(waiting->by_leaf);
     free(waiting->first_leaf);
     free(waiting->tree);
     free(waiting->items);
@@ -117,7 +121,7 @@ void waiting_free(struct waiting *waiting)
 static struct node join_children(const struct node *tree, size_t parent)
 {
     struct node left = tree[2 * parent], right = tree[2 * parent + 1];
-    return (struct node){(uint32_t)larger(left.top_rank, right.top_rank),
+    return (struct node){larger(left.top, right.top),
                          (uint32_t)larger(left.latest_first, right.latest_first),
                          (uint32_t)smaller(left.least_end, right.least_end)};
 }
@@ -134,8 +138,8 @@ size_t waiting_fill(struct waiting *waiting, const double *priorities)
     struct node *leaves = waiting->tree + waiting->leaves;
     for (uint32_t rank = 1; rank <= waiting->count; rank++) {
         struct entry entry = waiting->by_size[waiting->items[rank - 1].index];
-        waiting->by_rank[rank] = entry;
-        leaves[entry.leaf] = (struct node){rank, entry.span.first, entry.span.end};
+        leaves[entry.leaf] =
+            (struct node){(uint64_t)rank << 32 | entry.leaf, entry.span.first, entry.span.end};
     }
     for (size_t leaf = waiting->count; leaf < waiting->leaves; leaf++)
         leaves[leaf] = vacant;
@@ -144,8 +148,8 @@ size_t waiting_fill(struct waiting *waiting, const double *priorities)
     return waiting->count;
 }
 
-/* The highest rank within `run`, or 0. */
-static uint32_t find_rank(const struct waiting *waiting, struct piece run)
+/* The highest `top` within `run`, or 0. */
+static uint64_t find_top(const struct waiting *waiting, struct piece run)
 {
     size_t pending[MOST_PENDING];
     size_t count = 0;
@@ -159,18 +163,18 @@ static uint32_t find_rank(const struct waiting *waiting, struct piece run)
     }
 
     const struct node *tree = waiting->tree;
-    uint32_t found = 0;
+    uint64_t found = 0;
     while (count > 0) {
         size_t at = pending[--count];
-        if (tree[at].top_rank <= found || tree[at].latest_first < run.first ||
+        if (tree[at].top <= found || tree[at].latest_first < run.first ||
             tree[at].least_end > run.end)
             continue;
-        struct piece span = waiting->by_rank[tree[at].top_rank].span;
-        if (run.first <= span.first && span.end <= run.end) {
-            found = tree[at].top_rank;
+        const struct node *leaf = &tree[waiting->leaves + (uint32_t)tree[at].top];
+        if (run.first <= leaf->latest_first && leaf->least_end <= run.end) {
+            found = tree[at].top;
             continue;
         }
-        size_t higher = 2 * at + (tree[2 * at + 1].top_rank > tree[2 * at].top_rank);
+        size_t higher = 2 * at + (tree[2 * at + 1].top > tree[2 * at].top);
         pending[count++] = higher ^ 1;
         pending[count++] = higher;
     }
@@ -179,17 +183,18 @@ static uint32_t find_rank(const struct waiting *waiting, struct piece run)
 
 size_t waiting_take(struct waiting *waiting, struct piece run)
 {
-    uint32_t rank = find_rank(waiting, run);
-    if (rank == 0)
+    uint64_t top = find_top(waiting, run);
+    if (top == 0)
         return MP_NO_INDEX;
     struct node *tree = waiting->tree;
-    size_t at = waiting->leaves + waiting->by_rank[rank].leaf;
+    size_t at = waiting->leaves + (uint32_t)top;
     tree[at] = vacant;
     for (at /= 2; at > 0; at /= 2) {
         struct node joined = join_children(tree, at);
-        if (memcmp(&joined, &tree[at], sizeof joined) == 0)
+        if (joined.top == tree[at].top && joined.latest_first == tree[at].latest_first &&
+            joined.least_end == tree[at].least_end)
             break;
         tree[at] = joined;
     }
-    return waiting->by_rank[rank].buffer;
+    return waiting->by_leaf[(uint32_t)top];
 }

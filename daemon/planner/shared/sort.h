@@ -4,7 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct sort_item {
+/* Without padding, a sort moves a quarter less. */
+struct __attribute__((packed, aligned(4))) sort_item {
     uint64_t key;
     uint32_t index;
 };

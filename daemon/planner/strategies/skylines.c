@@ -1,6 +1,7 @@
 #include "daemon/planner/strategies/skylines.h"
 
 #include "daemon/planner/placers/skyline.h"
+#include "daemon/planner/strategies/top_layer.h"
 #include "proto/array.h"
 
 /* Each puts first, in its own way, the buffers that would be hardest to fit in later. */
@@ -122,7 +123,8 @@ bool is_near_enough(const struct planning *planning)
 
 bool plan_skylines_hastily(struct planning *planning, struct mp_error *error)
 {
-    return run_passes(planning, AREA, PRESSURE, error) &&
+    uint64_t goal = planning->proved + planning->proved / NEAR_AFTER_ONE;
+    return run_passes(planning, AREA, PRESSURE, error) && plan_top_layer(planning, goal, error) &&
            (is_within(planning, NEAR_AFTER_ONE) ||
             run_passes(planning, PRESSURE, EARLIEST_START, error)) &&
            (is_near_enough(planning) || plan_later_skylines(planning, error));

@@ -12,5 +12,5 @@ bool plan_later_skylines(struct planning *planning, struct mp_error *error);
 /* On a huge problem the last bytes cost more than they are worth, unless a limit asks for them. */
 bool is_in_haste(const struct planning *planning);
 bool is_near_enough(const struct planning *planning);
-/* Stops after one or two passes if they end near the bound. */
+/* Stops after one pass and its top layer, or after two, if they end near the bound. */
 bool plan_skylines_hastily(struct planning *planning, struct mp_error *error);
