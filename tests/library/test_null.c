@@ -16,6 +16,8 @@ static void calls_that_take_an_error_fail(void **state)
     FAILS_ON(memplan_use_arena(NULL, "name", &error), "connection");
     FAILS_ON(memplan_solve(NULL, NULL, NULL, &error), "connection");
     FAILS_ON(memplan_verify(NULL, NULL, NULL, &error), "connection");
+    FAILS_ON(memplan_verify_offsets(NULL, NULL, NULL, 0, (memplan_indexes){0}, NULL, &error),
+             "connection");
     FAILS_ON(memplan_attach(NULL, "name", NULL, &error), "connection");
     FAILS_ON(memplan_request_attach(NULL, "name", NULL, &error), "connection");
     FAILS_ON(memplan_remove(NULL, "name", &error), "connection");

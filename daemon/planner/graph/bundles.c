@@ -238,3 +238,20 @@ uint64_t bundles_peak(const struct bundles *bundles, const uint64_t *origins)
         peak = larger(peak, origins[b] + bundles->all[b].size);
     return peak;
 }
+
+bool bundles_as_problem(const struct timeline *timeline, const struct bundles *bundles,
+                        struct mp_problem *problem, struct mp_error *error)
+{
+    const struct mp_names *ids = &timeline->graph->ids;
+    if (!MP_GROW(problem->buffers, problem->capacity, bundles->count))
+        return mp_fail_allocation(error);
+    for (size_t b = 0; b < bundles->count; b++) {
+        uint32_t head = mp_list_item(&bundles->members, b, 0);
+        const struct bundle *bundle = &bundles->all[b];
+        struct mp_buffer buffer = {bundle->size, bundle->lifetime.lower, bundle->lifetime.upper,
+                                   bundle->alignment, MP_NONE};
+        if (!mp_problem_add(problem, mp_name(ids, head), mp_name_length(ids, head), buffer, error))
+            return false;
+    }
+    return true;
+}

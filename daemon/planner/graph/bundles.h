@@ -33,3 +33,7 @@ void bundles_clear(struct bundles *bundles);
 /* From an origin per bundle to an offset for each of their members. */
 void bundles_expand(const struct bundles *bundles, const uint64_t *origins, uint64_t *offsets);
 uint64_t bundles_peak(const struct bundles *bundles, const uint64_t *origins);
+
+/* A buffer per bundle, as large and as long-lived as all of its members together. */
+bool bundles_as_problem(const struct timeline *timeline, const struct bundles *bundles,
+                        struct mp_problem *problem, struct mp_error *error);

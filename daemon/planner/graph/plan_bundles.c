@@ -14,28 +14,6 @@ enum {
     SMALL_GRAPH_BUNDLES = 2000
 };
 
-static uint32_t head_of(const struct bundles *bundles, size_t b)
-{
-    return mp_list_item(&bundles->members, b, 0);
-}
-
-bool bundles_as_problem(const struct timeline *timeline, const struct bundles *bundles,
-                        struct mp_problem *problem, struct mp_error *error)
-{
-    const struct mp_names *ids = &timeline->graph->ids;
-    if (!MP_GROW(problem->buffers, problem->capacity, bundles->count))
-        return mp_fail_allocation(error);
-    for (size_t b = 0; b < bundles->count; b++) {
-        const struct bundle *bundle = &bundles->all[b];
-        struct mp_buffer buffer = {bundle->size, bundle->lifetime.lower, bundle->lifetime.upper,
-                                   bundle->alignment, MP_NONE};
-        if (!mp_problem_add(problem, mp_name(ids, head_of(bundles, b)),
-                            mp_name_length(ids, head_of(bundles, b)), buffer, error))
-            return false;
-    }
-    return true;
-}
-
 /* Turns the bundles' origins into their members' offsets for another watcher. */
 struct expander {
     struct plan_watcher watcher, *outer;

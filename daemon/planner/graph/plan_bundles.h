@@ -4,11 +4,8 @@
 #include "daemon/planner/graph/bundles.h"
 #include "daemon/planner/shared/planning.h"
 
-/* A buffer per bundle, as large and as long-lived as all of its members together. */
-bool bundles_as_problem(const struct timeline *timeline, const struct bundles *bundles,
-                        struct mp_problem *problem, struct mp_error *error);
-
-/* Plans that problem with the full planner. Valid when ops run one at a time, or for "basic". */
+/* Plans bundles_as_problem with the full planner. Valid when ops run one at a time, or for "basic".
+ */
 bool plan_outlines(struct planning *planning, const struct timeline *timeline,
                    const struct bundles *bundles, struct mp_error *error);
 /* First-fit by the bundles' true shapes, in the strategy's orders. */

@@ -2,7 +2,6 @@
 
 #include "daemon/planner/graph/band_order.h"
 #include "daemon/planner/graph/congruence.h"
-#include "daemon/planner/graph/plan_bundles.h"
 #include "daemon/planner/shared/sort.h"
 #include "daemon/planner/strategies/skylines.h"
 #include "proto/array.h"
