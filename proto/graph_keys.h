@@ -29,6 +29,8 @@ struct mp_key_form {
     X(TENSOR_KIND, "kind", .texts = 1)                                                         \
     X(TENSOR_VIEW_OF, "view_of", .texts = 1)                                                   \
     X(TENSOR_VIEW_OFFSET, "view_offset", .has_number = true)                                   \
+    X(TENSOR_POOL, "pool", .texts = 1)                                                         \
+    X(TENSOR_ACCESSES, "accesses", .has_number = true)                                         \
     X(OP_ID, "id", .texts = 1, .is_required = true)                                            \
     X(OP_STREAM, "stream", .has_number = true, .omits_zero = true)                             \
     X(OP_INPUTS, "inputs", .texts = 1, .is_list = true)                                        \

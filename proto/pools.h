@@ -8,6 +8,9 @@
 #define MP_MAX_POOL_NAME 32
 #define MP_NO_POOL UINT8_MAX
 
+#define MP_POOLS_ARE_NOT_RESERVED \
+    "a plan with pools cannot be reserved, since a region is one memory; plan it without pools"
+
 struct mp_pool {
     char name[MP_MAX_POOL_NAME + 1];
     uint64_t capacity; /* or MP_NONE */

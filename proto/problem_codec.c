@@ -21,6 +21,8 @@ static const struct column {
 enum {
     IDS = MP_COUNT_OF(columns),
     GAPS,
+    POOL,
+    ACCESSES,
     ARRAY_COUNT
 };
 
@@ -57,7 +59,7 @@ static void put_gaps(struct mp_writer *writer, const struct mp_problem *problem)
     }
 }
 
-void mp_put_problem(struct mp_writer *writer, const struct mp_problem *problem)
+struct mp_map mp_put_problem(struct mp_writer *writer, const struct mp_problem *problem)
 {
     struct mp_map map = mp_put_map(writer);
     for (const struct column *column = columns; column < columns + MP_COUNT_OF(columns); column++) {
@@ -70,6 +72,7 @@ void mp_put_problem(struct mp_writer *writer, const struct mp_problem *problem)
     mp_put_names(mp_key(&map, "id"), &problem->ids);
     if (problem->gap_count > 0)
         put_gaps(mp_key(&map, "gaps"), problem);
+    return map;
 }
 
 /* NULL if the array is absent or the item nil. */
@@ -129,6 +132,8 @@ bool mp_read_problem(const msgpack_object *map, struct mp_problem *problem, stru
     struct mp_field fields[ARRAY_COUNT + 1] = {
         [IDS] = {"id", MP_ARRAY, &arrays[IDS]},
         [GAPS] = {"gaps", MP_ARRAY, &arrays[GAPS]},
+        [POOL] = {"pool", MP_ARRAY, &arrays[POOL]},
+        [ACCESSES] = {"accesses", MP_ARRAY, &arrays[ACCESSES]},
     };
     for (size_t c = 0; c < MP_COUNT_OF(columns); c++)
         fields[c] = (struct mp_field){columns[c].key, MP_ARRAY, &arrays[c], columns[c].required};

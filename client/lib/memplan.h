@@ -60,6 +60,7 @@ typedef struct memplan_table memplan_table;             /* memplan_table_free */
 
 #define MEMPLAN_MAX_BUFFERS 2000000
 #define MEMPLAN_MAX_OPS 1000000
+#define MEMPLAN_MAX_POOLS 16
 
 /* The release that this header is from, for #if. */
 #define MEMPLAN_VERSION_MAJOR 0
@@ -314,7 +315,8 @@ uint64_t memplan_plan_upper(const memplan_plan *plan, size_t index);
  * Finds room for scratch that is needed at two steps only: the lowest multiple of `alignment` at
  * which `size` bytes end within the peak and are clear of every buffer live at either step. A
  * buffer is not live in its gaps. Nothing is reserved. MEMPLAN_NONE if there is no room, the
- * alignment is 0, the plan is for ops that run at once, or this process is out of memory.
+ * alignment is 0, the plan has pools or is for ops that run at once, or this process is out of
+ * memory.
  */
 uint64_t memplan_plan_overlay(const memplan_plan *plan, uint64_t size, uint64_t alignment,
                               uint64_t step_a, uint64_t step_b);
@@ -369,6 +371,49 @@ size_t memplan_plan_references(const memplan_plan *plan, size_t index);
 size_t memplan_plan_base(const memplan_plan *plan, size_t index);
 /* The buffer that takes over this one's bytes in place, or MEMPLAN_NO_INDEX. */
 size_t memplan_plan_heir(const memplan_plan *plan, size_t index);
+
+/* ---- Pools ---- */
+
+/*
+ * A pool is a memory with addresses of its own. Add the fastest first. memplan_solve then chooses a
+ * pool for each buffer, so that the least traffic (size times accesses) lies outside the first,
+ * then outside the first two, and so on. An offset counts from its pool's start, and the plan's
+ * peak is the sum of the pools' peaks. Such a plan cannot be reserved, and takes no
+ * memplan_options_set_capacity.
+ *
+ * The name is 1 to 32 letters, digits and _, and distinct even in capitals. A capacity of
+ * MEMPLAN_NONE is no limit. Returns the pool's index, counted from 0, or MEMPLAN_NO_INDEX.
+ */
+size_t memplan_problem_add_pool(memplan_problem *problem, const char *name, uint64_t capacity);
+/*
+ * The buffer or tensor must lie in this pool, which may be added later. NULL or "" frees it again.
+ * A pinned buffer needs a pool, and so every buffer does for memplan_verify. In a problem without
+ * pools, this call and the next have no effect.
+ */
+void memplan_problem_set_pool(memplan_problem *problem, size_t index, const char *pool);
+/* How often its bytes are passed over. The default is 1, or in a graph the ops that use it. */
+void memplan_problem_set_accesses(memplan_problem *problem, size_t index, uint64_t accesses);
+/*
+ * As memplan_verify_offsets, with the index of a pool beside each offset. An external tensor's is
+ * MEMPLAN_NO_INDEX. NULL `pools` stands for those of memplan_problem_set_pool. Blocks.
+ */
+memplan_plan *memplan_verify_pools(memplan_connection *connection, const memplan_problem *problem,
+                                   const size_t *pools, const uint64_t *offsets, size_t count,
+                                   memplan_indexes sequence, const memplan_options *options,
+                                   memplan_error **error);
+
+/* 0 for a plan without pools. */
+size_t memplan_plan_pool_count(const memplan_plan *plan);
+/* By a pool's index: its name, its limit, the bytes that it needs, and its buffers' traffic. */
+const char *memplan_plan_pool_name(const memplan_plan *plan, size_t pool);
+uint64_t memplan_plan_pool_capacity(const memplan_plan *plan, size_t pool);
+uint64_t memplan_plan_pool_peak(const memplan_plan *plan, size_t pool);
+uint64_t memplan_plan_pool_traffic(const memplan_plan *plan, size_t pool);
+/* The pool that a buffer lies in. MEMPLAN_NO_INDEX for an external tensor, and without pools. */
+size_t memplan_plan_pool_of(const memplan_plan *plan, size_t index);
+/* The traffic outside the first pool, and a proved bound on it. MEMPLAN_NONE without pools. */
+uint64_t memplan_plan_spill(const memplan_plan *plan);
+uint64_t memplan_plan_spill_bound(const memplan_plan *plan);
 
 /* ---- Regions ---- */
 

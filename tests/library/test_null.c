@@ -18,6 +18,8 @@ static void calls_that_take_an_error_fail(void **state)
     FAILS_ON(memplan_verify(NULL, NULL, NULL, &error), "connection");
     FAILS_ON(memplan_verify_offsets(NULL, NULL, NULL, 0, (memplan_indexes){0}, NULL, &error),
              "connection");
+    FAILS_ON(memplan_verify_pools(NULL, NULL, NULL, NULL, 0, (memplan_indexes){0}, NULL, &error),
+             "connection");
     FAILS_ON(memplan_attach(NULL, "name", NULL, &error), "connection");
     FAILS_ON(memplan_request_attach(NULL, "name", NULL, &error), "connection");
     FAILS_ON(memplan_remove(NULL, "name", &error), "connection");
@@ -106,6 +108,22 @@ static void destructors_succeed(void **state)
     assert_true(memplan_release(NULL, &error));
     assert_true(memplan_leave(NULL, &error));
     assert_null(error);
+}
+
+static void nothing_has_pools(void **state)
+{
+    (void)state;
+    assert_int_equal(memplan_problem_add_pool(NULL, "sram", 1), MEMPLAN_NO_INDEX);
+    memplan_problem_set_pool(NULL, 0, "sram");
+    memplan_problem_set_accesses(NULL, 0, 1);
+    assert_int_equal(memplan_plan_pool_count(NULL), 0);
+    assert_null(memplan_plan_pool_name(NULL, 0));
+    assert_int_equal(memplan_plan_pool_capacity(NULL, 0), MEMPLAN_NONE);
+    assert_int_equal(memplan_plan_pool_peak(NULL, 0), MEMPLAN_NONE);
+    assert_int_equal(memplan_plan_pool_traffic(NULL, 0), MEMPLAN_NONE);
+    assert_int_equal(memplan_plan_pool_of(NULL, 0), MEMPLAN_NO_INDEX);
+    assert_int_equal(memplan_plan_spill(NULL), MEMPLAN_NONE);
+    assert_int_equal(memplan_plan_spill_bound(NULL), MEMPLAN_NONE);
 }
 
 static void changes_do_nothing(void **state)
@@ -218,6 +236,7 @@ int main(void)
         DAEMON_TEST(one_missing_argument_among_good_ones_is_named),
         cmocka_unit_test(destructors_succeed),
         cmocka_unit_test(changes_do_nothing),
+        cmocka_unit_test(nothing_has_pools),
         cmocka_unit_test(a_missing_plan_has_nothing),
         cmocka_unit_test(other_missing_handles_have_nothing),
     };

@@ -186,3 +186,37 @@ void memplan_problem_set_stream(memplan_problem *problem, size_t op, uint64_t st
 {
     add_item(problem, op, MP_OP_STREAM, (struct item){.number = stream});
 }
+
+/* A buffer of a problem that is no graph has no items, but may have a pool and accesses too. */
+static struct mp_pool_wish *wish_of_buffer(memplan_problem *problem, size_t index, uint64_t number)
+{
+    if (!mp_accept_change(problem, index, number))
+        return NULL;
+    struct mp_pool_wish *wish = mp_pool_draft_wish(&problem->pooling, index);
+    if (!wish)
+        mp_fail_allocation(&problem->failure);
+    return wish;
+}
+
+void memplan_problem_set_pool(memplan_problem *problem, size_t index, const char *pool)
+{
+    pool = pool ? pool : "";
+    if (problem && problem->form == MP_GRAPH) {
+        add_item(problem, index, MP_TENSOR_POOL, (struct item){.texts = {pool}});
+        return;
+    }
+    struct mp_pool_wish *wish = wish_of_buffer(problem, index, 0);
+    if (wish && add_name(problem, &problem->pooling.mentions, pool))
+        wish->mention = problem->pooling.mentions.count - 1;
+}
+
+void memplan_problem_set_accesses(memplan_problem *problem, size_t index, uint64_t accesses)
+{
+    if (problem && problem->form == MP_GRAPH) {
+        add_item(problem, index, MP_TENSOR_ACCESSES, (struct item){.number = accesses});
+        return;
+    }
+    struct mp_pool_wish *wish = wish_of_buffer(problem, index, accesses);
+    if (wish)
+        wish->accesses = accesses;
+}

@@ -46,8 +46,10 @@ static uint64_t lowest_room(const struct byte_range *taken, size_t count, uint64
 uint64_t memplan_plan_overlay(const memplan_plan *plan, uint64_t size, uint64_t alignment,
                               uint64_t step_a, uint64_t step_b)
 {
+    if (!plan || plan->pooled || alignment == 0)
+        return MEMPLAN_NONE;
     /* Where ops run at once, steps do not tell what is live. */
-    if (!plan || alignment == 0 || plan->graph.order == MP_STREAMS || plan->graph.order == MP_ANY)
+    if (plan->graph.order == MP_STREAMS || plan->graph.order == MP_ANY)
         return MEMPLAN_NONE;
     const struct mp_problem *problem = &plan->problem;
     struct byte_range *taken = mp_new_array(problem->count + 1, sizeof *taken);

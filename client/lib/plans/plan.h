@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/lib/plans/plan_graph.h"
+#include "client/lib/plans/plan_pools.h"
 #include "client/lib/transport/call.h"
 #include "memplan.h"
 #include "proto/problem.h"
@@ -18,7 +19,8 @@ struct memplan_plan {
     bool optimal;
     char *strategy;
     struct mp_plan_graph graph;
-    struct mp_writer sent_graph; /* encoded, to be sent again; empty in an attached plan */
+    struct mp_plan_pools *pooled; /* NULL without pools */
+    struct mp_writer sent_graph;  /* encoded, to be sent again; empty in an attached plan */
     _Atomic(struct mp_name_index *) index; /* built by the first search for an id */
 };
 

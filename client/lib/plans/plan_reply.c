@@ -98,7 +98,8 @@ memplan_plan *mp_plan_from_reply(const struct mp_call *call, struct mp_problem *
     }
     atomic_init(&plan->references, 1);
     plan->problem = *problem;
-    if (read_graph(plan, call, error) && read_placement(plan, call, error))
+    if (read_graph(plan, call, error) && read_placement(plan, call, error) &&
+        mp_plan_read_pools(plan, call, error))
         return plan;
     memplan_plan_free(plan);
     return NULL;

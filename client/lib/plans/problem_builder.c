@@ -24,6 +24,7 @@ void memplan_problem_free(memplan_problem *problem)
         return;
     mp_problem_clear(&problem->content);
     mp_graph_draft_clear(&problem->graph);
+    mp_pool_draft_clear(&problem->pooling);
     free(problem);
 }
 
@@ -123,4 +124,12 @@ void memplan_problem_add_gap(memplan_problem *problem, size_t index, uint64_t lo
     if (mp_accept_form(problem, MP_LIFETIMES) && mp_accept_change(problem, index, lower | upper))
         mp_problem_add_gap(&problem->content, index, (struct mp_span){lower, upper},
                            &problem->failure);
+}
+
+size_t memplan_problem_add_pool(memplan_problem *problem, const char *name, uint64_t capacity)
+{
+    bool added =
+        is_changeable(problem) && mp_given(name, "pool's name", &problem->failure) &&
+        mp_pools_add(&problem->pooling.pools, name, strlen(name), capacity, &problem->failure);
+    return added ? problem->pooling.pools.count - 1 : MEMPLAN_NO_INDEX;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/lib/plans/graph_draft.h"
+#include "client/lib/plans/pool_draft.h"
 #include "memplan.h"
 #include "proto/problem.h"
 
@@ -16,6 +17,7 @@ struct memplan_problem {
     struct mp_problem content; /* buffers or tensors; an alignment of MP_NONE is the default */
     uint64_t default_alignment;
     struct mp_graph_draft graph;
+    struct mp_pool_draft pooling;
     struct mp_error failure; /* MP_OK, or the first failure, after which nothing changes */
 };
 

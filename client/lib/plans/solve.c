@@ -14,7 +14,8 @@ static memplan_plan *send_buffers(memplan_connection *connection, struct mp_call
     struct mp_problem buffers;
     if (!mp_problem_finish(problem, &buffers, error))
         return NULL;
-    mp_put_problem(mp_param(call, "buffers"), &buffers);
+    struct mp_map columns = mp_put_problem(mp_param(call, "buffers"), &buffers);
+    mp_put_pool_columns(&columns, &problem->pooling, buffers.count);
     if (mp_perform(connection, call, error))
         return mp_plan_from_reply(call, &buffers, error);
     mp_problem_clear(&buffers);
@@ -41,6 +42,7 @@ static memplan_plan *send_graph(memplan_connection *connection, struct mp_call *
 
 /* Offsets to verify that are not in the problem. */
 struct placement {
+    const size_t *pools; /* or NULL */
     const uint64_t *offsets;
     size_t count;
     memplan_indexes sequence;
@@ -55,6 +57,19 @@ static void put_sequence(struct mp_call *call, memplan_indexes sequence)
         mp_put_number(&call->outgoing, sequence.items[i]);
 }
 
+static void put_placement(struct mp_call *call, const struct placement *placement)
+{
+    mp_put_numbers(mp_param(call, "offsets"), placement->offsets, placement->count);
+    put_sequence(call, placement->sequence);
+    if (!placement->pools)
+        return;
+    mp_put_array(mp_param(call, "placed_in"), placement->count);
+    for (size_t i = 0; i < placement->count; i++) {
+        size_t pool = placement->pools[i];
+        mp_put_number(&call->outgoing, pool == MEMPLAN_NO_INDEX ? MP_NONE : pool);
+    }
+}
+
 static memplan_plan *fetch_plan(memplan_connection *connection, const char *method,
                                 const memplan_problem *problem, put_options_fn *put_options,
                                 const memplan_options *options, const struct placement *placement,
@@ -66,10 +81,10 @@ static memplan_plan *fetch_plan(memplan_connection *connection, const char *meth
     MP_AUTO_CALL struct mp_call call = {0};
     mp_begin(connection, &call, method);
     put_options(&call, options);
-    if (placement) {
-        mp_put_numbers(mp_param(&call, "offsets"), placement->offsets, placement->count);
-        put_sequence(&call, placement->sequence);
-    }
+    if (problem->pooling.pools.count > 0)
+        mp_put_pools(mp_param(&call, "pools"), &problem->pooling.pools);
+    if (placement)
+        put_placement(&call, placement);
     memplan_plan *plan = problem->form == MP_GRAPH
                              ? send_graph(connection, &call, problem, &failure)
                              : send_buffers(connection, &call, problem, &failure);
@@ -94,17 +109,26 @@ memplan_plan *memplan_verify(memplan_connection *connection, const memplan_probl
     return fetch_plan(connection, "verify", problem, mp_put_verify_options, options, NULL, error);
 }
 
-memplan_plan *memplan_verify_offsets(memplan_connection *connection, const memplan_problem *problem,
-                                     const uint64_t *offsets, size_t count,
-                                     memplan_indexes sequence, const memplan_options *options,
-                                     memplan_error **error)
+memplan_plan *memplan_verify_pools(memplan_connection *connection, const memplan_problem *problem,
+                                   const size_t *pools, const uint64_t *offsets, size_t count,
+                                   memplan_indexes sequence, const memplan_options *options,
+                                   memplan_error **error)
 {
     struct mp_error failure;
     if ((count > 0 && !mp_given(offsets, "array of offsets", &failure)) ||
         (sequence.count > 0 && !mp_given(sequence.items, "sequence", &failure)))
         return mp_report(error, &failure);
     return fetch_plan(connection, "verify", problem, mp_put_verify_options, options,
-                      &(struct placement){offsets, count, sequence}, error);
+                      &(struct placement){pools, offsets, count, sequence}, error);
+}
+
+memplan_plan *memplan_verify_offsets(memplan_connection *connection, const memplan_problem *problem,
+                                     const uint64_t *offsets, size_t count,
+                                     memplan_indexes sequence, const memplan_options *options,
+                                     memplan_error **error)
+{
+    return memplan_verify_pools(connection, problem, NULL, offsets, count, sequence, options,
+                                error);
 }
 
 static void put_sent_graph(struct mp_call *call, const memplan_plan *plan)

@@ -3,6 +3,7 @@
 #include "client/lib/base/errors.h"
 #include "client/lib/plans/solve.h"
 #include "client/lib/regions/publish.h"
+#include "proto/pools.h"
 
 /* Other clients can push a plan out of the daemon's cache between resending and reserving it. */
 enum {
@@ -33,6 +34,8 @@ bool mp_request_open(struct mp_request *request, memplan_connection *connection,
     if ((wish->way != MP_BY_ATTACHING && !mp_given(wish->plan, "plan", error)) ||
         (wish->way != MP_BY_RESERVING && !mp_given(wish->name, "name", error)))
         return false;
+    if (memplan_plan_pool_count(wish->plan) > 0)
+        return mp_fail(error, MP_INVALID, MP_POOLS_ARE_NOT_RESERVED);
     request->earlier_cancellations =
         connection ? atomic_load(&connection->channel.cancellations) : 0;
     request->region = mp_region_new(connection, error);
