@@ -40,6 +40,8 @@ static bool check_offset(const struct placement *placement, size_t index)
         fault = "has an offset that overflows with its size; the limit is 2^63 - 1";
     else if (offset % buffer->alignment != 0)
         fault = "has an offset that is not a multiple of its alignment";
+    else if (pool_of(placement, index) != pool_of(placement, buffer->base))
+        fault = "is a view, but does not lie in the pool of its base";
     else if (buffer->view_of != GRAPH_NONE &&
              offset != placement->offsets[buffer->view_of] + buffer->view_offset)
         fault = "is a view, but does not lie at its view_offset";
@@ -54,31 +56,40 @@ static bool check_chains(const struct placement *placement)
         struct mp_list chain = mp_list_at(&graph->chains, i);
         for (size_t k = 1; k < chain.count; k++)
             if (placement->offsets[chain.items[k - 1]] == MP_NONE ||
+                pool_of(placement, chain.items[k]) != pool_of(placement, chain.items[k - 1]) ||
                 placement->offsets[chain.items[k]] != end_of(placement, chain.items[k - 1]))
                 return mp_fail_at(placement->error, MP_MISPLACED, chain.items[k],
-                                  "tensor %s must start where %s ends, as they are contiguous",
+                                  "tensor %s must start where %s ends%s, as they are contiguous",
                                   graph_quote(graph, chain.items[k]).text,
-                                  graph_quote(graph, chain.items[k - 1]).text);
+                                  graph_quote(graph, chain.items[k - 1]).text,
+                                  placement->pools ? ", in the same pool" : "");
     }
     return true;
+}
+
+bool verify_graph_spread(const struct graph *graph, const uint32_t *sequence, const uint8_t *pools,
+                         const uint64_t *offsets, uint64_t *peaks, struct mp_error *error)
+{
+    MP_AUTO_FREE uint32_t *steps = mp_new_array(graph->op_count, sizeof *steps);
+    if (!steps)
+        return mp_fail_allocation(error);
+    struct placement placement = {graph, pools, offsets, steps, error};
+    if (!check_sequence(&placement, sequence))
+        return false;
+
+    for (size_t i = 0; i < graph->buffer_count; i++) {
+        if (!check_offset(&placement, i))
+            return false;
+        if (is_tenant(graph, i))
+            peaks[pool_of(&placement, i)] =
+                larger(peaks[pool_of(&placement, i)], end_of(&placement, i));
+    }
+    return check_chains(&placement) && verify_sharing(&placement);
 }
 
 bool verify_graph(const struct graph *graph, const uint32_t *sequence, const uint64_t *offsets,
                   uint64_t *peak, struct mp_error *error)
 {
-    MP_AUTO_FREE uint32_t *steps = mp_new_array(graph->op_count, sizeof *steps);
-    if (!steps)
-        return mp_fail_allocation(error);
-    struct placement placement = {graph, offsets, steps, error};
-    if (!check_sequence(&placement, sequence))
-        return false;
-
     *peak = 0;
-    for (size_t i = 0; i < graph->buffer_count; i++) {
-        if (!check_offset(&placement, i))
-            return false;
-        if (is_tenant(graph, i))
-            *peak = larger(*peak, end_of(&placement, i));
-    }
-    return check_chains(&placement) && verify_sharing(&placement);
+    return verify_graph_spread(graph, sequence, NULL, offsets, peak, error);
 }

@@ -11,3 +11,11 @@
  */
 bool verify_graph(const struct graph *graph, const uint32_t *sequence, const uint64_t *offsets,
                   uint64_t *peak, struct mp_error *error);
+
+/*
+ * The same where each buffer lies in a pool with addresses of its own. Views and chains must stay
+ * within one. `peaks` has an entry for each pool that a buffer other than an external one is in,
+ * and starts as zeros.
+ */
+bool verify_graph_spread(const struct graph *graph, const uint32_t *sequence, const uint8_t *pools,
+                         const uint64_t *offsets, uint64_t *peaks, struct mp_error *error);

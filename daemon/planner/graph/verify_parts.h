@@ -6,6 +6,7 @@
 /* The placement under test. */
 struct placement {
     const struct graph *graph;
+    const uint8_t *pools; /* NULL is all in one */
     const uint64_t *offsets;
     uint32_t *steps; /* per op: its place in the sequence, from 1 */
     struct mp_error *error;
@@ -14,6 +15,11 @@ struct placement {
 static inline bool is_tenant(const struct graph *graph, size_t buffer)
 {
     return graph_owns_bytes(graph, buffer) && graph->buffers[buffer].size > 0;
+}
+
+static inline uint8_t pool_of(const struct placement *placement, size_t buffer)
+{
+    return placement->pools ? placement->pools[buffer] : 0;
 }
 
 static inline uint64_t end_of(const struct placement *placement, size_t buffer)

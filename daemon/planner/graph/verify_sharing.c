@@ -138,6 +138,7 @@ static void note_takeover(struct audit *audit, uint32_t op, uint32_t written, ui
     const struct graph *graph = audit->given.graph;
     uint32_t output = graph->buffers[written].base, input = graph->buffers[read].base;
     if (output == input || !is_tenant(graph, output) || !is_tenant(graph, input) ||
+        pool_of(&audit->given, output) != pool_of(&audit->given, input) ||
         audit->given.offsets[written] != audit->given.offsets[read] ||
         audit->given.offsets[output] >= end_of(&audit->given, input) ||
         audit->given.offsets[input] >= end_of(&audit->given, output) ||
@@ -228,12 +229,17 @@ static bool overwrite(struct audit *audit, uint32_t newcomer)
     return true;
 }
 
+static bool is_tenant_of(const struct audit *audit, size_t buffer, size_t pool)
+{
+    return pool_of(&audit->given, buffer) == pool && is_tenant(audit->given.graph, buffer);
+}
+
 /* Returns the highest rank. `edges` has room for four items per buffer. */
-static uint32_t rank_edges(struct audit *audit, struct sort_item *edges)
+static uint32_t rank_edges(struct audit *audit, size_t pool, struct sort_item *edges)
 {
     size_t count = 0;
     for (uint32_t i = 0; i < audit->given.graph->buffer_count; i++) {
-        if (is_tenant(audit->given.graph, i)) {
+        if (is_tenant_of(audit, i, pool)) {
             edges[count++] = (struct sort_item){audit->given.offsets[i], 2 * i};
             edges[count++] = (struct sort_item){end_of(&audit->given, i), 2 * i + 1};
         }
@@ -248,13 +254,15 @@ static uint32_t rank_edges(struct audit *audit, struct sort_item *edges)
     return rank;
 }
 
-static bool check_collisions(struct audit *audit)
+static bool check_collisions(struct audit *audit, size_t pool)
 {
     const struct graph *graph = audit->given.graph;
     MP_AUTO_FREE struct sort_item *items = mp_new_array(4 * graph->buffer_count, sizeof *items);
     if (!items)
         return mp_fail_allocation(audit->given.error);
-    uint32_t highest = rank_edges(audit, items);
+    uint32_t highest = rank_edges(audit, pool, items);
+    free(audit->owners);
+    free(audit->starts);
     audit->owners = mp_new_array((size_t)highest + 1, sizeof *audit->owners);
     audit->starts = rank_set_new(highest);
     if (!audit->owners || !audit->starts)
@@ -264,7 +272,7 @@ static bool check_collisions(struct audit *audit)
     /* Within a step, a base comes after any that it takes over. */
     size_t count = 0;
     for (uint32_t i = 0; i < graph->buffer_count; i++)
-        if (is_tenant(graph, i))
+        if (is_tenant_of(audit, i, pool))
             items[count++] =
                 (struct sort_item){2 * audit->tenants[i].first + audit->tenants[i].takes_over, i};
     sort_items(items, count);
@@ -286,9 +294,15 @@ bool verify_sharing(const struct placement *placement)
     };
     if (!audit.tenants)
         return mp_fail_allocation(placement->error);
-    for (size_t i = 0; i < graph->buffer_count; i++)
-        if (is_tenant(graph, i))
+    size_t last_pool = 0;
+    for (size_t i = 0; i < graph->buffer_count; i++) {
+        if (is_tenant(graph, i)) {
             audit.tenants[i] = new_tenant(&audit, i);
-    return (!graph_is_concurrent(graph) || find_ancestors(&audit)) && find_takeovers(&audit) &&
-           check_collisions(&audit);
+            last_pool = larger(last_pool, pool_of(placement, i));
+        }
+    }
+    bool safe = (!graph_is_concurrent(graph) || find_ancestors(&audit)) && find_takeovers(&audit);
+    for (size_t pool = 0; safe && pool <= last_pool; pool++)
+        safe = check_collisions(&audit, pool);
+    return safe;
 }
