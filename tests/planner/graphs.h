@@ -41,3 +41,6 @@ void rules_move(const struct rules *rules, uint64_t *offsets, size_t base, uint6
 
 /* Whether any plan has a lower peak. It tries every sequence and offset, so keep the graph tiny. */
 bool any_plan_is_below(const struct graph *graph, uint64_t peak);
+
+/* As rules_allow, for small offsets in several pools. */
+bool rules_allow_pools(const struct rules *rules, const uint8_t *pools, const uint64_t *offsets);

@@ -225,3 +225,13 @@ bool any_plan_is_below(const struct graph *graph, uint64_t peak)
     uint32_t sequence[MOST_OPS];
     return peak > 0 && try_sequences(graph, sequence, 0, peak);
 }
+
+/* Pools behave as stretches of one memory that lie far apart. */
+bool rules_allow_pools(const struct rules *rules, const uint8_t *pools, const uint64_t *offsets)
+{
+    const uint64_t distance = UINT64_C(12) << 32; /* a multiple of every alignment */
+    uint64_t addresses[MOST_GRAPH_BUFFERS];
+    for (size_t i = 0; i < rules->graph->buffer_count; i++)
+        addresses[i] = offsets[i] == MP_NONE ? MP_NONE : pools[i] * distance + offsets[i];
+    return rules_allow(rules, addresses);
+}

@@ -92,7 +92,8 @@ bool plan_timeline(const struct timeline *timeline, const struct planner_options
     struct cutoff cutoff = cutoff_for(options);
     struct bundles bundles;
     bool reuses = strcmp(options->strategy, "basic") != 0;
-    bool planned = bundles_build(&bundles, timeline, reuses ? HANDOVERS_ALL : HANDOVERS_NONE, error);
+    bool planned =
+        bundles_build(&bundles, timeline, reuses ? HANDOVERS_ALL : HANDOVERS_NONE, error);
     struct planner_options left = *options;
     left.time_limit_ms = cutoff_ms_left(cutoff);
     if (planned && bundles.are_rectangles && bundles.members.item_count == bundles.count &&
