@@ -64,6 +64,10 @@ static bool check_usage(const struct command *command, const struct arguments *a
     size_t most = expected + (command->optional_operand != NULL);
     uint64_t foreign = arguments->given & ~(command->options | COMMON_OPTIONS);
     uint64_t missing = command->required_options & ~arguments->given;
+    if (foreign & WITH(POOL))
+        return fail("%s has no option --pool, since it works in one memory; pools are for plan, "
+                    "verify, report and convert",
+                    name);
     if (foreign)
         return fail("%s has no option --%s; see memplanctl %s --help", name,
                     first_option_name(foreign), name);
@@ -73,6 +77,8 @@ static bool check_usage(const struct command *command, const struct arguments *a
     if (arguments->operand_count > most)
         return fail("unexpected argument %s; see memplanctl %s --help",
                     quote(arguments->operands[most]).text, name);
+    if ((arguments->given & WITH(POOL)) && (arguments->given & WITH(CAPACITY)))
+        return fail("--capacity is for one memory; give each pool its own, as in --pool sram=256K");
     if (missing)
         return fail("%s needs --%s; see memplanctl %s --help", name, first_option_name(missing),
                     name);

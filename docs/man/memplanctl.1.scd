@@ -90,6 +90,11 @@ _BYTES_ takes K, M and G, which are powers of 1024.
 *--capacity* _BYTES_
 	The most that the peak may be.
 
+*--pool* _NAME_[=_BYTES_]
+	A memory with addresses of its own. Repeat it for each, the fastest first.
+	Buffers are placed so that the least traffic leaves the first. For *plan*,
+	*verify*, *report* and *convert*.
+
 *--time-limit* _SECONDS_
 	Search by the clock, not by counted work.
 

@@ -39,6 +39,12 @@ static enum exit_status save_buffers(struct job *job, struct output *output)
     enum exit_status status = input->is_graph ? job_solve(job, &plan) : EXIT_DONE;
     if (status != EXIT_DONE)
         return status;
+    if (plan && has_pools(input)) {
+        input_pass_pools_to_bases(&job->input, plan);
+        say_at(
+            input->name, 0,
+            "note: a CSV has no ops to count, so there a buffer without accesses of its own has 1");
+    }
     if (!output_open(output))
         return EXIT_ERROR;
     if (!plan)
@@ -73,8 +79,9 @@ const struct command convert_command = {
     .operands = {"FILE"},
     .summary = "Save a model or a trace as a graph or a list of buffers",
     .details = "FILE is as for plan, or - for stdin. OUT is *.json for a model's graph, or *.csv\n"
-               "for buffers with their lifetimes. With -o -, a model gives JSON and the rest CSV.",
-    .options = (READING_OPTIONS & ~WITH(ALIGN)) | WITH(OUTPUT),
+               "for buffers with their lifetimes. With -o -, a model gives JSON and the rest CSV.\n"
+               "With --pool, a CSV keeps the columns pool and accesses.",
+    .options = (READING_OPTIONS & ~WITH(ALIGN)) | WITH(POOL) | WITH(OUTPUT),
     .required_options = WITH(OUTPUT),
     .run = run,
 };

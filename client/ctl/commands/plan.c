@@ -27,6 +27,9 @@ static bool check_format(const struct input *input, const struct output *output,
         if (input->format != FORMAT_TFLITE)
             return fail_at(input->name, 0, "this is %s, and only a TFLite model can take a plan in",
                            describe_format(input->format));
+        if (has_pools(input))
+            return fail("an offline plan has one arena, so a model cannot take a plan with pools; "
+                        "write a C header with -o NAME.h");
         return input->order != MEMPLAN_ORDER_BEST ||
                fail("TFLite Micro runs ops as they are listed, so a model cannot take the plan "
                     "for --order best; leave that out");
@@ -105,12 +108,15 @@ const struct command plan_command = {
                "graph in JSON, with \"tensors\" and \"ops\", from which the lifetimes follow;\n"
                "an ONNX or TFLite model; or a PyTorch profiler trace. Any may be gzipped.\n\n"
                "OUT is *.json, *.tflite for the model with an offline plan, or else CSV.\n\n"
+               "With --pool, the buffers are spread over several memories, so that the least\n"
+               "traffic (size times the column accesses) leaves the first. The column pool\n"
+               "says where a buffer must lie.\n\n"
                "The classic strategies are chronological, compact, chronological-largest-first,\n"
                "earliest-end-first, latest-end-first, longest-lifetime-first and\n"
                "shortest-lifetime-first; best tries them all, and basic reuses nothing.\n\n"
                "Without --socket, a private daemon does the work. With --capacity, the exit\n"
                "status is 3 if no plan can fit, and 4 if none was found but one may exist.\n"
                "Ctrl-C ends a search and gives the best plan so far.",
-    .options = PLANNING_OPTIONS | WITH(OUTPUT) | WITH(JSON),
+    .options = PLANNING_OPTIONS | WITH(POOL) | WITH(OUTPUT) | WITH(JSON),
     .run = run,
 };

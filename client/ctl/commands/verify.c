@@ -53,18 +53,31 @@ static enum exit_status verify_placed(const struct job *job)
     return conclude(job, plan, error);
 }
 
-/* The daemon names the workspaces and checks the problem. `basic` is the cheapest way to ask. */
-static enum exit_status read_saved(const struct job *job, struct saved_plan *saved)
+static void set_pins(const struct input *input, bool pinned)
+{
+    for (size_t i = 0; input->pin_count > 0 && i < input->count; i++)
+        memplan_problem_set_offset(input->problem, i,
+                                   pinned ? input->rows[i].offset : MEMPLAN_NONE);
+}
+
+/*
+ * The daemon names the workspaces and checks the problem. `basic` is the cheapest way to ask, but
+ * needs one memory without a limit, in which the pins of several pools would collide.
+ */
+static enum exit_status read_saved(struct job *job, struct saved_plan *saved)
 {
     AUTO(memplan_error) *error = NULL;
     AUTO(memplan_options) *options = memplan_options_new();
     if (!options && !fail_allocation())
         return EXIT_ERROR;
     memplan_options_set_strategy(options, "basic");
+    set_pins(&job->input, !has_pools(&job->input));
     AUTO(memplan_plan) *known = memplan_solve(job->connection, job->input.problem, options, &error);
+    set_pins(&job->input, true);
+    input_declare_pools(&job->input);
     if (!known)
         return job_report_error(job, error);
-    if (!saved_plan_read(saved, job->arguments->operands[1], known))
+    if (!saved_plan_read(saved, job->arguments->operands[1], known, &job->input.settings.pools))
         return EXIT_ERROR;
     if (saved->mismatch[0])
         return refute(job, saved, saved->mismatch_line, saved->mismatch);
@@ -75,7 +88,24 @@ static enum exit_status read_saved(const struct job *job, struct saved_plan *sav
     return EXIT_DONE;
 }
 
-static enum exit_status verify_saved(const struct job *job)
+/* Whoever uses the file allocates what it states. */
+static bool understates_a_peak(struct saved_plan *saved, const memplan_plan *plan)
+{
+    for (size_t i = 0; i < memplan_plan_pool_count(plan); i++)
+        if (saved->pool_peaks[i] < memplan_plan_pool_peak(plan, i))
+            note_mismatch(saved, 0,
+                          "the \"peak\" of pool %s is %" PRIu64 ", but its buffers need %" PRIu64
+                          " bytes",
+                          memplan_plan_pool_name(plan, i), saved->pool_peaks[i],
+                          memplan_plan_pool_peak(plan, i));
+    if (saved->peak < memplan_plan_peak(plan))
+        note_mismatch(saved, 0,
+                      "the plan's \"peak\" is %" PRIu64 ", but its buffers need %" PRIu64 " bytes",
+                      saved->peak, memplan_plan_peak(plan));
+    return saved->mismatch[0] != '\0';
+}
+
+static enum exit_status verify_saved(struct job *job)
 {
     __attribute__((cleanup(saved_plan_clear))) struct saved_plan saved = {0};
     enum exit_status status = read_saved(job, &saved);
@@ -84,19 +114,13 @@ static enum exit_status verify_saved(const struct job *job)
     const struct input *input = &job->input;
     memplan_indexes sequence = {saved.sequence, saved.sequence ? input->op_count : 0};
     AUTO(memplan_error) *error = NULL;
-    AUTO(memplan_plan) *plan = memplan_verify_offsets(
-        job->connection, input->problem, saved.offsets, input->count + input->workspace_count,
-        sequence, job->options, &error);
+    AUTO(memplan_plan) *plan = memplan_verify_pools(
+        job->connection, input->problem, has_pools(input) ? saved.pools : NULL, saved.offsets,
+        input->count + input->workspace_count, sequence, job->options, &error);
     if (memplan_error_code(error) == MEMPLAN_MISPLACED)
         return refute(job, &saved, 0, memplan_error_message(error));
-    /* Whoever uses the file allocates what it states. */
-    if (plan && saved.peak < memplan_plan_peak(plan)) {
-        char message[sizeof saved.mismatch];
-        snprintf(message, sizeof message,
-                 "the plan's \"peak\" is %" PRIu64 ", but its buffers need %" PRIu64 " bytes",
-                 saved.peak, memplan_plan_peak(plan));
-        return refute(job, &saved, 0, message);
-    }
+    if (plan && understates_a_peak(&saved, plan))
+        return refute(job, &saved, 0, saved.mismatch);
     return conclude(job, plan, error);
 }
 
@@ -118,6 +142,7 @@ static enum exit_status run(const struct arguments *arguments)
         return EXIT_USAGE;
     struct input_settings settings = input_settings_of(arguments);
     settings.needs_offsets = !arguments->operands[1];
+    settings.defers_pools = !settings.needs_offsets;
     AUTO_JOB job;
     enum exit_status status = job_read(&job, arguments, settings);
     if (status == EXIT_DONE)
@@ -135,11 +160,11 @@ const struct command verify_command = {
     .details = "On its own, FILE is a CSV with an offset in every row, or a TFLite model with an\n"
                "offline plan. With PLAN, the JSON that plan writes, FILE is anything that plan\n"
                "takes, such as a graph or a model: give it the same --order, --dim and so on.\n"
-               "Either may be - for stdin.\n\n"
+               "Either may be - for stdin. A placement in pools needs its --pool options too.\n\n"
                "If two buffers share bytes that both need, an offset is not aligned, the peak is\n"
                "above the capacity or PLAN has other buffers than FILE, this says where, and the\n"
                "exit status is 3.\n\n"
                "Without --socket, a private daemon does the work.",
-    .options = WITH(CAPACITY) | READING_OPTIONS | WITH(JSON),
+    .options = WITH(CAPACITY) | WITH(POOL) | READING_OPTIONS | WITH(JSON),
     .run = run,
 };

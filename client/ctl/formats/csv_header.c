@@ -15,7 +15,7 @@ enum {
 static const struct column_name {
     const char *name;
     enum column_id column;
-    bool inclusive;
+    bool inclusive, needs_pools;
 } names[] = {
     {"id", COLUMN_ID},
     {"buffer_id", COLUMN_ID},
@@ -33,6 +33,8 @@ static const struct column_name {
     {"alignment", COLUMN_ALIGNMENT},
     {"offset", COLUMN_OFFSET},
     {"gaps", COLUMN_GAPS},
+    {"pool", COLUMN_POOL, .needs_pools = true},
+    {"accesses", COLUMN_ACCESSES, .needs_pools = true},
 };
 
 static const char *const required[COLUMN_COUNT] = {
@@ -63,7 +65,7 @@ static void add_column(struct header *header, const struct column_name *name, si
     }
 }
 
-static struct header parse_header(struct records *records, char separator)
+static struct header parse_header(struct records *records, char separator, bool with_pools)
 {
     struct header header = {.line = records->line, .separator = separator, .count = records->count};
     for (size_t i = 0; i < records->count; i++) {
@@ -72,19 +74,24 @@ static struct header parse_header(struct records *records, char separator)
             header.width = i + 1;
     }
     for (size_t n = 0; n < COUNT_OF(names); n++)
-        for (size_t i = 0; i < header.width; i++)
-            if (strcmp(records->fields[i], names[n].name) == 0)
+        for (size_t i = 0; i < header.width; i++) {
+            if (strcmp(records->fields[i], names[n].name) != 0)
+                continue;
+            if (with_pools || !names[n].needs_pools)
                 add_column(&header, &names[n], i);
+            else
+                header.ignores_pool |= names[n].column == COLUMN_POOL;
+        }
     return header;
 }
 
 /* The current line as a header, with the separator that shows the most columns. */
-static struct header try_line(struct records *records, const char *separators)
+static struct header try_line(struct records *records, const char *separators, bool with_pools)
 {
     struct header best = {0};
     for (; *separators != '\0'; separators++) {
         records_split_line(records, *separators);
-        struct header header = parse_header(records, *separators);
+        struct header header = parse_header(records, *separators, with_pools);
         if (header.known > best.known)
             best = header;
     }
@@ -106,7 +113,7 @@ static bool is_separator_line(const struct lines *lines)
 }
 
 /* Leaves the whole header, or else the line that is most like one. */
-static bool find_header(struct records *records, struct header *header)
+static bool find_header(struct records *records, bool with_pools, struct header *header)
 {
     struct lines *lines = &records->lines;
     char separators[] = {',', ';', '\t', '\0', '\0'};
@@ -114,14 +121,14 @@ static bool find_header(struct records *records, struct header *header)
     while (lines->number <= MAX_LINES_ABOVE_HEADER && lines_next(lines)) {
         if (is_separator_line(lines))
             separators[3] = lines->text[strlen("sep=")];
-        struct header candidate = try_line(records, separators);
+        struct header candidate = try_line(records, separators, with_pools);
         bool complete = !first_missing(&candidate);
         if (complete && !records->starts_with_hash) {
             /* Once more as a record, because a quoted name may go on over several lines. */
             lines_unread(lines);
             records_set_separator(records, candidate.separator);
             if (records_next(records))
-                *header = parse_header(records, candidate.separator);
+                *header = parse_header(records, candidate.separator, with_pools);
             return !records->failed;
         }
         /* A header in a comment counts only if rows, and no real header, come next. */
@@ -136,10 +143,10 @@ static bool find_header(struct records *records, struct header *header)
     return !lines->failed;
 }
 
-bool read_header(struct records *records, struct header *header)
+bool read_header(struct records *records, bool with_pools, struct header *header)
 {
     const char *file = records->lines.name;
-    if (!find_header(records, header))
+    if (!find_header(records, with_pools, header))
         return false;
     if (records->lines.number == 0)
         return fail_at(file, 1, "the file is empty; it needs a header such as id,lower,upper,size");

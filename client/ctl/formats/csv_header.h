@@ -11,6 +11,8 @@ enum column_id {
     COLUMN_ALIGNMENT,
     COLUMN_OFFSET,
     COLUMN_GAPS,
+    COLUMN_POOL,
+    COLUMN_ACCESSES,
     COLUMN_COUNT
 };
 
@@ -27,8 +29,12 @@ struct header {
     size_t width;         /* fields up to the last that has a name */
     size_t count;         /* all fields */
     bool inclusive;       /* COLUMN_UPPER holds last steps */
+    bool ignores_pool;    /* it has that column, as an extra one */
     const char *clash[2]; /* two names for one column */
 };
 
-/* Skips what is above the header. Afterwards, records_next yields the rows. */
-bool read_header(struct records *records, struct header *header);
+/*
+ * Skips what is above the header. Afterwards, records_next yields the rows. Unless `with_pools`,
+ * pool and accesses are extra columns.
+ */
+bool read_header(struct records *records, bool with_pools, struct header *header);

@@ -204,6 +204,29 @@ static bool read_gaps(struct reader *reader)
     return input_keep(input, &input->gaps, "", 1);
 }
 
+static bool read_pool(struct reader *reader)
+{
+    char *text = cell(reader, COLUMN_POOL);
+    const char *name = text ? trim(text) : "";
+    if (*name != '\0')
+        return input_set_pool(reader->input, name);
+    if (!has_pools(reader->input) || reader->buffer.offset == MEMPLAN_NONE)
+        return true;
+    return fail_buffer(reader,
+                       "an offset counts from the start of a pool; name it in column pool%s",
+                       reader->input->settings.needs_offsets ? "" : ", or add --ignore-offsets");
+}
+
+static bool read_accesses(struct reader *reader)
+{
+    uint64_t accesses;
+    if (!read_optional(reader, COLUMN_ACCESSES, &accesses))
+        return false;
+    if (accesses != MEMPLAN_NONE)
+        input_set_accesses(reader->input, accesses);
+    return true;
+}
+
 /* Below the header "#" may also start an id, so a comment is a line with no number after it. */
 static bool is_comment(const struct records *records)
 {
@@ -224,14 +247,15 @@ static bool read_row(struct reader *reader)
         return false;
     if (reader->records->starts_with_hash)
         note_once(reader, noted_hash, "this row starts with # but is read as a buffer");
-    return input_add(reader->input, &reader->buffer) && read_gaps(reader);
+    return input_add(reader->input, &reader->buffer) && read_gaps(reader) && read_pool(reader) &&
+           read_accesses(reader);
 }
 
 static bool read_table(struct reader *reader)
 {
     struct input *input = reader->input;
     const struct header *header = &reader->header;
-    if (!read_header(reader->records, &reader->header))
+    if (!read_header(reader->records, has_pools(input), &reader->header))
         return false;
     if (input->settings.ignores_offsets)
         reader->header.columns[COLUMN_OFFSET].name = NULL;
@@ -242,6 +266,8 @@ static bool read_table(struct reader *reader)
         say_at(input->name, header->line,
                "note: column end is read as inclusive; name it upper if it is exclusive, or "
                "last_step to silence this note");
+    if (header->ignores_pool)
+        say_at(input->name, header->line, "note: column pool " IGNORED_WITHOUT_POOLS);
     input->has_alignments = header->columns[COLUMN_ALIGNMENT].name || input->settings.alignment > 1;
     input->has_gaps = header->columns[COLUMN_GAPS].name != NULL;
 

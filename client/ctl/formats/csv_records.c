@@ -97,37 +97,8 @@ static bool continue_record(struct records *records)
     return feed(records, lines->text + at, lines->length - at);
 }
 
-/* Most lines have no quote and no space to trim, and need no parser. False for any other. */
-static bool split_plain_line(struct records *records)
-{
-    const struct lines *lines = &records->lines;
-    const char *line = lines->text;
-    size_t length = lines->length, count = 1;
-    char separator = (char)csv_get_delim(&records->parser), *text = records->text;
-    if (length >= MAX_FIELDS)
-        return false;
-    records->fields[0] = text;
-    for (size_t at = 0; at < length; at++) {
-        char letter = line[at];
-        if (letter == separator) {
-            letter = '\0';
-            records->fields[count++] = text + at + 1;
-        } else if (letter == '"' || letter == ' ' || letter == '\t') {
-            return false;
-        }
-        text[at] = letter;
-    }
-    text[length] = '\0';
-    records->count = count;
-    records->line = lines->number;
-    records->starts_with_hash = line[0] == '#';
-    return true;
-}
-
 static bool read_record(struct records *records)
 {
-    if (split_plain_line(records))
-        return true;
     struct lines *lines = &records->lines;
     size_t bytes = lines->length;
     bool parsed = begin_record(records) && end_line(records);

@@ -39,6 +39,14 @@ static void write_number(FILE *stream, uint64_t value)
     fwrite_unlocked(digits.text, 1, digits.length, stream);
 }
 
+static void write_optional(FILE *stream, uint64_t value)
+{
+    if (value == MEMPLAN_NONE)
+        putc_unlocked(',', stream);
+    else
+        write_number(stream, value);
+}
+
 /* On a terminal, showing an id safely matters more than being able to read it back. */
 static void show_id(FILE *stream, const char *id)
 {
@@ -50,23 +58,30 @@ static void show_id(FILE *stream, const char *id)
 
 struct table {
     FILE *stream;
-    bool has_alignments, has_offsets, is_terminal;
+    bool has_alignments, has_offsets, has_accesses, has_pools, is_terminal;
     const char *gaps; /* the next row's, or NULL if there is no such column */
 };
 
 static struct table begin_table(FILE *stream, const struct input *input, bool has_alignments,
                                 bool has_offsets)
 {
-    fprintf(stream, "id,lower,upper,size%s%s%s\n", has_alignments ? ",alignment" : "",
-            input->has_gaps ? ",gaps" : "", has_offsets ? ",offset" : "");
-    return (struct table){stream, has_alignments, has_offsets, isatty(fileno(stream)),
-                          input->has_gaps ? input->gaps.text : NULL};
+    struct table table = {.stream = stream,
+                          .has_alignments = has_alignments,
+                          .has_offsets = has_offsets,
+                          .has_accesses = has_pools(input) && input->has_accesses,
+                          .has_pools = has_pools(input) && (has_offsets || input->names_pools),
+                          .is_terminal = isatty(fileno(stream)),
+                          .gaps = input->has_gaps ? input->gaps.text : NULL};
+    fprintf(stream, "id,lower,upper,size%s%s%s%s%s\n", has_alignments ? ",alignment" : "",
+            input->has_gaps ? ",gaps" : "", table.has_accesses ? ",accesses" : "",
+            table.has_pools ? ",pool" : "", has_offsets ? ",offset" : "");
+    return table;
 }
 
-static void write_row(struct table *table, const struct input_buffer *buffer)
+static void write_row(struct table *table, const char *id, const struct input_row *buffer)
 {
     FILE *stream = table->stream;
-    (table->is_terminal ? show_id : write_id)(stream, buffer->id);
+    (table->is_terminal ? show_id : write_id)(stream, id);
     write_number(stream, buffer->lower);
     write_number(stream, buffer->upper);
     write_number(stream, buffer->size);
@@ -76,37 +91,42 @@ static void write_row(struct table *table, const struct input_buffer *buffer)
         fprintf(stream, ",%s", table->gaps);
         table->gaps += strlen(table->gaps) + 1;
     }
-    if (table->has_offsets && buffer->offset == MEMPLAN_NONE)
-        putc_unlocked(',', stream);
-    else if (table->has_offsets)
-        write_number(stream, buffer->offset);
+    if (table->has_accesses)
+        write_optional(stream, buffer->accesses);
+    if (table->has_pools)
+        fprintf(stream, ",%s", buffer->pool ? buffer->pool : "");
+    if (table->has_offsets)
+        write_optional(stream, buffer->offset);
     putc_unlocked('\n', stream);
 }
 
-static struct input_buffer buffer_at(const struct input *input, const memplan_plan *plan,
-                                     size_t index)
+/* With the pool that the file requires, which is not always the plan's. */
+static struct input_row buffer_at(const struct input *input, const memplan_plan *plan, size_t index)
 {
-    uint64_t alignment = index < input->count ? input->rows[index].alignment : MEMPLAN_NONE;
-    return (struct input_buffer){.id = memplan_plan_id(plan, index),
-                                 .size = memplan_plan_size(plan, index),
-                                 .lower = memplan_plan_lower(plan, index),
-                                 .upper = memplan_plan_upper(plan, index),
-                                 .alignment =
-                                     alignment == MEMPLAN_NONE ? input->graph_alignment : alignment,
-                                 .offset = memplan_plan_offset(plan, index)};
+    struct input_row row = {.alignment = MEMPLAN_NONE, .accesses = MEMPLAN_NONE};
+    if (index < input->count)
+        row = input->rows[index];
+    if (row.alignment == MEMPLAN_NONE)
+        row.alignment = input->graph_alignment;
+    row.size = memplan_plan_size(plan, index);
+    row.lower = memplan_plan_lower(plan, index);
+    row.upper = memplan_plan_upper(plan, index);
+    row.offset = memplan_plan_offset(plan, index);
+    return row;
 }
 
 void write_plan_csv(FILE *stream, const struct input *input, const memplan_plan *plan)
 {
     struct table table = begin_table(stream, input, input->has_alignments, true);
     for (size_t i = 0; i < memplan_plan_buffer_count(plan) && !ferror_unlocked(stream); i++) {
-        struct input_buffer buffer = buffer_at(input, plan, i);
+        struct input_row buffer = buffer_at(input, plan, i);
+        buffer.pool = pool_name_of(plan, i);
         /* Bytes that are taken over in place count as the heir's from the step that writes it. */
         size_t heir = memplan_plan_heir(plan, i);
         if (heir != MEMPLAN_NO_INDEX)
             buffer.upper = memplan_plan_lower(plan, heir);
         if (has_own_bytes(plan, i) && buffer.upper > buffer.lower)
-            write_row(&table, &buffer);
+            write_row(&table, memplan_plan_id(plan, i), &buffer);
     }
 }
 
@@ -115,25 +135,33 @@ void write_problem_csv(FILE *stream, const struct input *input)
     struct table table = begin_table(stream, input, input->has_alignments, input->pin_count > 0);
     const char *id = input->ids.text;
     for (size_t i = 0; i < input->count && !ferror_unlocked(stream); i++) {
-        const struct input_row *row = &input->rows[i];
-        write_row(&table, &(struct input_buffer){id, row->size, row->lower, row->upper,
-                                                 row->alignment, row->offset});
+        write_row(&table, id, &input->rows[i]);
         id += strlen(id) + 1;
     }
 }
 
+static uint64_t sum_of_accesses(uint64_t a, uint64_t b)
+{
+    if (a == MEMPLAN_NONE || b == MEMPLAN_NONE)
+        return a == MEMPLAN_NONE ? b : a;
+    return MIN(a + b, (uint64_t)INT64_MAX);
+}
+
 /* Apart, another planner could let them overlap at different offsets, which no op allows. */
-static bool absorb_heirs(struct input_buffer *buffer, const struct input *input,
+static bool absorb_heirs(struct input_row *buffer, const struct input *input,
                          const memplan_plan *plan, size_t index)
 {
+    const char *id = memplan_plan_id(plan, index);
     while ((index = memplan_plan_heir(plan, index)) != MEMPLAN_NO_INDEX) {
-        struct input_buffer heir = buffer_at(input, plan, index);
+        struct input_row heir = buffer_at(input, plan, index);
         buffer->upper = heir.upper;
         buffer->size = MAX(buffer->size, heir.size);
+        buffer->pool = buffer->pool ? buffer->pool : heir.pool;
+        buffer->accesses = sum_of_accesses(buffer->accesses, heir.accesses);
         if (!common_multiple(buffer->alignment, heir.alignment, &buffer->alignment))
             return fail_at(input->name, 0,
                            "the common multiple of the alignments of %s and %s overflows",
-                           quote(buffer->id).text, quote(heir.id).text);
+                           quote(id).text, quote(memplan_plan_id(plan, index)).text);
     }
     return true;
 }
@@ -152,10 +180,10 @@ bool write_lifetimes_csv(FILE *stream, const struct input *input, const memplan_
     }
     struct table table = begin_table(stream, input, has_alignments, false);
     for (size_t i = 0; i < count && written && !ferror_unlocked(stream); i++) {
-        struct input_buffer buffer = buffer_at(input, plan, i);
+        struct input_row buffer = buffer_at(input, plan, i);
         if (!is_heir[i] && has_own_bytes(plan, i) &&
             (written = absorb_heirs(&buffer, input, plan, i)))
-            write_row(&table, &buffer);
+            write_row(&table, memplan_plan_id(plan, i), &buffer);
     }
     free(is_heir);
     return written;

@@ -30,6 +30,7 @@ static const struct shape_spec {
     [NUMBER] = {JSON_NUMBER, "a whole number"},
     [POSITIVE] = {JSON_NUMBER, "a whole number above 0"},
     [ID] = {JSON_STRING, "an id"},
+    [POOL] = {JSON_STRING, "a pool's name"},
     [KIND] = {JSON_STRING, KIND_CHOICES, kinds},
     [ORDER] = {JSON_STRING, ORDER_CHOICES, orders},
     [GRAPH] = {JSON_OBJECT, "an object with \"tensors\" and \"ops\""},

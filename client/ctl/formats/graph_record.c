@@ -90,6 +90,8 @@ const struct graph_key graph_keys[] = {
     [KEY_KIND] = {NAME("kind"), IN(TENSOR), KIND},
     [KEY_VIEW_OF] = {NAME("view_of"), IN(TENSOR), ID},
     [KEY_VIEW_OFFSET] = {NAME("view_offset"), IN(TENSOR), NUMBER},
+    [KEY_POOL] = {NAME("pool"), IN(TENSOR), POOL},
+    [KEY_ACCESSES] = {NAME("accesses"), IN(TENSOR), NUMBER},
     {NAME("inputs"), IN(OP), IDS, .text = memplan_problem_add_input},
     {NAME("outputs"), IN(OP), IDS, .text = memplan_problem_add_output},
     {NAME("workspaces"), IN(OP), SIZES, .values = add_workspace},
@@ -145,6 +147,12 @@ bool add_tensor(struct input *input, const struct graph_record *record)
     input->ties_offsets |= base && alignment != MEMPLAN_NONE && alignment > 1;
     if (base)
         memplan_problem_set_view(input->problem, index, base, view_offset);
+    const char *pool = record_id(record, KEY_POOL);
+    uint64_t accesses = record_number(record, KEY_ACCESSES);
+    if (accesses != MEMPLAN_NONE)
+        input_set_accesses(input, accesses);
+    if (pool && *pool != '\0' && !input_set_pool(input, pool))
+        return false;
     return add_items(input, index, record);
 }
 

@@ -8,6 +8,7 @@ enum shape {
     NUMBER,
     POSITIVE,
     ID,
+    POOL,
     KIND,
     ORDER,
     GRAPH,
@@ -35,6 +36,8 @@ enum named_key {
     KEY_KIND,
     KEY_VIEW_OF,
     KEY_VIEW_OFFSET,
+    KEY_POOL,
+    KEY_ACCESSES,
 };
 
 struct graph_value {

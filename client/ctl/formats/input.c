@@ -62,6 +62,7 @@ bool input_add_row(struct input *input, const char *id, struct input_row row)
     if (!rows)
         return false;
     row.line = input_line(input, row.line);
+    row.accesses = MEMPLAN_NONE;
     input->rows = rows;
     input->rows[input->count++] = row;
     return input_keep(input, &input->ids, id, strlen(id) + 1);
@@ -96,6 +97,45 @@ static const char *id_at(const struct input *input, size_t index)
     while (index-- > 0)
         id += strlen(id) + 1;
     return id;
+}
+
+bool input_set_pool(struct input *input, const char *name)
+{
+    size_t index = input->count - 1;
+    struct input_row *row = &input->rows[index];
+    const struct named_pool *pool = pool_list_find(&input->settings.pools, name);
+    if (has_pools(input) && !pool)
+        return fail_at(input->name, row->line,
+                       "%s %s: no --pool is named %s; add it, or use one of %s",
+                       input->is_graph ? "tensor" : "buffer", quote(id_at(input, index)).text,
+                       quote(name).text, pool_list_names(&input->settings.pools).text);
+    if (!pool && !input->names_pools)
+        say_at(input->name, row->line, "note: key \"pool\" " IGNORED_WITHOUT_POOLS);
+    input->names_pools = true;
+    row->pool = pool ? pool->name : NULL;
+    memplan_problem_set_pool(input->problem, index, pool ? pool->name : name);
+    return true;
+}
+
+void input_set_accesses(struct input *input, uint64_t accesses)
+{
+    input->has_accesses = true;
+    input->rows[input->count - 1].accesses = accesses;
+    memplan_problem_set_accesses(input->problem, input->count - 1, accesses);
+}
+
+void input_pass_pools_to_bases(struct input *input, const memplan_plan *plan)
+{
+    for (size_t i = 0; i < input->count; i++)
+        if (input->rows[i].pool)
+            input->rows[memplan_plan_base(plan, i)].pool = input->rows[i].pool;
+}
+
+void input_declare_pools(struct input *input)
+{
+    const struct pool_list *pools = &input->settings.pools;
+    for (size_t i = 0; i < pools->count; i++)
+        memplan_problem_add_pool(input->problem, pools->items[i].name, pools->items[i].capacity);
 }
 
 /* The id must be one of the input's. */

@@ -3,6 +3,7 @@
 
 #include "client/ctl/base/message.h"
 #include "client/ctl/formats/format.h"
+#include "client/ctl/formats/pool_list.h"
 
 #include <memplan.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@
 /* What one message to the daemon can hold. */
 #define MAX_STRINGS_BYTES ((size_t)128 << 20)
 #define MAX_DIMS 1024
+#define IGNORED_WITHOUT_POOLS "is ignored without --pool NAME[=BYTES]: all buffers share one memory"
 
 struct input_settings {
     uint64_t alignment;         /* holds for every buffer, besides its own; 0 for none */
@@ -18,6 +20,8 @@ struct input_settings {
     memplan_order order;
     bool overrides_order, needs_offsets, ignores_offsets;
     bool prefers_offsets; /* of a model that has them, to its graph */
+    struct pool_list pools;
+    bool defers_pools; /* the caller will call input_declare_pools */
 
     /* For models and traces. */
     bool in_place;
@@ -38,6 +42,8 @@ struct input_row {
     size_t line;
     uint64_t alignment;
     uint64_t size, lower, upper, offset; /* not for a graph */
+    const char *pool;                    /* a name in the settings' pools, or NULL if it is free */
+    uint64_t accesses;                   /* or MEMPLAN_NONE */
 };
 
 /* Strings end to end, each with its NUL. */
@@ -75,6 +81,7 @@ struct input {
     struct strings ids;
     struct strings gaps; /* if has_gaps: a CSV cell for each buffer, with half-open ends */
     bool has_alignments, has_gaps;
+    bool names_pools, has_accesses; /* in any row */
 
     bool is_graph; /* then the rows are its tensors */
     memplan_order order;
@@ -91,6 +98,16 @@ static inline bool runs_at_once(const struct input *input)
     return input->order == MEMPLAN_ORDER_STREAMS || input->order == MEMPLAN_ORDER_ANY;
 }
 
+static inline bool has_pools(const struct input *input)
+{
+    return input->settings.pools.count > 0;
+}
+
+/* A view has no row in a CSV, so what it requires goes to its base. */
+void input_pass_pools_to_bases(struct input *input, const memplan_plan *plan);
+/* Until this call, the problem has one memory. */
+void input_declare_pools(struct input *input);
+
 /* Says an error about the input's problem, at the line to blame. */
 void input_blame(const struct input *input, const memplan_error *error);
 
@@ -104,6 +121,9 @@ static inline size_t input_line(const struct input *input, size_t line)
 bool input_add(struct input *input, const struct input_buffer *buffer);
 /* Notes a buffer that the caller adds to the problem. */
 bool input_add_row(struct input *input, const char *id, struct input_row row);
+/* These two are for the latest row. Without --pool, a pool gets a note and changes nothing. */
+bool input_set_pool(struct input *input, const char *name);
+void input_set_accesses(struct input *input, uint64_t accesses);
 /* Makes an alignment that the file gives a multiple of --align too. */
 bool input_align(const struct input *input, size_t line, uint64_t *alignment);
 /* Appends bytes to input->ids or input->gaps. */

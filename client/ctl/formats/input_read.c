@@ -24,6 +24,10 @@ static bool check_options(const struct input *input)
 {
     const struct input_settings *settings = &input->settings;
     enum format format = input->format;
+    if (format == FORMAT_TFLITE && settings->needs_offsets && has_pools(input))
+        return fail_at(
+            input->name, 0,
+            "an offline plan has one arena; leave --pool out, or give a plan in JSON too");
     return check_option(input, settings->overrides_order,
                         format == FORMAT_GRAPH || is_model(format), "--order is for graphs") &&
            check_option(input, settings->in_place, format == FORMAT_ONNX,
@@ -82,6 +86,8 @@ static enum exit_status read_records(struct input *input, struct records *record
         return EXIT_USAGE;
     bool read = is_model(input->format) ? read_model(input, &records->lines, fd)
                                         : read_text(input, records);
+    if (read && !input->settings.defers_pools)
+        input_declare_pools(input);
     return read ? EXIT_DONE : EXIT_ERROR;
 }
 

@@ -117,7 +117,7 @@ static const char *explain(const char *cause, char last)
     if (strstr(cause, "UTF8"))
         return "a string is not valid UTF-8; save the file in UTF-8";
     if (strstr(cause, "trailing garbage"))
-        return "there is more after the closing brace; a file holds one graph or trace";
+        return "there is more after the closing brace; a file holds one JSON value";
     if ((last == ']' && strstr(cause, "unallowed token")) ||
         (last == '}' && strstr(cause, "invalid object key")))
         return "a comma or a value is out of place before the closing bracket";

@@ -9,6 +9,12 @@ bool has_own_bytes(const memplan_plan *plan, size_t index)
            memplan_plan_offset(plan, index) != MEMPLAN_NONE;
 }
 
+const char *pool_name_of(const memplan_plan *plan, size_t index)
+{
+    size_t pool = memplan_plan_pool_of(plan, index);
+    return pool == MEMPLAN_NO_INDEX ? NULL : memplan_plan_pool_name(plan, pool);
+}
+
 void print_label(FILE *stream, const char *label)
 {
     fprintf(stream, "%-15s", label);
@@ -32,6 +38,31 @@ static void print_saving(FILE *stream, const memplan_plan *plan)
     fprintf(stream, "%s, %.1f%%\n", format_bytes(saving).text, percent(saving, total));
 }
 
+static void print_pool(FILE *stream, const memplan_plan *plan, size_t pool)
+{
+    uint64_t peak = memplan_plan_pool_peak(plan, pool);
+    uint64_t capacity = memplan_plan_pool_capacity(plan, pool);
+    print_label(stream, "pool");
+    print_escaped(stream, memplan_plan_pool_name(plan, pool));
+    fprintf(stream, ": peak %s", format_bytes(peak).text);
+    if (capacity != MEMPLAN_NONE)
+        fprintf(stream, " of %s", format_count(capacity).text);
+    fprintf(stream, ", traffic %s\n", format_count(memplan_plan_pool_traffic(plan, pool)).text);
+}
+
+static void print_pools(FILE *stream, const memplan_plan *plan)
+{
+    uint64_t spill = memplan_plan_spill(plan), bound = memplan_plan_spill_bound(plan);
+    for (size_t pool = 0; pool < memplan_plan_pool_count(plan); pool++)
+        print_pool(stream, plan, pool);
+    print_label(stream, "spill");
+    fprintf(stream, "%s, %.1f%% of the traffic%s\n", format_bytes(spill).text,
+            percent(spill, spill + memplan_plan_pool_traffic(plan, 0)),
+            spill == bound ? ", optimal" : "");
+    print_label(stream, "spill bound");
+    fprintf(stream, "%s\n", format_bytes(bound).text);
+}
+
 void print_plan_summary(FILE *stream, const memplan_plan *plan)
 {
     uint64_t peak = memplan_plan_peak(plan), bound = memplan_plan_bound(plan);
@@ -49,10 +80,15 @@ void print_plan_summary(FILE *stream, const memplan_plan *plan)
             memplan_plan_is_optimal(plan) ? ", optimal" : "");
     print_label(stream, "bound");
     fprintf(stream, "%s\n", format_bytes(bound).text);
-    print_label(stream, "fragmentation");
-    fprintf(stream, "%s, %.2f%% of the peak\n", format_bytes(peak - bound).text,
-            percent(peak - bound, peak));
+    /* Pools are fullest at different steps, so their sum is above the bound without any waste. */
+    if (memplan_plan_pool_count(plan) == 0) {
+        print_label(stream, "fragmentation");
+        fprintf(stream, "%s, %.2f%% of the peak\n", format_bytes(peak - bound).text,
+                percent(peak - bound, peak));
+    }
     print_saving(stream, plan);
+    if (memplan_plan_pool_count(plan) > 0)
+        print_pools(stream, plan);
 }
 
 static void json_ops(struct json *json, const char *key, const memplan_plan *plan,
@@ -65,12 +101,32 @@ static void json_ops(struct json *json, const char *key, const memplan_plan *pla
     yajl_gen_array_close(json->generator);
 }
 
+static void json_pools(struct json *json, const memplan_plan *plan)
+{
+    json_key(json, "pools");
+    yajl_gen_array_open(json->generator);
+    for (size_t pool = 0; pool < memplan_plan_pool_count(plan); pool++) {
+        yajl_gen_map_open(json->generator);
+        json_text(json, "name", memplan_plan_pool_name(plan, pool));
+        json_number(json, "capacity", memplan_plan_pool_capacity(plan, pool));
+        json_number(json, "peak", memplan_plan_pool_peak(plan, pool));
+        json_number(json, "traffic", memplan_plan_pool_traffic(plan, pool));
+        yajl_gen_map_close(json->generator);
+    }
+    yajl_gen_array_close(json->generator);
+    json_number(json, "spill", memplan_plan_spill(plan));
+    json_number(json, "spill_bound", memplan_plan_spill_bound(plan));
+}
+
 void json_plan(struct json *json, const memplan_plan *plan)
 {
     json_number(json, "peak", memplan_plan_peak(plan));
     json_number(json, "bound", memplan_plan_bound(plan));
     json_flag(json, "optimal", memplan_plan_is_optimal(plan));
     json_text(json, "strategy", memplan_plan_strategy(plan));
+    bool is_pooled = memplan_plan_pool_count(plan) > 0;
+    if (is_pooled)
+        json_pools(json, plan);
     if (memplan_plan_is_graph(plan))
         json_ops(json, "order", plan, memplan_plan_sequence(plan));
     json_key(json, "buffers");
@@ -79,6 +135,8 @@ void json_plan(struct json *json, const memplan_plan *plan)
         yajl_gen_map_open(json->generator);
         json_text(json, "id", memplan_plan_id(plan, i));
         json_number(json, "size", memplan_plan_size(plan, i));
+        if (is_pooled)
+            json_text(json, "pool", pool_name_of(plan, i));
         json_number(json, "offset", memplan_plan_offset(plan, i));
         json_number(json, "lower", memplan_plan_lower(plan, i));
         json_number(json, "upper", memplan_plan_upper(plan, i));

@@ -5,6 +5,7 @@
 #include "client/ctl/formats/csv_records.h"
 #include "client/ctl/formats/input.h"
 #include "client/ctl/formats/json_events.h"
+#include "client/ctl/formats/roll_call.h"
 #include "client/ctl/formats/unzip.h"
 
 #include <errno.h>
@@ -20,6 +21,8 @@ enum place {
     IN_ORDER,
     IN_BUFFERS,
     IN_BUFFER,
+    IN_POOLS,
+    IN_POOL,
 };
 
 /* Other keys are passed over: they follow from these, or belong to a later release. */
@@ -30,6 +33,10 @@ enum key {
     ID,
     SIZE,
     OFFSET,
+    POOLS,
+    POOL,
+    POOL_NAME,
+    POOL_PEAK,
     OTHER_KEY,
 };
 
@@ -37,38 +44,26 @@ static const struct {
     const char *name;
     enum place place;
 } keys[OTHER_KEY] = {
-    [PEAK] = {"peak", IN_PLAN}, [ORDER] = {"order", IN_PLAN}, [BUFFERS] = {"buffers", IN_PLAN},
-    [ID] = {"id", IN_BUFFER},   [SIZE] = {"size", IN_BUFFER}, [OFFSET] = {"offset", IN_BUFFER},
-};
-
-/* The file's buffers, or its ops, against the problem's. */
-struct roll {
-    const char *noun;
-    size_t (*find)(const memplan_plan *plan, const char *id);
-    const char *(*id)(const memplan_plan *plan, size_t index);
-    bool *is_present;
-    size_t expected, matched, strangers;
+    [PEAK] = {"peak", IN_PLAN},      [ORDER] = {"order", IN_PLAN}, [BUFFERS] = {"buffers", IN_PLAN},
+    [ID] = {"id", IN_BUFFER},        [SIZE] = {"size", IN_BUFFER}, [OFFSET] = {"offset", IN_BUFFER},
+    [POOLS] = {"pools", IN_PLAN},    [POOL] = {"pool", IN_BUFFER}, [POOL_NAME] = {"name", IN_POOL},
+    [POOL_PEAK] = {"peak", IN_POOL},
 };
 
 struct reader {
     struct saved_plan *saved;
     const memplan_plan *known;
+    const struct pool_list *pools;
     struct roll buffers, ops;
 
     enum place place;
     enum key key;
     bool has[OTHER_KEY];
     size_t skipped_depth; /* within the value of another key */
-    struct strings id, digits;
-    uint64_t size, offset;
-    size_t buffer_line;
+    struct strings id, digits, pool_name;
+    uint64_t size, offset, pool_peak;
+    size_t pool, buffer_line;
 };
-
-#define set_mismatch(saved, line, ...) \
-    ((saved)->mismatch_line = (line),  \
-     (void)snprintf((saved)->mismatch, sizeof(saved)->mismatch, __VA_ARGS__))
-#define note_mismatch(saved, ...) \
-    ((saved)->mismatch[0] ? (void)0 : set_mismatch(saved, __VA_ARGS__))
 
 static bool copy_text(struct strings *copy, const struct json_event *event)
 {
@@ -100,31 +95,47 @@ static bool read_number(struct reader *reader, const struct json_event *event, u
                                                     : number_fault(status));
 }
 
-/* Ticks off the id that was just read, and returns its index or MEMPLAN_NO_INDEX. */
-static size_t tick_off(struct reader *reader, struct roll *roll, size_t line)
+static bool read_pool_name(struct reader *reader, const struct json_event *event)
 {
-    const char *id = reader->id.text;
-    size_t index = roll->find(reader->known, id);
-    if (index == MEMPLAN_NO_INDEX) {
-        roll->strangers++;
-        note_mismatch(reader->saved, line, "the plan has %s %s, which the problem does not have",
-                      roll->noun, quote(id).text);
-        return MEMPLAN_NO_INDEX;
-    }
-    if (roll->is_present[index]) {
-        note_mismatch(reader->saved, line, "the plan has %s %s twice", roll->noun, quote(id).text);
-        return MEMPLAN_NO_INDEX;
-    }
-    roll->is_present[index] = true;
-    roll->matched++;
-    return index;
+    if (event->type == JSON_NULL)
+        return true;
+    if (event->type != JSON_STRING || memchr(event->text, '\0', event->length))
+        return fail_at(reader->saved->name, event->line, "a pool's name must be a string");
+    if (!copy_text(&reader->pool_name, event))
+        return false;
+    const struct named_pool *pool = pool_list_find(reader->pools, reader->pool_name.text);
+    if (pool)
+        reader->pool = (size_t)(pool - reader->pools->items);
+    else
+        note_mismatch(reader->saved, event->line, "the plan has pool %s, which no --pool names",
+                      quote(reader->pool_name.text).text);
+    return true;
+}
+
+static bool begin_pool(struct reader *reader, const struct json_event *event)
+{
+    reader->place = IN_POOL;
+    reader->pool = MEMPLAN_NO_INDEX;
+    reader->pool_peak = MEMPLAN_NONE;
+    reader->has[POOL_NAME] = reader->has[POOL_PEAK] = false;
+    return event->type == JSON_OBJECT ||
+           fail_at(reader->saved->name, event->line,
+                   "a pool must be an object with \"name\" and \"peak\"");
+}
+
+static bool end_pool(struct reader *reader)
+{
+    uint64_t *peaks = reader->saved->pool_peaks;
+    if (reader->pool != MEMPLAN_NO_INDEX && reader->pool_peak < peaks[reader->pool])
+        peaks[reader->pool] = reader->pool_peak;
+    return true;
 }
 
 static bool read_op(struct reader *reader, const struct json_event *event)
 {
     if (!read_id(reader, event))
         return false;
-    size_t op = tick_off(reader, &reader->ops, event->line);
+    size_t op = tick_off(&reader->ops, reader->id.text, reader->saved, event->line);
     if (op != MEMPLAN_NO_INDEX)
         reader->saved->sequence[reader->ops.matched - 1] = (uint32_t)op;
     return true;
@@ -134,7 +145,8 @@ static bool begin_buffer(struct reader *reader, const struct json_event *event)
 {
     reader->place = IN_BUFFER;
     reader->buffer_line = event->line;
-    reader->has[ID] = reader->has[SIZE] = reader->has[OFFSET] = false;
+    reader->has[ID] = reader->has[SIZE] = reader->has[OFFSET] = reader->has[POOL] = false;
+    reader->pool = MEMPLAN_NO_INDEX;
     return event->type == JSON_OBJECT ||
            fail_at(reader->saved->name, event->line,
                    "a buffer must be an object with \"id\", \"size\" and \"offset\"");
@@ -149,10 +161,15 @@ static bool end_buffer(struct reader *reader)
     if (!reader->has[SIZE] || !reader->has[OFFSET])
         return fail_at(saved->name, line, "buffer %s has no \"%s\"", quote(reader->id.text).text,
                        keys[reader->has[SIZE] ? OFFSET : SIZE].name);
-    size_t index = tick_off(reader, &reader->buffers, line);
+    size_t index = tick_off(&reader->buffers, reader->id.text, reader->saved, line);
     if (index == MEMPLAN_NO_INDEX)
         return true;
     saved->offsets[index] = reader->offset;
+    saved->pools[index] = reader->pool;
+    if (reader->pools->count > 0 && reader->pool == MEMPLAN_NO_INDEX &&
+        reader->offset != MEMPLAN_NONE)
+        note_mismatch(saved, line, "buffer %s has an offset but no \"pool\"",
+                      quote(reader->id.text).text);
     uint64_t size = memplan_plan_size(reader->known, index);
     if (reader->size != size)
         note_mismatch(saved, line,
@@ -181,18 +198,37 @@ static bool opens(const struct json_event *event)
     return event->type == JSON_OBJECT || event->type == JSON_ARRAY;
 }
 
+static bool begin_list(struct reader *reader, const struct json_event *event, enum place place)
+{
+    reader->place = place;
+    return event->type == JSON_ARRAY ||
+           fail_at(reader->saved->name, event->line,
+                   "this is not a plan, as its \"%s\" is not a list; " HOW_TO_SAVE,
+                   keys[reader->key].name);
+}
+
 static bool read_value(struct reader *reader, const struct json_event *event)
 {
+    if (reader->key == POOL && reader->pools->count == 0)
+        reader->key = OTHER_KEY;
     switch (reader->key) {
     case PEAK:
         return read_number(reader, event, &reader->saved->peak);
     case ORDER:
+        return begin_list(reader, event, IN_ORDER);
     case BUFFERS:
-        reader->place = reader->key == ORDER ? IN_ORDER : IN_BUFFERS;
-        return event->type == JSON_ARRAY ||
-               fail_at(reader->saved->name, event->line,
-                       "this is not a plan, as its \"%s\" is not a list; " HOW_TO_SAVE,
-                       keys[reader->key].name);
+        return begin_list(reader, event, IN_BUFFERS);
+    case POOLS:
+        if (reader->pools->count == 0)
+            return fail_at(
+                reader->saved->name, event->line,
+                "the plan has pools; give the same --pool NAME[=BYTES] as it was made with");
+        return begin_list(reader, event, IN_POOLS);
+    case POOL:
+    case POOL_NAME:
+        return read_pool_name(reader, event);
+    case POOL_PEAK:
+        return read_number(reader, event, &reader->pool_peak);
     case ID:
         return read_id(reader, event);
     case SIZE:
@@ -215,6 +251,10 @@ static bool on_event(void *context, const struct json_event *event)
         reader->skipped_depth -= event->type == JSON_END;
         return true;
     }
+    if (event->type == JSON_END && place == IN_POOL) {
+        reader->place = IN_POOLS;
+        return end_pool(reader);
+    }
     if (event->type == JSON_END) {
         reader->place = place == IN_BUFFER ? IN_BUFFERS : IN_PLAN;
         return place != IN_BUFFER || end_buffer(reader);
@@ -229,19 +269,11 @@ static bool on_event(void *context, const struct json_event *event)
         return read_op(reader, event);
     case IN_BUFFERS:
         return begin_buffer(reader, event);
+    case IN_POOLS:
+        return begin_pool(reader, event);
     default:
         return event->type == JSON_KEY ? read_key(reader, event) : read_value(reader, event);
     }
-}
-
-static void note_absent(const struct reader *reader, const struct roll *roll)
-{
-    for (size_t i = 0; i < roll->expected; i++)
-        if (!roll->is_present[i])
-            note_mismatch(reader->saved, 0,
-                          "the plan lacks %s %s; it has %zu of the problem's %zu %ss", roll->noun,
-                          quote(roll->id(reader->known, i)).text, roll->matched, roll->expected,
-                          roll->noun);
 }
 
 static bool finish(const struct reader *reader)
@@ -255,9 +287,9 @@ static bool finish(const struct reader *reader)
         set_mismatch(saved, 0,
                      "the plan is for another problem: this one has %zu of the plan's %zu buffers",
                      buffers->matched, buffers->matched + buffers->strangers);
-    note_absent(reader, buffers);
+    note_absent(buffers, saved);
     if (reader->has[ORDER]) {
-        note_absent(reader, &reader->ops);
+        note_absent(&reader->ops, saved);
     } else {
         free(saved->sequence);
         saved->sequence = NULL;
@@ -265,7 +297,8 @@ static bool finish(const struct reader *reader)
     return true;
 }
 
-static bool read_lines(struct saved_plan *saved, struct lines *lines, const memplan_plan *known)
+static bool read_lines(struct saved_plan *saved, struct lines *lines, const memplan_plan *known,
+                       const struct pool_list *pools)
 {
     if (!lines_check_text(lines))
         return false;
@@ -278,26 +311,31 @@ static bool read_lines(struct saved_plan *saved, struct lines *lines, const memp
     bool *is_present = calloc(count + op_count + 1, sizeof *is_present);
     saved->offsets = calloc(count + 1, sizeof *saved->offsets);
     saved->sequence = calloc(op_count + 1, sizeof *saved->sequence);
-    if (!is_present || !saved->offsets || !saved->sequence) {
+    saved->pools = calloc(count + 1, sizeof *saved->pools);
+    if (!is_present || !saved->pools || !saved->offsets || !saved->sequence) {
         free(is_present);
         return fail_allocation();
     }
     struct reader reader = {
         .saved = saved,
         .known = known,
-        .buffers = {"buffer", memplan_plan_find, memplan_plan_id, is_present, count},
-        .ops = {"op", memplan_plan_find_op, memplan_plan_op_id, is_present + count, op_count},
+        .pools = pools,
+        .buffers = {"buffer", known, memplan_plan_find, memplan_plan_id, is_present, count},
+        .ops = {"op", known, memplan_plan_find_op, memplan_plan_op_id, is_present + count,
+                op_count},
     };
     bool read =
         read_json_events(lines, (struct json_reader){.handle = on_event, .context = &reader}) &&
         finish(&reader);
     free(reader.id.text);
     free(reader.digits.text);
+    free(reader.pool_name.text);
     free(is_present);
     return read;
 }
 
-static bool read_descriptor(struct saved_plan *saved, int fd, const memplan_plan *known)
+static bool read_descriptor(struct saved_plan *saved, int fd, const memplan_plan *known,
+                            const struct pool_list *pools)
 {
     AUTO(FILE) *stream = open_unzipped(fd);
     if (!stream)
@@ -305,21 +343,24 @@ static bool read_descriptor(struct saved_plan *saved, int fd, const memplan_plan
     struct records *records = records_open(saved->name, stream);
     if (!records)
         return false;
-    bool read = read_lines(saved, &records->lines, known);
+    bool read = read_lines(saved, &records->lines, known, pools);
     records_close(records);
     return read;
 }
 
-bool saved_plan_read(struct saved_plan *saved, const char *path, const memplan_plan *known)
+bool saved_plan_read(struct saved_plan *saved, const char *path, const memplan_plan *known,
+                     const struct pool_list *pools)
 {
     bool is_stdin = strcmp(path, "-") == 0;
     *saved = (struct saved_plan){.name = is_stdin ? "<stdin>" : path, .peak = MEMPLAN_NONE};
+    for (size_t i = 0; i < MEMPLAN_MAX_POOLS; i++)
+        saved->pool_peaks[i] = MEMPLAN_NONE;
     if (is_stdin)
-        return read_descriptor(saved, STDIN_FILENO, known);
+        return read_descriptor(saved, STDIN_FILENO, known, pools);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail_at(path, 0, "cannot open it: %s", strerror(errno));
-    bool read = read_descriptor(saved, fd, known);
+    bool read = read_descriptor(saved, fd, known, pools);
     close(fd);
     return read;
 }
@@ -327,5 +368,6 @@ bool saved_plan_read(struct saved_plan *saved, const char *path, const memplan_p
 void saved_plan_clear(struct saved_plan *saved)
 {
     free(saved->offsets);
+    free(saved->pools);
     free(saved->sequence);
 }

@@ -1,8 +1,11 @@
 /* A plan in JSON, as `plan` writes it, matched by id with the problem that it is said to be for. */
 #pragma once
 
+#include "client/ctl/formats/pool_list.h"
+
 #include <memplan.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 struct saved_plan {
     const char *name;   /* for messages */
@@ -10,14 +13,25 @@ struct saved_plan {
     uint32_t *sequence; /* each of the problem's ops; NULL if the file has no "order" */
     uint64_t peak;      /* as the file states it, or MEMPLAN_NONE */
 
+    /* With --pool. */
+    size_t *pools;                          /* for each buffer, an index or MEMPLAN_NO_INDEX */
+    uint64_t pool_peaks[MEMPLAN_MAX_POOLS]; /* as the file states them, or MEMPLAN_NONE */
+
     /* Empty, or the first way in which the file differs from the problem. */
     char mismatch[512];
     size_t mismatch_line;
 };
 
+#define set_mismatch(saved, line, ...) \
+    ((saved)->mismatch_line = (line),  \
+     (void)snprintf((saved)->mismatch, sizeof(saved)->mismatch, __VA_ARGS__))
+#define note_mismatch(saved, ...) \
+    ((saved)->mismatch[0] ? (void)0 : set_mismatch(saved, __VA_ARGS__))
+
 /*
  * Reads the file, or stdin for "-". `known` is any plan for the problem, and gives its ids and
  * sizes. False, with a message, if the file is no plan. Call saved_plan_clear even then.
  */
-bool saved_plan_read(struct saved_plan *saved, const char *path, const memplan_plan *known);
+bool saved_plan_read(struct saved_plan *saved, const char *path, const memplan_plan *known,
+                     const struct pool_list *pools);
 void saved_plan_clear(struct saved_plan *saved);

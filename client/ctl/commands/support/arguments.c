@@ -73,6 +73,7 @@ static const struct option_spec {
     [OPTION_STRATEGY] = {"strategy", "S", "auto (default), best, basic or a classic strategy"},
     [OPTION_CAPACITY] = {"capacity", "BYTES", "the most that the peak may be; takes K, M and G",
                          &bytes_type},
+    [OPTION_POOL] = {"pool", "NAME[=BYTES]", "a memory; repeat for each, the fastest first"},
     [OPTION_TIME_LIMIT] = {"time-limit", "SECONDS", "search by the clock, not by counted work",
                            &seconds_type},
     [OPTION_THREADS] = {"threads", "N", "the most threads to plan with (default: all)",
@@ -133,6 +134,8 @@ static bool add_option(struct arguments *arguments, int id, const char *text)
         return fail("--dim may be given %d times at most", MAX_DIMS);
     if (id == OPTION_DIM)
         arguments->dims[arguments->dim_count++] = text;
+    if (id == OPTION_POOL && !pool_list_add(&arguments->pools, text))
+        return false;
     arguments->given |= (uint64_t)1 << id;
     arguments->text[id] = text;
     return true;

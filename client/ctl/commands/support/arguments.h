@@ -15,6 +15,7 @@ enum option_id {
     OPTION_OUTPUT,
     OPTION_STRATEGY,
     OPTION_CAPACITY,
+    OPTION_POOL,
     OPTION_TIME_LIMIT,
     OPTION_THREADS,
     OPTION_ALIGN,
@@ -54,6 +55,7 @@ struct arguments {
     uint64_t number[OPTION_COUNT];  /* 0 unless given; a time is in milliseconds */
     const char *dims[MAX_DIMS];     /* every --dim */
     size_t dim_count;
+    struct pool_list pools;
 };
 
 bool arguments_parse(struct arguments *arguments, int argc, char **argv);

@@ -14,6 +14,7 @@ struct input_settings input_settings_of(const struct arguments *arguments)
                                    .order = (memplan_order)arguments->number[OPTION_ORDER],
                                    .overrides_order = arguments->given & WITH(ORDER),
                                    .ignores_offsets = arguments->given & WITH(IGNORE_OFFSETS),
+                                   .pools = arguments->pools,
                                    .in_place = arguments->given & WITH(IN_PLACE),
                                    .dims = arguments->dims,
                                    .dim_count = arguments->dim_count,
@@ -81,6 +82,14 @@ static bool refuses_options(memplan_connection *connection, const memplan_option
     return refused;
 }
 
+static bool must_fit(const struct arguments *arguments)
+{
+    const struct pool_list *pools = &arguments->pools;
+    if (pools->count > 0)
+        return pools->items[pools->count - 1].capacity != MEMPLAN_NONE;
+    return arguments->given & WITH(CAPACITY);
+}
+
 enum exit_status job_solve(struct job *job, memplan_plan **plan)
 {
     *plan = NULL;
@@ -93,7 +102,7 @@ enum exit_status job_solve(struct job *job, memplan_plan **plan)
     if (was_interrupted() && *plan && !memplan_plan_is_optimal(*plan))
         say("note: interrupted; this is the best plan so far");
     /* There was no plan yet, so Ctrl-C means what it usually does. */
-    if (was_interrupted() && code == MEMPLAN_UNDECIDED && !(job->arguments->given & WITH(CAPACITY)))
+    if (was_interrupted() && code == MEMPLAN_UNDECIDED && !must_fit(job->arguments))
         raise(SIGINT);
     if (code == MEMPLAN_INVALID && refuses_options(job->connection, job->options))
         return EXIT_USAGE;

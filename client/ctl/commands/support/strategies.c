@@ -27,7 +27,7 @@ static const struct {
 enum exit_status read_with_offsets(struct job *job, const struct arguments *arguments)
 {
     struct input_settings settings = input_settings_of(arguments);
-    settings.prefers_offsets = !settings.ignores_offsets;
+    settings.prefers_offsets = !settings.ignores_offsets && settings.pools.count == 0;
     return job_read(job, arguments, settings);
 }
 
