@@ -84,6 +84,10 @@ _BYTES_ takes K, M and G, which are powers of 1024.
 *-o*, *--output* _OUT_
 	Write this file; - is stdout.
 
+*--prefix* _PREFIX_
+	*plan* writes a C header if _OUT_ ends in .h. Its macros start with _PREFIX_,
+	or else with the name of _OUT_ in capitals.
+
 *--strategy* _S_
 	auto (the default), best, basic or a classic strategy.
 

@@ -2,6 +2,7 @@
 #include "client/ctl/base/output.h"
 #include "client/ctl/commands/command.h"
 #include "client/ctl/commands/support/job.h"
+#include "client/ctl/formats/c_header.h"
 #include "client/ctl/formats/csv_format.h"
 #include "client/ctl/formats/importer.h"
 #include "client/ctl/formats/plan_report.h"
@@ -17,8 +18,18 @@ static bool check_name(const char *path)
     if (has_extension(path, "html") || has_extension(path, "htm") || has_extension(path, "svg"))
         return fail_at(path, 0, "plan draws nothing; use memplanctl report");
     if (has_extension(path, "onnx") || has_extension(path, "gz"))
-        return fail_at(path, 0, "a plan is written as *.csv, *.json or *.tflite");
+        return fail_at(path, 0, "a plan is written as *.csv, *.json, *.h or *.tflite");
     return true;
+}
+
+/* Leaves the prefix empty unless the output is a C header. */
+static bool check_header(const struct arguments *arguments, char prefix[MAX_STEM + 1])
+{
+    const char *path = arguments->text[OPTION_OUTPUT], *given = arguments->text[OPTION_PREFIX];
+    bool is_piped = given && path && strcmp(path, "-") == 0 && !(arguments->given & WITH(JSON));
+    if (is_piped || (path && names_c_header(path)))
+        return choose_prefix(given, path, prefix);
+    return !given || fail("--prefix is for a C header; give -o NAME.h, or leave it out");
 }
 
 static bool check_format(const struct input *input, const struct output *output, bool json)
@@ -44,7 +55,18 @@ static bool keeps_format(const struct input *input, const struct output *output)
 {
     if (has_extension(output->path, "tflite"))
         return input->format == FORMAT_TFLITE;
-    return input->format == FORMAT_CSV && !has_extension(output->path, "json");
+    return input->format == FORMAT_CSV && !has_extension(output->path, "json") &&
+           !names_c_header(output->path);
+}
+
+static bool save_header(struct output *output, const char *prefix, const struct job *job,
+                        const memplan_plan *plan)
+{
+    /* These do not change the plan, so they must not change the header. */
+    uint64_t idle = WITH(OUTPUT) | WITH(JSON) | WITH(SOCKET) | WITH(THREADS);
+    AUTO(char) *options = repeat_options(job->arguments, ~idle);
+    return options && output_open(output) &&
+           output_close(output, write_c_header(output->stream, &job->input, plan, prefix, options));
 }
 
 static bool save(struct output *output, bool as_json, const struct input *input,
@@ -61,11 +83,14 @@ static bool save(struct output *output, bool as_json, const struct input *input,
 }
 
 /* `output` is NULL without -o. */
-static bool present(const struct input *input, const memplan_plan *plan, struct output *output,
-                    bool json)
+static bool present(const struct job *job, const memplan_plan *plan, struct output *output,
+                    const char *prefix)
 {
+    const struct input *input = &job->input;
+    bool json = job->arguments->given & WITH(JSON);
     bool takes_stdout = output && output->kind == OUTPUT_STDOUT;
-    if (output && !save(output, wants_json(output, json), input, plan))
+    if (output && !(*prefix ? save_header(output, prefix, job, plan)
+                            : save(output, wants_json(output, json), input, plan)))
         return false;
     if (json)
         return takes_stdout || write_plan_json(stdout, plan);
@@ -78,7 +103,8 @@ static enum exit_status run(const struct arguments *arguments)
     const char *path = arguments->text[OPTION_OUTPUT];
     struct output output;
     bool json = arguments->given & WITH(JSON);
-    if (path && !check_name(path))
+    char prefix[MAX_STEM + 1] = "";
+    if ((path && !check_name(path)) || !check_header(arguments, prefix))
         return EXIT_USAGE;
     if (path && !output_prepare(&output, path))
         return EXIT_ERROR;
@@ -86,7 +112,7 @@ static enum exit_status run(const struct arguments *arguments)
     enum exit_status status = job_read(&job, arguments, input_settings_of(arguments));
     if (status != EXIT_DONE)
         return status;
-    if (path && !check_format(&job.input, &output, json))
+    if (path && !*prefix && !check_format(&job.input, &output, json))
         return EXIT_ERROR;
     if (path && !keeps_format(&job.input, &output) &&
         !output_spares(&output, arguments->operands[0]))
@@ -95,7 +121,7 @@ static enum exit_status run(const struct arguments *arguments)
     status = job_solve(&job, &plan);
     if (!plan)
         return status;
-    return present(&job.input, plan, path ? &output : NULL, json) ? EXIT_DONE : EXIT_ERROR;
+    return present(&job, plan, path ? &output : NULL, prefix) ? EXIT_DONE : EXIT_ERROR;
 }
 
 const struct command plan_command = {
@@ -107,7 +133,8 @@ const struct command plan_command = {
                "last_step. Optional columns: alignment, offset (a pin) and gaps. Or it is a\n"
                "graph in JSON, with \"tensors\" and \"ops\", from which the lifetimes follow;\n"
                "an ONNX or TFLite model; or a PyTorch profiler trace. Any may be gzipped.\n\n"
-               "OUT is *.json, *.tflite for the model with an offline plan, or else CSV.\n\n"
+               "OUT is *.json, *.h for a C header, *.tflite for the model with an offline plan,\n"
+               "or else CSV.\n\n"
                "With --pool, the buffers are spread over several memories, so that the least\n"
                "traffic (size times the column accesses) leaves the first. The column pool\n"
                "says where a buffer must lie.\n\n"
@@ -117,6 +144,6 @@ const struct command plan_command = {
                "Without --socket, a private daemon does the work. With --capacity, the exit\n"
                "status is 3 if no plan can fit, and 4 if none was found but one may exist.\n"
                "Ctrl-C ends a search and gives the best plan so far.",
-    .options = PLANNING_OPTIONS | WITH(POOL) | WITH(OUTPUT) | WITH(JSON),
+    .options = PLANNING_OPTIONS | WITH(POOL) | WITH(OUTPUT) | WITH(PREFIX) | WITH(JSON),
     .run = run,
 };

@@ -12,6 +12,7 @@ void input_clear(struct input *input)
     memplan_problem_free(input->problem);
     close_file(input->model);
     close_file(input->imported);
+    element_list_clear(&input->elements);
     free(input->rows);
     free(input->ids.text);
     free(input->gaps.text);

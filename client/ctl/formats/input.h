@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/ctl/base/message.h"
+#include "client/ctl/formats/elements.h"
 #include "client/ctl/formats/format.h"
 #include "client/ctl/formats/pool_list.h"
 
@@ -73,6 +74,7 @@ struct input {
     const char *name; /* for messages */
     enum format format;
     FILE *model, *imported; /* for a model: the file, and what its importer made of it */
+    struct element_list elements;
     struct input_settings settings;
     memplan_problem *problem;
     struct input_row *rows;

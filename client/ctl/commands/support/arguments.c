@@ -6,6 +6,7 @@
 #include "client/ctl/formats/graph_format.h"
 
 #include <getopt.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 
@@ -70,6 +71,7 @@ static const struct option_spec {
     [OPTION_SIZE] = {"size", "BYTES", "the scratch's size; takes K, M and G", &bytes_type},
     [OPTION_STEPS] = {"steps", "A,B", "the two steps at which it is needed"},
     [OPTION_OUTPUT] = {"output", "OUT", "write this file; - is stdout", .letter = 'o'},
+    [OPTION_PREFIX] = {"prefix", "PREFIX", "start a C header's macros with this, not OUT's name"},
     [OPTION_STRATEGY] = {"strategy", "S", "auto (default), best, basic or a classic strategy"},
     [OPTION_CAPACITY] = {"capacity", "BYTES", "the most that the peak may be; takes K, M and G",
                          &bytes_type},
@@ -185,6 +187,40 @@ bool arguments_parse(struct arguments *arguments, int argc, char **argv)
 const char *first_option_name(uint64_t set)
 {
     return specs[__builtin_ctzll(set)].name;
+}
+
+static void repeat_option(FILE *stream, const struct arguments *arguments, int id)
+{
+    if (id == OPTION_DIM) {
+        for (size_t i = 0; i < arguments->dim_count; i++)
+            fprintf(stream, " --dim %s", arguments->dims[i]);
+    } else if (id == OPTION_POOL) {
+        for (size_t i = 0; i < arguments->pools.count; i++) {
+            const struct named_pool *pool = &arguments->pools.items[i];
+            fprintf(stream, " --pool %s", pool->name);
+            if (pool->capacity != MEMPLAN_NONE)
+                fprintf(stream, "=%" PRIu64, pool->capacity);
+        }
+    } else if (specs[id].value) {
+        fprintf(stream, " --%s %s", specs[id].name, arguments->text[id]);
+    } else {
+        fprintf(stream, " --%s", specs[id].name);
+    }
+}
+
+char *repeat_options(const struct arguments *arguments, uint64_t set)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    for (int id = 0; stream && id < OPTION_COUNT; id++)
+        if ((arguments->given & set) >> id & 1)
+            repeat_option(stream, arguments, id);
+    if (stream && fclose(stream) == 0 && text)
+        return text;
+    free(text);
+    say("out of memory");
+    return NULL;
 }
 
 void print_options(uint64_t set)

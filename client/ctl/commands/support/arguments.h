@@ -13,6 +13,7 @@ enum option_id {
     OPTION_SIZE,
     OPTION_STEPS,
     OPTION_OUTPUT,
+    OPTION_PREFIX,
     OPTION_STRATEGY,
     OPTION_CAPACITY,
     OPTION_POOL,
@@ -61,6 +62,8 @@ struct arguments {
 bool arguments_parse(struct arguments *arguments, int argc, char **argv);
 /* The long name of the first option in a set that is not empty. */
 const char *first_option_name(uint64_t set);
+/* The options of a set as they were given, each after a space. NULL, with a message, on failure. */
+char *repeat_options(const struct arguments *arguments, uint64_t set);
 void print_options(uint64_t set);
 /* Prints " --name NAME" and so on, for a usage line. */
 void print_option_usage(uint64_t set);
