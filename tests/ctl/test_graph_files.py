@@ -97,7 +97,7 @@ MALFORMED = {
     "single quotes": (changed('"y"', "'y'"), 4, "double quotes"),
     "markdown": (f"```json\n{CLEAN}```", 1, "Markdown fence"),
     "nan": (changed("1000", "NaN"), 3, "without quotes"),
-    "two graphs": (CLEAN + CLEAN, 8, "one graph"),
+    "two graphs": (CLEAN + CLEAN, 8, "one JSON value"),
     "a list": ('[{"id": "a"}]', 1, 'the file must be an object with "tensors" and "ops"'),
     "empty object": ("{}", 1, '"tensors" and "ops"'),
     "a plan": ('{"peak": 1, "bound": 1}', 1, "a key of a plan, not of a graph"),

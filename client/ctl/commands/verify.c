@@ -79,8 +79,8 @@ static enum exit_status read_saved(struct job *job, struct saved_plan *saved)
         return job_report_error(job, error);
     if (!saved_plan_read(saved, job->arguments->operands[1], known, &job->input.settings.pools))
         return EXIT_ERROR;
-    if (saved->mismatch[0])
-        return refute(job, saved, saved->mismatch_line, saved->mismatch);
+    if (saved->mismatch.text[0])
+        return refute(job, saved, saved->mismatch.line, saved->mismatch.text);
     if (!saved->sequence && job->input.order == MEMPLAN_ORDER_BEST)
         return refute(job, saved, 0,
                       "the plan has no \"order\", and under the order best its offsets hold only "
@@ -93,16 +93,16 @@ static bool understates_a_peak(struct saved_plan *saved, const memplan_plan *pla
 {
     for (size_t i = 0; i < memplan_plan_pool_count(plan); i++)
         if (saved->pool_peaks[i] < memplan_plan_pool_peak(plan, i))
-            note_mismatch(saved, 0,
+            note_mismatch(&saved->mismatch, 0,
                           "the \"peak\" of pool %s is %" PRIu64 ", but its buffers need %" PRIu64
                           " bytes",
                           memplan_plan_pool_name(plan, i), saved->pool_peaks[i],
                           memplan_plan_pool_peak(plan, i));
     if (saved->peak < memplan_plan_peak(plan))
-        note_mismatch(saved, 0,
+        note_mismatch(&saved->mismatch, 0,
                       "the plan's \"peak\" is %" PRIu64 ", but its buffers need %" PRIu64 " bytes",
                       saved->peak, memplan_plan_peak(plan));
-    return saved->mismatch[0] != '\0';
+    return saved->mismatch.text[0] != '\0';
 }
 
 static enum exit_status verify_saved(struct job *job)
@@ -120,7 +120,7 @@ static enum exit_status verify_saved(struct job *job)
     if (memplan_error_code(error) == MEMPLAN_MISPLACED)
         return refute(job, &saved, 0, memplan_error_message(error));
     if (plan && understates_a_peak(&saved, plan))
-        return refute(job, &saved, 0, saved.mismatch);
+        return refute(job, &saved, 0, saved.mismatch.text);
     return conclude(job, plan, error);
 }
 

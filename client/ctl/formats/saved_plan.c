@@ -5,7 +5,6 @@
 #include "client/ctl/formats/csv_records.h"
 #include "client/ctl/formats/input.h"
 #include "client/ctl/formats/json_events.h"
-#include "client/ctl/formats/roll_call.h"
 #include "client/ctl/formats/unzip.h"
 
 #include <errno.h>
@@ -107,7 +106,8 @@ static bool read_pool_name(struct reader *reader, const struct json_event *event
     if (pool)
         reader->pool = (size_t)(pool - reader->pools->items);
     else
-        note_mismatch(reader->saved, event->line, "the plan has pool %s, which no --pool names",
+        note_mismatch(&reader->saved->mismatch, event->line,
+                      "the plan has pool %s, which no --pool names",
                       quote(reader->pool_name.text).text);
     return true;
 }
@@ -135,7 +135,7 @@ static bool read_op(struct reader *reader, const struct json_event *event)
 {
     if (!read_id(reader, event))
         return false;
-    size_t op = tick_off(&reader->ops, reader->id.text, reader->saved, event->line);
+    size_t op = tick_off(&reader->ops, reader->id.text, &reader->saved->mismatch, event->line);
     if (op != MEMPLAN_NO_INDEX)
         reader->saved->sequence[reader->ops.matched - 1] = (uint32_t)op;
     return true;
@@ -161,18 +161,18 @@ static bool end_buffer(struct reader *reader)
     if (!reader->has[SIZE] || !reader->has[OFFSET])
         return fail_at(saved->name, line, "buffer %s has no \"%s\"", quote(reader->id.text).text,
                        keys[reader->has[SIZE] ? OFFSET : SIZE].name);
-    size_t index = tick_off(&reader->buffers, reader->id.text, reader->saved, line);
+    size_t index = tick_off(&reader->buffers, reader->id.text, &reader->saved->mismatch, line);
     if (index == MEMPLAN_NO_INDEX)
         return true;
     saved->offsets[index] = reader->offset;
     saved->pools[index] = reader->pool;
     if (reader->pools->count > 0 && reader->pool == MEMPLAN_NO_INDEX &&
         reader->offset != MEMPLAN_NONE)
-        note_mismatch(saved, line, "buffer %s has an offset but no \"pool\"",
+        note_mismatch(&saved->mismatch, line, "buffer %s has an offset but no \"pool\"",
                       quote(reader->id.text).text);
     uint64_t size = memplan_plan_size(reader->known, index);
     if (reader->size != size)
-        note_mismatch(saved, line,
+        note_mismatch(&saved->mismatch, line,
                       "buffer %s has %" PRIu64 " bytes in the plan, but %" PRIu64 " in the problem",
                       quote(reader->id.text).text, reader->size, size);
     return true;
@@ -284,12 +284,12 @@ static bool finish(const struct reader *reader)
         return fail_at(saved->name, 0,
                        "this is not a plan, as it has no \"buffers\"; " HOW_TO_SAVE);
     if (buffers->strangers > buffers->matched)
-        set_mismatch(saved, 0,
+        set_mismatch(&saved->mismatch, 0,
                      "the plan is for another problem: this one has %zu of the plan's %zu buffers",
                      buffers->matched, buffers->matched + buffers->strangers);
-    note_absent(buffers, saved);
+    note_absent(buffers, &saved->mismatch);
     if (reader->has[ORDER]) {
-        note_absent(&reader->ops, saved);
+        note_absent(&reader->ops, &saved->mismatch);
     } else {
         free(saved->sequence);
         saved->sequence = NULL;

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "client/ctl/formats/pool_list.h"
+#include "client/ctl/formats/roll_call.h"
 
 #include <memplan.h>
 #include <stdbool.h>
-#include <stdio.h>
 
 struct saved_plan {
     const char *name;   /* for messages */
@@ -17,16 +17,8 @@ struct saved_plan {
     size_t *pools;                          /* for each buffer, an index or MEMPLAN_NO_INDEX */
     uint64_t pool_peaks[MEMPLAN_MAX_POOLS]; /* as the file states them, or MEMPLAN_NONE */
 
-    /* Empty, or the first way in which the file differs from the problem. */
-    char mismatch[512];
-    size_t mismatch_line;
+    struct mismatch mismatch;
 };
-
-#define set_mismatch(saved, line, ...) \
-    ((saved)->mismatch_line = (line),  \
-     (void)snprintf((saved)->mismatch, sizeof(saved)->mismatch, __VA_ARGS__))
-#define note_mismatch(saved, ...) \
-    ((saved)->mismatch[0] ? (void)0 : set_mismatch(saved, __VA_ARGS__))
 
 /*
  * Reads the file, or stdin for "-". `known` is any plan for the problem, and gives its ids and
