@@ -1,8 +1,10 @@
 #include "client/import/graph.h"
 
+#include <cerrno>
 #include <cstdio>
 #include <memory>
 #include <string_view>
+#include <system_error>
 #include <yajl/yajl_gen.h>
 
 namespace importer
@@ -120,6 +122,23 @@ void print_graph(const Graph &graph)
     puts(",");
     print_records("ops", graph.ops);
     puts("\n}");
+}
+
+void print_elements(const Graph &graph)
+{
+    constexpr int descriptor = 3;
+    std::string text;
+    for (const Tensor &tensor : graph.tensors) {
+        const Elements &elements = tensor.elements;
+        text += std::to_string(elements.alignment);
+        if (!elements.type.empty())
+            text += ' ' + elements.type + (elements.shape ? ":" : "");
+        for (const int64_t extent : elements.shape.value_or(std::vector<int64_t>()))
+            text += ' ' + std::to_string(extent);
+        text += '\n';
+    }
+    if (dprintf(descriptor, "%s", text.c_str()) < 0)
+        throw std::system_error(errno, std::generic_category(), "cannot write the elements");
 }
 
 } // namespace importer

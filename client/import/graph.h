@@ -17,11 +17,20 @@ enum class Kind {
     persistent
 };
 
+// What a tensor holds. The graph has no place for it, since a plan does not depend on it.
+struct Elements {
+    uint64_t alignment = 1;
+    // Only for the model's inputs and outputs. The shape is left out if it varies.
+    std::string type;
+    std::optional<std::vector<int64_t>> shape;
+};
+
 struct Tensor {
     std::string id;
     uint64_t size = 0;
     Kind kind = Kind::temporary;
     std::optional<std::string> view_of;
+    Elements elements;
 };
 
 struct Op {
@@ -39,5 +48,8 @@ struct Graph {
 
 // Writes it to stdout, a tensor or an op to a line.
 void print_graph(const Graph &graph);
+// For --elements: writes a line for each tensor to descriptor 3. It is the alignment, and then the
+// type and the shape if there are any: "4", "4 float32" or "4 float32: 1 3 224 224".
+void print_elements(const Graph &graph);
 
 } // namespace importer

@@ -10,6 +10,7 @@ import pytest
 from programs import BUILD_DIR, PATIENCE, SOURCE_DIR, compile_command, run
 
 PAGES = [SOURCE_DIR / "README.md", *sorted((SOURCE_DIR / "docs").glob("*.md"))]
+MODEL = SOURCE_DIR / "tests/data/onnx/transformer_dynamic_batch.onnx"
 FENCE = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FUNCTION = re.compile(r"^static .*?^}$", re.MULTILINE | re.DOTALL)
 
@@ -115,6 +116,12 @@ def test_python_example(daemon, tmp_path, code):
 def test_shell_example(daemon, tmp_path, transcript):
     """`cat` of a new file makes it. In the output, "..." stands for the rest."""
     environment = os.environ | {"PATH": f"{BUILD_DIR}:{os.environ['PATH']}"}
+    # Under `make check`, an example's make would take itself for a part of that.
+    environment |= {"MAKEFLAGS": "", "MAKELEVEL": "0"}
+    if "model.onnx" in transcript:
+        if not (BUILD_DIR / "memplan-import-onnx").exists():
+            pytest.skip("the ONNX importer was not built")
+        (tmp_path / "model.onnx").symlink_to(MODEL)
     for step in re.split(r"^\$ ", transcript, flags=re.MULTILINE)[1:]:
         command, shown = step.split("\n", 1)
         if command.startswith("cat "):

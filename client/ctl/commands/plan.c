@@ -75,7 +75,7 @@ static bool save(struct output *output, bool as_json, const struct input *input,
     if (!output_open(output))
         return false;
     if (as_json)
-        return output_close(output, write_plan_json(output->stream, plan));
+        return output_close(output, write_plan_json(output->stream, plan, &input->elements));
     if (has_extension(output->path, "tflite"))
         return output_close(output, write_planned_model(output->stream, input, plan));
     write_plan_csv(output->stream, input, plan);
@@ -93,7 +93,7 @@ static bool present(const struct job *job, const memplan_plan *plan, struct outp
                             : save(output, wants_json(output, json), input, plan)))
         return false;
     if (json)
-        return takes_stdout || write_plan_json(stdout, plan);
+        return takes_stdout || write_plan_json(stdout, plan, &input->elements);
     print_plan_summary(takes_stdout ? stderr : stdout, plan);
     return true;
 }

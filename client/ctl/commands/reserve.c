@@ -10,7 +10,8 @@ enum {
     DEFAULT_ALIGNMENT = 64
 };
 
-static bool print_region_json(const char *name, const memplan_region *region)
+static bool print_region_json(const char *name, const memplan_region *region,
+                              const struct input *input)
 {
     struct json json;
     if (!json_begin(&json, stdout))
@@ -18,7 +19,7 @@ static bool print_region_json(const char *name, const memplan_region *region)
     yajl_gen_map_open(json.generator);
     json_text(&json, "name", name);
     json_number(&json, "size", memplan_region_size(region));
-    json_plan(&json, memplan_region_plan(region));
+    json_plan(&json, memplan_region_plan(region), &input->elements);
     yajl_gen_map_close(json.generator);
     json_end(&json);
     return true;
@@ -58,7 +59,7 @@ static enum exit_status run(const struct arguments *arguments)
     if (!region)
         return job_report_error(&job, error);
     if (arguments->given & WITH(JSON))
-        return print_region_json(name, region) ? EXIT_DONE : EXIT_ERROR;
+        return print_region_json(name, region, &job.input) ? EXIT_DONE : EXIT_ERROR;
     print_region(name, region);
     return EXIT_DONE;
 }

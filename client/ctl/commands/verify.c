@@ -7,7 +7,8 @@
 #include <inttypes.h>
 
 /* `plan` is NULL for an invalid placement, and `message` then says why. */
-static bool print_verdict_json(const memplan_plan *plan, const char *message)
+static bool print_verdict_json(const struct input *input, const memplan_plan *plan,
+                               const char *message)
 {
     struct json json;
     if (!json_begin(&json, stdout))
@@ -15,7 +16,7 @@ static bool print_verdict_json(const memplan_plan *plan, const char *message)
     yajl_gen_map_open(json.generator);
     json_flag(&json, "valid", plan != NULL);
     if (plan)
-        json_plan(&json, plan);
+        json_plan(&json, plan, &input->elements);
     else
         json_text(&json, "message", message);
     yajl_gen_map_close(json.generator);
@@ -28,7 +29,8 @@ static enum exit_status conclude(const struct job *job, const memplan_plan *plan
 {
     enum exit_status status = plan ? EXIT_DONE : job_report_error(job, error);
     if (status != EXIT_ERROR && (job->arguments->given & WITH(JSON)))
-        return print_verdict_json(plan, memplan_error_message(error)) ? status : EXIT_ERROR;
+        return print_verdict_json(&job->input, plan, memplan_error_message(error)) ? status
+                                                                                   : EXIT_ERROR;
     if (plan) {
         print_label(stdout, "placement");
         puts("valid");
@@ -42,7 +44,8 @@ static enum exit_status refute(const struct job *job, const struct saved_plan *s
 {
     say_at(saved->name, line, "%s", message);
     bool wants_json = job->arguments->given & WITH(JSON);
-    return !wants_json || print_verdict_json(NULL, message) ? EXIT_REFUTED : EXIT_ERROR;
+    return !wants_json || print_verdict_json(&job->input, NULL, message) ? EXIT_REFUTED
+                                                                         : EXIT_ERROR;
 }
 
 static enum exit_status verify_placed(const struct job *job)

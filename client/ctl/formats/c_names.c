@@ -111,6 +111,18 @@ static void part_twins(struct entry *entries, size_t count,
     }
 }
 
+/* Code that was written for the short name would now get another's macros. */
+static void note_renaming(const struct c_name *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (names[i].has_checksum && is_word(names[i].id)) {
+            say("note: in capitals, %s would share a macro with another name, so it is %s",
+                quote(names[i].id).text, spell_name(&names[i]).text);
+            return;
+        }
+    }
+}
+
 bool settle_names(struct c_name *names, size_t count)
 {
     struct entry *entries = calloc(count + 1, sizeof *entries);
@@ -123,5 +135,6 @@ bool settle_names(struct c_name *names, size_t count)
     part_twins(entries, count, add_checksum);
     part_twins(entries, count, add_rank);
     free(entries);
+    note_renaming(names, count);
     return true;
 }

@@ -22,7 +22,7 @@ enum {
     MODEL,
     RESULT,
     MESSAGES,
-    OFFSETS,
+    EXTRA, /* the offsets to embed, or for the elements */
     FILE_COUNT
 };
 
@@ -112,7 +112,7 @@ static bool relay_messages(const struct input *input, FILE *messages)
 }
 
 /* words[0] is left for the program. Returns the result, to be read from its start, or NULL. */
-static FILE *run_importer(const struct input *input, const char **words, FILE *offsets)
+static FILE *run_importer(const struct input *input, const char **words, FILE *extra)
 {
     bool is_onnx = input->format == FORMAT_ONNX;
     words[0] = is_onnx ? "memplan-import-onnx" : "memplan-import-tflite";
@@ -122,7 +122,7 @@ static FILE *run_importer(const struct input *input, const char **words, FILE *o
     if (!messages || (!path && !fail_allocation()))
         return NULL;
     pid_t pid;
-    int cause = spawn(path, words, (FILE *[]){input->model, result, messages, offsets}, &pid);
+    int cause = spawn(path, words, (FILE *[]){input->model, result, messages, extra}, &pid);
     if (cause) {
         say_at(input->name, 0,
                "%s needs the importer %s: %s; install %s, then configure and build memplan again",
@@ -150,7 +150,7 @@ static FILE *run_importer(const struct input *input, const char **words, FILE *o
 bool import_model(struct input *input, struct lines *lines, int fd)
 {
     const struct input_settings *settings = &input->settings;
-    const char *words[2 * MAX_DIMS + 3] = {0}, **word = words + 1;
+    const char *words[2 * MAX_DIMS + 4] = {0}, **word = words + 1;
     if (settings->in_place)
         *word++ = "--in-place";
     for (size_t i = 0; i < settings->dim_count; i++) {
@@ -159,7 +159,12 @@ bool import_model(struct input *input, struct lines *lines, int fd)
     }
     if (input->format == FORMAT_TFLITE && (settings->needs_offsets || settings->prefers_offsets))
         *word = "--placement";
-    return keep_model(input, lines, fd) && (input->imported = run_importer(input, words, NULL));
+    else
+        *word = "--elements";
+    AUTO(FILE) *elements = open_scratch();
+    return elements && keep_model(input, lines, fd) &&
+           (input->imported = run_importer(input, words, elements)) &&
+           read_elements(&input->elements, elements);
 }
 
 bool write_planned_model(FILE *stream, const struct input *input, const memplan_plan *plan)

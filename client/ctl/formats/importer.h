@@ -5,8 +5,8 @@
 #include "client/ctl/formats/lines.h"
 
 /*
- * Sets input->model, and input->imported to the graph or the placement that it makes. `lines` has
- * the start of the file, whose descriptor is `fd`.
+ * Sets input->model and input->elements, and input->imported to the graph or the placement that it
+ * makes. `lines` has the start of the file, whose descriptor is `fd`.
  */
 bool import_model(struct input *input, struct lines *lines, int fd);
 /* Writes the input's TFLite model with the plan in it. */

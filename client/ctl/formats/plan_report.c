@@ -118,7 +118,20 @@ static void json_pools(struct json *json, const memplan_plan *plan)
     json_number(json, "spill_bound", memplan_plan_spill_bound(plan));
 }
 
-void json_plan(struct json *json, const memplan_plan *plan)
+static void json_elements(struct json *json, struct elements elements)
+{
+    if (elements.type)
+        json_text(json, "type", elements.type);
+    if (!elements.shape)
+        return;
+    json_key(json, "shape");
+    yajl_gen_array_open(json->generator);
+    for (size_t axis = 0; axis < elements.rank; axis++)
+        yajl_gen_integer(json->generator, (long long)elements.shape[axis]);
+    yajl_gen_array_close(json->generator);
+}
+
+void json_plan(struct json *json, const memplan_plan *plan, const struct element_list *elements)
 {
     json_number(json, "peak", memplan_plan_peak(plan));
     json_number(json, "bound", memplan_plan_bound(plan));
@@ -144,18 +157,19 @@ void json_plan(struct json *json, const memplan_plan *plan)
             json_ops(json, "last_ops", plan, memplan_plan_last_ops(plan, i));
             json_number(json, "references", memplan_plan_references(plan, i));
         }
+        json_elements(json, elements_of(elements, i));
         yajl_gen_map_close(json->generator);
     }
     yajl_gen_array_close(json->generator);
 }
 
-bool write_plan_json(FILE *stream, const memplan_plan *plan)
+bool write_plan_json(FILE *stream, const memplan_plan *plan, const struct element_list *elements)
 {
     struct json json;
     if (!json_begin(&json, stream))
         return false;
     yajl_gen_map_open(json.generator);
-    json_plan(&json, plan);
+    json_plan(&json, plan, elements);
     yajl_gen_map_close(json.generator);
     json_end(&json);
     return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/ctl/base/json.h"
+#include "client/ctl/formats/elements.h"
 
 /* False for a view and for an external tensor. */
 bool has_own_bytes(const memplan_plan *plan, size_t index);
@@ -16,5 +17,5 @@ void print_plan_summary(FILE *stream, const memplan_plan *plan);
 void print_label(FILE *stream, const char *label);
 
 /* The plan's members of the open object. */
-void json_plan(struct json *json, const memplan_plan *plan);
-bool write_plan_json(FILE *stream, const memplan_plan *plan);
+void json_plan(struct json *json, const memplan_plan *plan, const struct element_list *elements);
+bool write_plan_json(FILE *stream, const memplan_plan *plan, const struct element_list *elements);

@@ -1,4 +1,5 @@
-// memplan-import-onnx [--in-place] [--dim NAME=N]... < model > graph. See docs/onnx.md.
+// memplan-import-onnx [--elements] [--in-place] [--dim NAME=N]... < model > graph. See
+// docs/onnx.md.
 #include "client/import/graph.h"
 #include "client/import/onnx/reader.h"
 #include "client/import/onnx/sizer.h"
@@ -44,8 +45,10 @@ class Builder
 
     Graph build(bool in_place)
     {
-        for (const TensorIndex input : model.graph.inputs)
+        for (const TensorIndex input : model.graph.inputs) {
             add_tensor(input, Kind::input);
+            describe(input);
+        }
         // A node that makes only weights keeps its step, so that node i is step i + 1.
         for (const Node &node : model.graph.nodes) {
             graph.ops.push_back(make_op(node));
@@ -55,6 +58,7 @@ class Builder
         for (const TensorIndex output : model.graph.outputs) {
             if (!places.count(output))
                 continue;
+            describe(output);
             Kind &kind = planned(output).kind;
             kind =
                 kind == Kind::input || kind == Kind::persistent ? Kind::persistent : Kind::output;
@@ -74,7 +78,21 @@ class Builder
         graph.tensors.push_back(
             {tensor_ids.take(model.tensors[tensor].name, "tensor" + std::to_string(tensor)),
              static_cast<uint64_t>(sizer[tensor].size.value_or(0)), kind});
+        // No type needs more than its 8-byte parts do.
+        planned(tensor).elements.alignment =
+            static_cast<uint64_t>(std::clamp(element_bits(sizer[tensor].value.type) / 8, 1, 8));
         return graph.tensors.back().id;
+    }
+
+    void describe(TensorIndex tensor)
+    {
+        const Finding &finding = sizer[tensor];
+        if (!element_bits(finding.value.type))
+            return;
+        Elements &elements = planned(tensor).elements;
+        elements.type = element_name(finding.value.type);
+        if (finding.value.has_full_shape())
+            elements.shape = finding.value.shape;
     }
 
     Op make_op(const Node &node)
@@ -130,11 +148,13 @@ class Builder
 
 void import_model(std::string_view file, const Arguments &arguments)
 {
-    bool in_place = false;
+    bool in_place = false, wants_elements = false;
     Arguments settings;
     for (size_t i = 0; i < arguments.size(); i++) {
         if (arguments[i] == "--in-place")
             in_place = true;
+        else if (arguments[i] == "--elements")
+            wants_elements = true;
         else if (arguments[i] == "--dim" && i + 1 < arguments.size())
             settings.push_back(arguments[++i]);
         else
@@ -142,7 +162,10 @@ void import_model(std::string_view file, const Arguments &arguments)
     }
     const Model model = read_model(file);
     const Sizer sizer(model, GivenDims(settings, model));
-    print_graph(Builder(model, sizer).build(in_place));
+    const Graph graph = Builder(model, sizer).build(in_place);
+    print_graph(graph);
+    if (wants_elements)
+        print_elements(graph);
 }
 
 } // namespace

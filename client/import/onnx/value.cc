@@ -20,39 +20,40 @@ enum class Folding {
 };
 
 struct ElementType {
+    const char *name;
     int bits;
     Folding folding = Folding::never;
 };
 
 // By TensorProto.DataType, which has grown since libonnx 1.12.
 constexpr ElementType element_types[] = {
-    {0},                        // undefined
-    {32, Folding::as_real},     // float
-    {8, Folding::as_unsigned},  // uint8
-    {8, Folding::as_signed},    // int8
-    {16, Folding::as_unsigned}, // uint16
-    {16, Folding::as_signed},   // int16
-    {32, Folding::as_signed},   // int32
-    {64, Folding::as_signed},   // int64
-    {0},                        // string
-    {8, Folding::as_unsigned},  // bool
-    {16},                       // float16
-    {64, Folding::as_real},     // double
-    {32, Folding::as_unsigned}, // uint32
-    {64, Folding::as_unsigned}, // uint64
-    {64},                       // complex64
-    {128},                      // complex128
-    {16},                       // bfloat16
-    {8},                        // float8e4m3fn
-    {8},                        // float8e4m3fnuz
-    {8},                        // float8e5m2
-    {8},                        // float8e5m2fnuz
-    {4},                        // uint4
-    {4},                        // int4
-    {4},                        // float4e2m1
-    {8},                        // float8e8m0
-    {2},                        // uint2
-    {2},                        // int2
+    {"undefined", 0},
+    {"float32", 32, Folding::as_real},
+    {"uint8", 8, Folding::as_unsigned},
+    {"int8", 8, Folding::as_signed},
+    {"uint16", 16, Folding::as_unsigned},
+    {"int16", 16, Folding::as_signed},
+    {"int32", 32, Folding::as_signed},
+    {"int64", 64, Folding::as_signed},
+    {"string", 0},
+    {"bool", 8, Folding::as_unsigned},
+    {"float16", 16},
+    {"float64", 64, Folding::as_real},
+    {"uint32", 32, Folding::as_unsigned},
+    {"uint64", 64, Folding::as_unsigned},
+    {"complex64", 64},
+    {"complex128", 128},
+    {"bfloat16", 16},
+    {"float8_e4m3fn", 8},
+    {"float8_e4m3fnuz", 8},
+    {"float8_e5m2", 8},
+    {"float8_e5m2fnuz", 8},
+    {"uint4", 4},
+    {"int4", 4},
+    {"float4_e2m1", 4},
+    {"float8_e8m0", 8},
+    {"uint2", 2},
+    {"int2", 2},
 };
 
 ElementType describe(int type)
@@ -148,6 +149,11 @@ int element_bits(int type)
     return describe(type).bits;
 }
 
+const char *element_name(int type)
+{
+    return describe(type).name;
+}
+
 bool is_real(int type)
 {
     return describe(type).folding == Folding::as_real;
@@ -155,7 +161,7 @@ bool is_real(int type)
 
 Number convert(const Number &number, int type)
 {
-    const auto [bits, folding] = describe(type);
+    const auto [name, bits, folding] = describe(type);
     require(folding != Folding::never, "such elements are not folded");
     const double real = as_real(number);
     if (type == element::boolean)

@@ -66,6 +66,7 @@ size_t to_axis(int64_t axis, size_t rank);
 bool is_small(const Dims &shape);
 // Zero for a type without a fixed width.
 int element_bits(int type);
+const char *element_name(int type);
 bool is_real(int type);
 // The number as an element of that type. Throws Misfit if it is out of range or never folded.
 Number convert(const Number &number, int type);

@@ -1,4 +1,5 @@
 // memplan-import-tflite prints the graph of the model on stdin.
+//   --elements   also writes what its tensors hold to descriptor 3
 //   --placement  prints its offline plan as CSV instead, if it has one
 //   --embed      prints the model with the offsets on descriptor 3 as its offline plan
 #include "client/import/program.h"
@@ -26,7 +27,8 @@ void import(std::string_view file, const Arguments &arguments)
 {
     const bool wants_embedding = arguments == Arguments{"--embed"};
     const bool wants_placement = arguments == Arguments{"--placement"};
-    if (!arguments.empty() && !wants_embedding && !wants_placement)
+    const bool wants_elements = arguments == Arguments{"--elements"};
+    if (!arguments.empty() && !wants_embedding && !wants_placement && !wants_elements)
         throw Refusal(quote(arguments.back()) + " does not apply to a TFLite model; leave it out");
     const Model model = read_model(file);
     const Schedule schedule = make_schedule(model);
@@ -37,10 +39,14 @@ void import(std::string_view file, const Arguments &arguments)
     }
     for (const std::string &text : schedule.notes)
         note(text);
-    if (wants_placement && has_offline_plan(model))
+    if (wants_placement && has_offline_plan(model)) {
         print_placement(model, schedule);
-    else
-        print_graph(make_graph(schedule));
+        return;
+    }
+    const Graph graph = make_graph(model, schedule);
+    print_graph(graph);
+    if (wants_elements)
+        print_elements(graph);
 }
 
 } // namespace

@@ -228,6 +228,27 @@ Kind kind_of(const Life &life)
     return life.to_the_end ? Kind::output : Kind::temporary;
 }
 
+std::vector<Tensor> make_tensors(const Model &model, const Schedule &schedule)
+{
+    std::vector<bool> is_described(model.tensors.size());
+    for (const TensorList *list : {&model.subgraphs[0].inputs, &model.subgraphs[0].outputs})
+        for (size_t tensor : *list)
+            is_described[tensor] = true;
+    std::vector<Tensor> tensors;
+    for (size_t i = 0; i < model.tensors.size(); i++) {
+        const Life &life = schedule.lives[i];
+        const ModelTensor &stored = model.tensors[i];
+        if (!life.size)
+            continue;
+        tensors.push_back({life.id, life.size, kind_of(life), std::nullopt, {}});
+        if (!is_described[i])
+            continue;
+        tensors.back().elements.type = element_name(stored);
+        tensors.back().elements.shape.emplace(stored.shape.begin(), stored.shape.end());
+    }
+    return tensors;
+}
+
 } // namespace
 
 Schedule make_schedule(const Model &model)
@@ -235,13 +256,11 @@ Schedule make_schedule(const Model &model)
     return Scheduler(model).run();
 }
 
-Graph make_graph(const Schedule &schedule)
+Graph make_graph(const Model &model, const Schedule &schedule)
 {
     Graph graph;
     graph.alignment = arena_alignment;
-    for (const Life &life : schedule.lives)
-        if (life.size)
-            graph.tensors.push_back({life.id, life.size, kind_of(life), std::nullopt});
+    graph.tensors = make_tensors(model, schedule);
     const Step *last_in_order = nullptr;
     for (const Step &step : schedule.steps) {
         Op &op = graph.ops.emplace_back();

@@ -35,6 +35,6 @@ struct Schedule {
 
 Schedule make_schedule(const Model &model);
 // Its tensors are the planned ones, in the model's order.
-Graph make_graph(const Schedule &schedule);
+Graph make_graph(const Model &model, const Schedule &schedule);
 
 } // namespace importer::tflite

@@ -43,6 +43,11 @@ bool is_empty(const ModelTensor &tensor)
     return std::count(tensor.shape.begin(), tensor.shape.end(), 0);
 }
 
+const char *element_name(const ModelTensor &tensor)
+{
+    return element_types[tensor.type].name;
+}
+
 uint64_t arena_size(const ModelTensor &tensor)
 {
     uint64_t size = element_size(tensor);

@@ -11,5 +11,7 @@ constexpr uint64_t arena_alignment = 16;
 bool is_empty(const ModelTensor &tensor);
 // Rounded up to the alignment. Refuses a tensor whose size the file does not settle.
 uint64_t arena_size(const ModelTensor &tensor);
+// Of a tensor that has a size.
+const char *element_name(const ModelTensor &tensor);
 
 } // namespace importer::tflite
