@@ -132,6 +132,10 @@ def test_model_reads_the_same_from_a_pipe_and_gzipped(ctl, tmp_path):
 def test_converted_model_plans_like_the_model(ctl, tmp_path, flags):
     model = [DATA_DIR / "onnx" / "transformer_dynamic_batch.onnx", "--dim", "batch=2", *flags]
     expected = json.loads(ctl("plan", *model, "--json").stdout)
+    # A graph does not keep what its tensors hold.
+    for buffer in expected["buffers"]:
+        if buffer["id"] in ("x", "y"):
+            assert (buffer.pop("type"), buffer.pop("shape")) == ("float32", [2, 16, 32])
     for name in "m.json", "m.csv":
         assert ctl("convert", *model, "-o", tmp_path / name).returncode == 0
     assert json.loads(ctl("plan", tmp_path / "m.json", "--json").stdout) == expected
