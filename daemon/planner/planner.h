@@ -6,6 +6,7 @@
 
 #include "daemon/planner/graph/graph.h"
 #include "daemon/planner/shared/plan.h"
+#include "daemon/planner/shared/pooling.h"
 
 /* The strategies' names in turn, then NULL. */
 const char *planner_strategy_name(size_t index);
@@ -17,6 +18,13 @@ const char *planner_strategy_name(size_t index);
  */
 bool planner_plan(const struct mp_problem *problem, const struct planner_options *options,
                   struct plan *plan, struct mp_error *error);
+
+/*
+ * As planner_plan, but also chooses each buffer's pool. The options' capacity is not used. A pin
+ * without a pool is MP_INVALID, and so is more traffic than MP_MAX_NUMBER.
+ */
+bool plan_pools(const struct mp_problem *problem, const struct pooling *pooling,
+                const struct planner_options *options, struct plan *plan, struct mp_error *error);
 
 /* A lower bound on the peak of every plan, found without search. */
 bool planner_bound(const struct mp_problem *problem, uint64_t *bound, struct mp_error *error);

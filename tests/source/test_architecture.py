@@ -12,7 +12,7 @@ from programs import SOURCE_DIR
 
 PAGE = SOURCE_DIR / "docs" / "architecture.md"
 PUBLIC_HEADER = "client/lib/memplan.h"
-PLANNER = ["", "/graph", "/strategies", "/search", "/placers", "/shared"]
+PLANNER = ["", "/pools", "/graph", "/strategies", "/search", "/placers", "/shared"]
 # Each program's folders from the top. A folder may include those after it.
 DAEMON = [
     *(

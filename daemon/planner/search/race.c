@@ -121,7 +121,8 @@ static uint64_t budget_of(const struct planning *planning)
     bool only_padding = planning->options->capacity == MP_NONE &&
                         planning->problem->count > PROVABLE_BUFFERS &&
                         planning->peak - planning->proved < planning->sections.common_alignment;
-    return only_padding ? PADDING_BUDGET : DEFAULT_BUDGET;
+    uint64_t budget = (uint64_t)DEFAULT_BUDGET >> planning->options->thrift;
+    return only_padding ? smaller(PADDING_BUDGET, budget) : budget;
 }
 
 static bool run_rounds(struct race *race, struct mp_error *error)

@@ -1,6 +1,7 @@
 /* What a caller asks of the planner, and what it gets back. */
 #pragma once
 
+#include "proto/pools.h"
 #include "proto/problem.h"
 
 #include <stdatomic.h>
@@ -27,6 +28,7 @@ struct planner_options {
     const atomic_bool *stop;           /* NULL, or set by another thread to end the work early */
     struct planner_progress *progress; /* or NULL */
     struct plan_watcher *watcher;      /* or NULL */
+    unsigned thrift;                   /* the default budget is halved this many times */
 };
 
 struct plan {
@@ -35,4 +37,9 @@ struct plan {
     bool optimal;
     bool repeatable;      /* neither the clock nor `stop` had a say in it */
     const char *strategy; /* static: the one that was asked for, or the winner of "best" */
+
+    /* With pools, `peak` is the sum of their peaks, and `bound` holds for this choice of pools. */
+    uint8_t *pools; /* one per buffer, or NULL without pools; the caller frees it */
+    uint64_t pool_peaks[MP_MAX_POOLS], pool_traffic[MP_MAX_POOLS];
+    uint64_t spill, spill_bound; /* the traffic outside the first pool, and what no plan is below */
 };

@@ -100,7 +100,8 @@ static bool plan_first(struct planning *planning, struct mp_error *error)
 
 static bool plan_compact(struct planning *planning, struct mp_error *error)
 {
-    uint64_t budget = COMPACT_WORK + quick_budget(planning);
+    uint64_t budget =
+        ((uint64_t)COMPACT_WORK >> planning->options->thrift) + quick_budget(planning);
     return is_near_enough(planning) || plan_first_fit_within(planning, COMPACT, budget, error);
 }
 
