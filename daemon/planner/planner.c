@@ -1,5 +1,6 @@
 #include "daemon/planner/planner.h"
 
+#include "daemon/planner/pools/plain.h"
 #include "daemon/planner/shared/bound.h"
 #include "daemon/planner/strategies/strategies.h"
 
@@ -12,6 +13,12 @@ bool planner_plan(const struct mp_problem *problem, const struct planner_options
                   struct plan *plan, struct mp_error *error)
 {
     return strategy_plan(problem, options, plan, error);
+}
+
+bool plan_pools(const struct mp_problem *problem, const struct pooling *pooling,
+                const struct planner_options *options, struct plan *plan, struct mp_error *error)
+{
+    return plan_plain_pools(problem, pooling, options, plan, error);
 }
 
 bool planner_bound(const struct mp_problem *problem, uint64_t *bound, struct mp_error *error)
