@@ -33,5 +33,13 @@ bool planner_bound(const struct mp_problem *problem, uint64_t *bound, struct mp_
 bool plan_graph(const struct graph *graph, const struct planner_options *options,
                 uint32_t *sequence, struct plan *plan, struct mp_error *error);
 
+/*
+ * As plan_pools. A view has its base's pool, and an external tensor MP_NO_POOL. Views or chains
+ * that require different pools are MP_INVALID; an in-place pair that does is not used.
+ */
+bool plan_graph_pools(const struct graph *graph, const struct pooling *pooling,
+                      const struct planner_options *options, uint32_t *sequence, struct plan *plan,
+                      struct mp_error *error);
+
 /* As planner_bound. */
 bool plan_graph_bound(const struct graph *graph, uint64_t *bound, struct mp_error *error);

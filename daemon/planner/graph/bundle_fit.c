@@ -112,7 +112,8 @@ bool bundle_fit_pass(struct bundle_fit *fit, const char *strategy, struct mp_err
 bool bundle_fit_has_budget(const struct bundle_fit *fit, uint64_t budget)
 {
     return !planning_is_settled(fit->planning) &&
-           (fit->planning->deadline_ms != MP_NONE || fit->work + fit->obstacles.work < budget);
+           (fit->planning->deadline_ms != MP_NONE ||
+            fit->work + fit->obstacles.work < budget >> fit->planning->options->thrift);
 }
 
 /*
@@ -147,8 +148,9 @@ bool bundle_fit_improve(struct bundle_fit *fit, struct mp_error *error)
     fit->peak = MP_NONE;
     /* Under a concurrent order, the repair makes better use of the time. */
     bool timed = fit->planning->deadline_ms != MP_NONE && !fit->obstacles.placed;
+    size_t patience = (size_t)PASSES_WITHOUT_GAIN >> fit->planning->options->thrift;
     for (size_t futile = 0;
-         bundle_fit_has_budget(fit, FIT_BUDGET) && (timed || futile < PASSES_WITHOUT_GAIN);) {
+         bundle_fit_has_budget(fit, FIT_BUDGET) && (timed || futile < patience);) {
         uint64_t best_before = fit->best_peak;
         reorder(fit, &random, futile > 1);
         if (!bundle_fit_pass(fit, "auto", error))

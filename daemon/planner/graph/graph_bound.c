@@ -198,8 +198,8 @@ static void build_network(const struct timeline *timeline, struct numbering numb
     mp_lists_clear(&arcs.heads);
 }
 
-static bool bound_by_conflicts(const struct timeline *timeline, uint64_t capacity,
-                               struct cutoff cutoff, uint64_t *bytes, struct mp_error *error)
+bool graph_find_conflicts(const struct timeline *timeline, struct cutoff cutoff, bool *conflicts,
+                          struct mp_error *error)
 {
     const struct graph *graph = timeline->graph;
     struct numbering numbering = {timeline->end + 1, graph->buffer_count};
@@ -213,14 +213,26 @@ static bool bound_by_conflicts(const struct timeline *timeline, uint64_t capacit
     build_network(timeline, numbering, row, &successors, weights);
     bool found = !successors.failed && closure_find(&successors, weights, cutoff, chosen);
     mp_lists_clear(&successors);
-    if (!found)
+    for (size_t base = 0; found && base < graph->buffer_count; base++)
+        conflicts[base] = weights[death_of(numbering, base)] > 0 &&
+                          chosen[death_of(numbering, base)] && !chosen[birth_of(numbering, base)];
+    return found || mp_fail_allocation(error);
+}
+
+static bool bound_by_conflicts(const struct timeline *timeline, uint64_t capacity,
+                               struct cutoff cutoff, uint64_t *bytes, struct mp_error *error)
+{
+    const struct graph *graph = timeline->graph;
+    MP_AUTO_FREE bool *conflicts = mp_new_array(graph->buffer_count, sizeof *conflicts);
+    if (!conflicts)
         return mp_fail_allocation(error);
+    if (!graph_find_conflicts(timeline, cutoff, conflicts, error))
+        return false;
 
     uint64_t total = 0, largest_size = 0;
     size_t largest = 0;
     for (size_t base = 0; base < graph->buffer_count; base++) {
-        bool conflicts = chosen[death_of(numbering, base)] && !chosen[birth_of(numbering, base)];
-        uint64_t size = conflicts ? (uint64_t)weights[death_of(numbering, base)] : 0;
+        uint64_t size = conflicts[base] ? graph->buffers[base].size : 0;
         total += size;
         largest = size > largest_size ? base : largest;
         largest_size = larger(largest_size, size);

@@ -16,3 +16,8 @@ bool graph_bound(const struct timeline *timeline, uint64_t capacity, struct cuto
 
 /* Whether the bases' lifetimes say all that there is to say, so that a proof about them holds. */
 bool lifetimes_are_exact(const struct timeline *timeline);
+
+/* For a concurrent order: marks a set of bases of which no two can share a byte, as heavy as it can
+ * find by the cutoff. */
+bool graph_find_conflicts(const struct timeline *timeline, struct cutoff cutoff, bool *conflicts,
+                          struct mp_error *error);

@@ -19,6 +19,15 @@ struct pool_packer {
                  const struct planner_options *options, struct plan *plan, struct mp_error *error);
 };
 
+struct step_name {
+    char text[192];
+};
+
+/* For messages, where the parts' steps are not those that the user knows. */
+struct step_namer {
+    struct step_name (*name)(const struct step_namer *self, uint64_t step);
+};
+
 struct pool_choice {
     const struct mp_pools *pools;
     /*
@@ -33,4 +42,5 @@ struct pool_choice {
     const struct pool_item *items;
     size_t item_count;
     struct pool_packer *packer;
+    const struct step_namer *namer; /* or NULL */
 };

@@ -1,6 +1,17 @@
 #include "daemon/planner/pools/shortage.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+
+static struct step_name name_step(const struct choosing *choosing, uint64_t step)
+{
+    const struct step_namer *namer = choosing->choice->namer;
+    if (namer)
+        return namer->name(namer, step);
+    struct step_name name;
+    snprintf(name.text, sizeof name.text, "step %" PRIu64, step);
+    return name;
+}
 
 static bool check_sizes(const struct choosing *choosing, struct mp_error *error)
 {
@@ -15,14 +26,14 @@ static bool check_sizes(const struct choosing *choosing, struct mp_error *error)
         const struct mp_pool *pool = required == MP_NO_POOL ? largest : &pools[required];
         uint64_t top = buffer->size > 0 ? resting_offset(buffer) + buffer->size : 0;
         if (top > pool->capacity)
-            return mp_fail_at(
-                error, MP_NO_FIT, part,
-                "buffer %s does not fit in %s %s: from step %" PRIu64 " it %s %" PRIu64
-                " bytes, %" PRIu64 " more than the capacity of %" PRIu64,
-                mp_quote_buffer(choice->parts, part).text,
-                required == MP_NO_POOL ? "the largest pool," : "pool", mp_quote(pool->name).text,
-                buffer->lower, buffer->pin == MP_NONE ? "needs" : "is pinned so that it needs", top,
-                top - pool->capacity, pool->capacity);
+            return mp_fail_at(error, MP_NO_FIT, part,
+                              "buffer %s does not fit in %s %s: from %s it %s %" PRIu64
+                              " bytes, %" PRIu64 " more than the capacity of %" PRIu64,
+                              mp_quote_buffer(choice->parts, part).text,
+                              required == MP_NO_POOL ? "the largest pool," : "pool",
+                              mp_quote(pool->name).text, name_step(choosing, buffer->lower).text,
+                              buffer->pin == MP_NONE ? "needs" : "is pinned so that it needs", top,
+                              top - pool->capacity, pool->capacity);
     }
     return true;
 }
@@ -38,10 +49,10 @@ static bool check_each_pool(struct choosing *choosing, uint64_t *loads, struct m
         size_t s = choosing_sum_loads(choosing, pools, (uint8_t)k, loads);
         if (loads[s] > pool->capacity)
             return mp_fail(error, MP_NO_FIT,
-                           "the buffers that must lie in pool %s do not fit: step %" PRIu64
-                           " needs %" PRIu64 " bytes, %" PRIu64
-                           " more than the capacity of %" PRIu64,
-                           mp_quote(pool->name).text, choosing->whole.sections.step[s], loads[s],
+                           "the buffers that must lie in pool %s do not fit: %s needs %" PRIu64
+                           " bytes, %" PRIu64 " more than the capacity of %" PRIu64,
+                           mp_quote(pool->name).text,
+                           name_step(choosing, choosing->whole.sections.step[s]).text, loads[s],
                            loads[s] - pool->capacity, pool->capacity);
     }
     return true;
@@ -61,10 +72,10 @@ static bool check_total(const struct choosing *choosing, struct mp_error *error)
     uint64_t load = sections->load[fullest];
     return load <= total ||
            mp_fail(error, MP_NO_FIT,
-                   "the problem does not fit in the pools: step %" PRIu64 " needs %" PRIu64
+                   "the problem does not fit in the pools: %s needs %" PRIu64
                    " bytes and they hold %" PRIu64
                    " together, so the last, pool %s, is at least %" PRIu64 " bytes short",
-                   sections->step[fullest], load, total,
+                   name_step(choosing, sections->step[fullest]).text, load, total,
                    mp_quote(pools->items[pools->count - 1].name).text, load - total);
 }
 
@@ -82,10 +93,11 @@ void shortage_describe(const struct choosing *choosing, uint8_t pool, const stru
     size_t s = choosing_sum_loads(choosing, choosing->trial.pools, pool, loads);
     mp_error_set(error, MP_UNDECIDED, MP_NO_INDEX,
                  "the nearest plan needs %" PRIu64 " bytes in pool %s, %" PRIu64
-                 " more than the capacity of %" PRIu64 "; its fullest step, %" PRIu64
-                 ", has %" PRIu64 " bytes live",
+                 " more than the capacity of %" PRIu64 "; it is fullest at %s, with %" PRIu64
+                 " bytes live",
                  packed->peak, mp_quote(short_pool->name).text, packed->peak - short_pool->capacity,
-                 short_pool->capacity, sections->count > 0 ? sections->step[s] : 0, loads[s]);
+                 short_pool->capacity,
+                 name_step(choosing, sections->count > 0 ? sections->step[s] : 0).text, loads[s]);
 }
 
 bool shortage_fail(const struct mp_error *description, bool is_proved, struct mp_error *error)
