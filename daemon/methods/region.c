@@ -5,6 +5,7 @@
 #include "daemon/methods/once.h"
 #include "daemon/state/admission.h"
 #include "daemon/state/lifeline.h"
+#include "proto/pools.h"
 
 #include <unistd.h>
 
@@ -96,9 +97,11 @@ bool method_reserve(struct request *request, const msgpack_object *params, struc
     if (!plan)
         return mp_fail(error, MP_NOT_FOUND, "plan %s is not known, or was forgotten; send it again",
                        mp_quote_bytes(id.ptr, id.size).text);
-    start_claim(request, plan, &terms);
+    bool has_pools = plan->encoded.has_pools;
+    if (!has_pools)
+        start_claim(request, plan, &terms);
     plan_unref(plan);
-    return true;
+    return !has_pools || mp_fail(error, MP_INVALID, MP_POOLS_ARE_NOT_RESERVED);
 }
 
 bool method_attach(struct request *request, const msgpack_object *params, struct mp_error *error)

@@ -12,7 +12,7 @@ struct encoded_plan {
     char id[MP_KEY_SIZE];
     uint64_t peak, buffer_count;
     uint64_t alignment; /* that a region's base must have */
-    bool is_graph;
+    bool is_graph, has_pools;
     uint64_t op_count;
 
     /* Keys and values of a map: those of a `plan` reply, then the rest of an `attach` reply. */
@@ -28,4 +28,5 @@ struct verdict {
     uint64_t bound;
     bool optimal;
     char strategy[32];
+    uint64_t spill_bound; /* if it has pools */
 };

@@ -59,6 +59,9 @@ static bool read_tensor(struct reading *reading, const msgpack_object *map,
 {
     struct graph_buffer buffer = {.alignment = UNSET, .view_of = GRAPH_NONE};
     msgpack_object_str id, kind = {0};
+    /* pool_reader.c takes these two. Here they are only checked. */
+    msgpack_object_str pool;
+    uint64_t accesses;
     const struct mp_field fields[] = {
         field(MP_TENSOR_ID, &id),
         field(MP_TENSOR_SIZE, &buffer.size),
@@ -66,6 +69,8 @@ static bool read_tensor(struct reading *reading, const msgpack_object *map,
         field(MP_TENSOR_ALIGNMENT, &buffer.alignment),
         field(MP_TENSOR_VIEW_OF, view_of),
         field(MP_TENSOR_VIEW_OFFSET, &buffer.view_offset),
+        field(MP_TENSOR_POOL, &pool),
+        field(MP_TENSOR_ACCESSES, &accesses),
         {0},
     };
     struct mp_error *error = reading->error;

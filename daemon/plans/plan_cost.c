@@ -15,6 +15,10 @@ enum {
     PAIRS_PER_BYTE = 3,
     ORDERING_BYTES = 8 << 20,
 
+    /* Choosing pools keeps its own tables, and a copy of the buffers for the pool that it packs. */
+    POOLING_BYTES = 8 << 20,
+    POOLING_BYTES_PER_PIECE = 400,
+
     /* First-fit's lists of ranges and its sieve. With gaps, few of the ranges merge. */
     FIT_BYTES_PER_BUFFER = 600,
     FIT_BYTES_PER_GAP = 1800,
@@ -54,15 +58,17 @@ uint64_t plan_cost(const struct plan_shape *shape, unsigned threads)
     uint64_t buffers = smaller(shape->buffers, MP_MAX_BUFFERS);
     uint64_t pieces = buffers + smaller(shape->gaps, MP_MAX_GAPS);
     uint64_t searched = pieces;
-    /* A graph's buffers may be bundled into fewer. */
-    bool searches = shape->may_search && (shape->is_timed || shape->is_graph ||
+    /* A graph's buffers may be bundled into fewer, and a pool has only some. */
+    bool may_shrink = shape->is_graph || shape->has_pools;
+    bool searches = shape->may_search && (shape->is_timed || may_shrink ||
                                           buffers <= MOST_BUFFERS_SEARCHED_WITHOUT_A_CLOCK);
-    if (!shape->is_timed && shape->is_graph)
+    if (!shape->is_timed && may_shrink)
         searched = smaller(pieces, MOST_BUFFERS_SEARCHED_WITHOUT_A_CLOCK);
     uint64_t fit = FIT_BYTES_PER_BUFFER * buffers + FIT_BYTES_PER_GAP * (pieces - buffers);
     /* First-fit has let go of its memory before a search begins, or the other way round. */
     return FIXED_BYTES + sizeof(msgpack_object) * shape->values +
            COPIES_OF_TEXT * (shape->bytes + shape->derived_id_bytes) + BYTES_PER_PIECE * pieces +
            (shape->is_graph ? graph_cost(shape, buffers) : 0) +
+           (shape->has_pools ? POOLING_BYTES + POOLING_BYTES_PER_PIECE * pieces : 0) +
            larger(fit, searches ? search_cost(searched, shape->is_timed, threads) : 0);
 }

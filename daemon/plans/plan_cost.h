@@ -9,7 +9,7 @@ struct plan_shape {
     uint64_t bytes, values;
     uint64_t buffers, gaps, ops;
     uint64_t derived_id_bytes; /* a workspace's id repeats its op's */
-    bool is_graph, is_concurrent;
+    bool is_graph, is_concurrent, has_pools;
     bool may_search, is_timed;
 };
 

@@ -29,20 +29,50 @@ static void put_column(struct mp_writer *writer, const char *key, const struct m
         mp_put_number(writer, *(const uint64_t *)((const char *)&problem->buffers[i] + member));
 }
 
+/* Returns the number of keys that it wrote. `rest` gets what only the plan's id covers. */
+static unsigned put_pools(struct encoded_plan *encoded, struct mp_writer *rest,
+                          const struct pooling *pooling, const struct plan *plan)
+{
+    if (!plan->pools)
+        return 0;
+    encoded->has_pools = true;
+    struct mp_writer *writer = &encoded->wire;
+    mp_put_text(writer, "pools");
+    mp_put_array(writer, pooling->pools->count);
+    for (size_t i = 0; i < pooling->pools->count; i++) {
+        struct mp_map pool = mp_put_map(writer);
+        mp_put_text(mp_key(&pool, "name"), pooling->pools->items[i].name);
+        mp_put_number(mp_key(&pool, "capacity"), pooling->pools->items[i].capacity);
+        mp_put_number(mp_key(&pool, "peak"), plan->pool_peaks[i]);
+        mp_put_number(mp_key(&pool, "traffic"), plan->pool_traffic[i]);
+    }
+    mp_put_text(writer, "spill");
+    mp_put_number(writer, plan->spill);
+    mp_put_text(writer, "placed_in");
+    mp_put_array(writer, encoded->buffer_count);
+    for (size_t i = 0; i < encoded->buffer_count; i++) {
+        mp_put_number(writer, plan->pools[i] == MP_NO_POOL ? MP_NONE : plan->pools[i]);
+        mp_put_number(rest, pooling->required[i]);
+        mp_put_number(rest, pooling->accesses[i]);
+    }
+    return 3;
+}
+
+/* After the `keys` that are there already. */
 static void put_buffers(struct encoded_plan *encoded, const struct mp_problem *problem,
-                        const struct plan *plan)
+                        const struct plan *plan, unsigned keys)
 {
     struct mp_writer *writer = &encoded->wire;
     mp_put_text(writer, "offsets");
     mp_put_numbers(writer, plan->offsets, problem->count);
-    encoded->for_plan = (struct excerpt){writer->size, 1};
+    encoded->for_plan = (struct excerpt){writer->size, keys + 1};
 
     mp_put_text(writer, "ids");
     mp_put_names(writer, &problem->ids);
     put_column(writer, "sizes", problem, offsetof(struct mp_buffer, size));
     put_column(writer, "lowers", problem, offsetof(struct mp_buffer, lower));
     put_column(writer, "uppers", problem, offsetof(struct mp_buffer, upper));
-    encoded->for_attach = (struct excerpt){writer->size, 5};
+    encoded->for_attach = (struct excerpt){writer->size, keys + 5};
 }
 
 static void begin(struct encoded_plan *encoded, const struct plan *plan, size_t buffer_count)
@@ -77,27 +107,29 @@ static bool finish(struct encoded_plan *encoded, struct mp_writer *rest, struct 
 }
 
 bool encode_plan(struct encoded_plan *encoded, const struct mp_problem *problem,
-                 const struct plan *plan, struct mp_error *error)
+                 const struct pooling *pooling, const struct plan *plan, struct mp_error *error)
 {
     begin(encoded, plan, problem->count);
     for (size_t i = 0; i < problem->count; i++)
         honour_alignment(encoded, problem->buffers[i].alignment);
-    put_buffers(encoded, problem, plan);
     struct mp_writer rest = {0};
+    put_buffers(encoded, problem, plan, put_pools(encoded, &rest, pooling, plan));
     mp_put_problem(&rest, problem);
     return finish(encoded, &rest, error);
 }
 
 bool encode_graph_plan(struct encoded_plan *encoded, const struct graph *graph,
-                       const uint32_t *sequence, const struct plan *plan, struct mp_error *error)
+                       const uint32_t *sequence, const struct pooling *pooling,
+                       const struct plan *plan, struct mp_error *error)
 {
     begin(encoded, plan, graph->buffer_count);
     encoded->is_graph = true;
     encoded->op_count = graph->op_count;
-    unsigned keys = graph_put_plan(&encoded->wire, graph, sequence, plan->offsets);
+    struct mp_writer rest = {0};
+    unsigned keys = put_pools(encoded, &rest, pooling, plan);
+    keys += graph_put_plan(&encoded->wire, graph, sequence, plan->offsets);
     encoded->for_plan = encoded->for_attach = (struct excerpt){encoded->wire.size, keys};
 
-    struct mp_writer rest = {0};
     for (size_t i = 0; i < graph->buffer_count; i++) {
         honour_alignment(encoded, graph->buffers[i].alignment);
         mp_put_number(&rest, graph->buffers[i].alignment);

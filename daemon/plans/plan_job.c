@@ -52,6 +52,7 @@ struct plan_job {
     bool is_fetching, interim_is_wanted, interim_came_late;
     struct stored_plan *best; /* from the trial or an interim, or NULL */
     struct verdict best_verdict;
+    struct plan_merit best_merit;
 };
 
 bool plans_init(struct plans *plans, uv_loop_t *loop, const struct settings *settings)
@@ -114,7 +115,7 @@ static void take_result(struct plan_job *self, struct delivery *delivery, bool i
     struct plan_outcome *outcome = &delivery->outcome;
     struct stored_plan *plan = NULL;
     if (outcome->succeeded && is_wanted(self) &&
-        (is_repeatable || !self->best || outcome->result.peak <= self->best->encoded.peak))
+        (is_repeatable || !self->best || !plan_merit_is_better(&self->best_merit, &outcome->merit)))
         plan = plan_store_add(self->store, delivery->fresh,
                               is_repeatable ? self->survey.digest : NULL, &outcome->error);
     else
@@ -124,6 +125,7 @@ static void take_result(struct plan_job *self, struct delivery *delivery, bool i
         plan_unref(self->best);
         self->best = plan;
         self->best_verdict = outcome->verdict;
+        self->best_merit = outcome->merit;
     }
 }
 

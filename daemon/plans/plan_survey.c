@@ -176,6 +176,7 @@ static void survey_map(struct plan_survey *survey, struct value map, crypto_gene
             continue;
         digest(hash, key);
         digest(hash, value);
+        survey->shape.has_pools |= is_text(key, "pools") && length_of(value, ARRAY) > 0;
         if (is_text(key, "time_limit_ms"))
             read_scalar(value, MP_NUMBER, &survey->time_limit_ms);
     }

@@ -6,8 +6,11 @@
 #include "daemon/planner/graph/verify_graph.h"
 #include "daemon/planner/shared/team.h"
 #include "daemon/planner/verify.h"
+#include "daemon/planner/verify_pools.h"
 #include "daemon/plans/graph_reader.h"
 #include "daemon/plans/plan_encoder.h"
+#include "daemon/plans/pool_bound.h"
+#include "daemon/plans/pool_reader.h"
 #include "proto/array.h"
 #include "proto/numbers.h"
 #include "proto/problem_codec.h"
@@ -25,6 +28,7 @@ struct decoded {
     struct mp_problem problem;
     struct graph graph;
     uint32_t *sequence;
+    struct pool_request pooled;
     struct planner_options options;
     char strategy[64];
     bool offsets_are_pins;
@@ -34,6 +38,16 @@ struct decoded {
 
 typedef bool params_reader(struct decoded *decoded, const msgpack_object *params,
                            struct mp_error *error);
+
+static size_t buffer_count(const struct decoded *decoded)
+{
+    return decoded->is_graph ? decoded->graph.buffer_count : decoded->problem.count;
+}
+
+static size_t pool_count(const struct decoded *decoded)
+{
+    return decoded->pooled.pools.count;
+}
 
 static bool read_problem(struct decoded *decoded, const msgpack_object *buffers,
                          const msgpack_object *graph, struct mp_error *error)
@@ -49,18 +63,59 @@ static bool read_problem(struct decoded *decoded, const msgpack_object *buffers,
     return decoded->sequence || mp_fail_allocation(error);
 }
 
-static bool check_placement(const struct decoded *decoded, uint64_t *peak, struct mp_error *error)
+/* After the problem. */
+static bool read_pools(struct decoded *decoded, const msgpack_object_array *pools,
+                       const msgpack_object *problem, struct mp_error *error)
 {
-    return decoded->is_graph
-               ? verify_graph(&decoded->graph, decoded->sequence, decoded->plan.offsets, peak,
-                              error)
-               : verify_placement(&decoded->problem, decoded->plan.offsets, peak, error);
+    struct pool_request *pooled = &decoded->pooled;
+    if (!pool_request_read(pooled, pools, error))
+        return false;
+    if (pool_count(decoded) == 0)
+        return true;
+    if (decoded->options.capacity != MP_NONE)
+        return mp_fail(error, MP_INVALID,
+                       "a problem with pools takes no capacity; give each pool its own");
+    return decoded->is_graph ? pool_request_read_tensors(pooled, problem, &decoded->graph, error)
+                             : pool_request_read_columns(pooled, problem, &decoded->problem, error);
+}
+
+/* Without pools, only the totals' peak is set. */
+static bool check_placement(const struct decoded *decoded, struct pool_totals *totals,
+                            struct mp_error *error)
+{
+    const struct plan *plan = &decoded->plan;
+    const struct graph *graph = &decoded->graph;
+    struct pooling pooling = pooling_of(&decoded->pooled);
+    *totals = (struct pool_totals){0};
+    if (pool_count(decoded) == 0)
+        return decoded->is_graph
+                   ? verify_graph(graph, decoded->sequence, plan->offsets, &totals->peak, error)
+                   : verify_placement(&decoded->problem, plan->offsets, &totals->peak, error);
+    return decoded->is_graph ? verify_graph_pools(graph, decoded->sequence, &pooling, plan->pools,
+                                                  plan->offsets, totals, error)
+                             : verify_pools(&decoded->problem, &pooling, plan->pools, plan->offsets,
+                                            totals, error);
+}
+
+/* Checks the placement, and takes the plan's figures from the verifier. */
+static bool measure(struct decoded *decoded, struct mp_error *error)
+{
+    struct plan *plan = &decoded->plan;
+    struct pool_totals totals;
+    if (!check_placement(decoded, &totals, error))
+        return false;
+    plan->peak = totals.peak;
+    plan->spill = totals.spill;
+    memcpy(plan->pool_peaks, totals.peaks, sizeof totals.peaks);
+    memcpy(plan->pool_traffic, totals.traffic, sizeof totals.traffic);
+    return true;
 }
 
 static bool read_plan_params(struct decoded *decoded, const msgpack_object *params,
                              struct mp_error *error)
 {
     const msgpack_object *buffers = NULL, *graph = NULL;
+    const msgpack_object_array *pools = NULL;
     msgpack_object_str strategy = {0};
     /* The survey has taken these two. Here they are only checked. */
     uint64_t threads;
@@ -68,6 +123,7 @@ static bool read_plan_params(struct decoded *decoded, const msgpack_object *para
     const struct mp_field fields[] = {
         {"buffers", MP_MAP, &buffers},
         {"graph", MP_MAP, &graph},
+        {"pools", MP_ARRAY, &pools},
         {"strategy", MP_TEXT, &strategy},
         {"capacity", MP_NUMBER, &decoded->options.capacity},
         {"time_limit_ms", MP_NUMBER, &decoded->options.time_limit_ms},
@@ -82,17 +138,31 @@ static bool read_plan_params(struct decoded *decoded, const msgpack_object *para
                        mp_quote_bytes(strategy.ptr, strategy.size).text);
     if (strategy.ptr)
         decoded->options.strategy = memcpy(decoded->strategy, strategy.ptr, strategy.size);
-    return read_problem(decoded, buffers, graph, error);
+    return read_problem(decoded, buffers, graph, error) &&
+           read_pools(decoded, pools, buffers ? buffers : graph, error);
+}
+
+static bool pools_agree(const struct plan *plan, const struct pool_totals *totals, size_t count)
+{
+    for (size_t pool = 0; pool < count; pool++)
+        if (plan->pool_peaks[pool] != totals->peaks[pool] ||
+            plan->pool_traffic[pool] != totals->traffic[pool])
+            return false;
+    return count == 0 || (plan->spill == totals->spill && plan->spill_bound <= plan->spill);
 }
 
 static bool check_own_plan(const struct decoded *decoded, struct mp_error *error)
 {
-    uint64_t peak;
-    if (check_placement(decoded, &peak, error)) {
-        if (peak == decoded->plan.peak && decoded->plan.bound <= peak &&
-            peak <= decoded->options.capacity)
+    const struct plan *plan = &decoded->plan;
+    struct pool_totals totals;
+    if (check_placement(decoded, &totals, error)) {
+        if (totals.peak != plan->peak || plan->bound > plan->peak ||
+            plan->peak > decoded->options.capacity)
+            mp_error_set(error, MP_MISPLACED, MP_NO_INDEX, "its peak, bound and capacity disagree");
+        else if (!pools_agree(plan, &totals, pool_count(decoded)))
+            mp_error_set(error, MP_MISPLACED, MP_NO_INDEX, "its pools' figures are wrong");
+        else
             return true;
-        mp_error_set(error, MP_MISPLACED, MP_NO_INDEX, "its peak, bound and capacity disagree");
     }
     if (error->code != MP_MISPLACED)
         return false;
@@ -105,9 +175,11 @@ static bool check_own_plan(const struct decoded *decoded, struct mp_error *error
 static bool encode(struct decoded *decoded, struct mp_error *error)
 {
     struct encoded_plan *encoded = &decoded->encoded;
-    return decoded->is_graph ? encode_graph_plan(encoded, &decoded->graph, decoded->sequence,
-                                                 &decoded->plan, error)
-                             : encode_plan(encoded, &decoded->problem, &decoded->plan, error);
+    struct pooling pooling = pooling_of(&decoded->pooled);
+    return decoded->is_graph
+               ? encode_graph_plan(encoded, &decoded->graph, decoded->sequence, &pooling,
+                                   &decoded->plan, error)
+               : encode_plan(encoded, &decoded->problem, &pooling, &decoded->plan, error);
 }
 
 /* Checking and encoding a plan only read it, and for a large one take about as long as making it.
@@ -127,14 +199,25 @@ static void finish_part(void *context, size_t part)
         finishing->is_valid = check_own_plan(finishing->decoded, &finishing->check_error);
 }
 
+static bool run_planner(struct decoded *decoded, struct mp_error *error)
+{
+    const struct planner_options *options = &decoded->options;
+    struct pooling pooling = pooling_of(&decoded->pooled);
+    struct plan *plan = &decoded->plan;
+    if (pool_count(decoded) == 0)
+        return decoded->is_graph
+                   ? plan_graph(&decoded->graph, options, decoded->sequence, plan, error)
+                   : planner_plan(&decoded->problem, options, plan, error);
+    return decoded->is_graph ? plan_graph_pools(&decoded->graph, &pooling, options,
+                                                decoded->sequence, plan, error)
+                             : plan_pools(&decoded->problem, &pooling, options, plan, error);
+}
+
 static bool solve(struct decoded *decoded, struct mp_error *error)
 {
     if (decoded->is_graph && !graph_plan_may_fit(&decoded->graph, error))
         return false;
-    if (decoded->is_graph
-            ? !plan_graph(&decoded->graph, &decoded->options, decoded->sequence, &decoded->plan,
-                          error)
-            : !planner_plan(&decoded->problem, &decoded->options, &decoded->plan, error))
+    if (!run_planner(decoded, error))
         return false;
     struct finishing finishing = {decoded, .encode_error = error};
     bool is_large = decoded->problem.count + decoded->graph.buffer_count > BUFFERS_WORTH_A_THREAD;
@@ -167,25 +250,44 @@ static bool read_sequence(struct decoded *decoded, const msgpack_object_array *s
     return true;
 }
 
+static bool read_places(struct decoded *decoded, const msgpack_object_array *placed_in,
+                        struct mp_error *error)
+{
+    if (pool_count(decoded) == 0)
+        return !placed_in || mp_fail(error, MP_INVALID, "verify: \"placed_in\" needs \"pools\"");
+    if (decoded->is_graph && !placed_in)
+        return mp_fail(error, MP_INVALID,
+                       "verify: a graph with pools needs \"placed_in\", a pool for each offset");
+    decoded->plan.pools = mp_new_array(buffer_count(decoded), sizeof *decoded->plan.pools);
+    if (!decoded->plan.pools)
+        return mp_fail_allocation(error);
+    return pool_request_read_places(&decoded->pooled, placed_in, buffer_count(decoded),
+                                    decoded->plan.pools, error);
+}
+
 static bool read_verify_params(struct decoded *decoded, const msgpack_object *params,
                                struct mp_error *error)
 {
     const msgpack_object *buffers = NULL, *graph = NULL;
-    const msgpack_object_array *offsets = NULL, *sequence = NULL;
+    const msgpack_object_array *pools = NULL, *placed_in = NULL, *offsets = NULL, *sequence = NULL;
     const struct mp_field fields[] = {
         {"buffers", MP_MAP, &buffers},
         {"graph", MP_MAP, &graph},
+        {"pools", MP_ARRAY, &pools},
+        {"placed_in", MP_ARRAY, &placed_in},
         {"offsets", MP_ARRAY, &offsets},
         {"sequence", MP_ARRAY, &sequence},
         {"capacity", MP_NUMBER, &decoded->options.capacity},
         {0},
     };
     if (!mp_read_params(params, "verify", fields, error) ||
-        !read_problem(decoded, buffers, graph, error) || !read_sequence(decoded, sequence, error))
+        !read_problem(decoded, buffers, graph, error) || !read_sequence(decoded, sequence, error) ||
+        !read_pools(decoded, pools, buffers ? buffers : graph, error) ||
+        !read_places(decoded, placed_in, error))
         return false;
     if (graph && !offsets)
         return mp_fail(error, MP_INVALID, "verify: a graph needs \"offsets\"");
-    size_t count = graph ? decoded->graph.buffer_count : decoded->problem.count;
+    size_t count = buffer_count(decoded);
     if (offsets && offsets->size != count)
         return mp_fail(error, MP_INVALID, "verify: there are %u offsets for %zu buffers",
                        offsets->size, count);
@@ -214,6 +316,9 @@ static bool bound_without_pins(struct decoded *decoded, struct mp_error *error)
 
 static bool find_bound(struct decoded *decoded, struct mp_error *error)
 {
+    if (pool_count(decoded) > 0)
+        return decoded->is_graph ? pool_graph_bound(&decoded->graph, &decoded->plan, error)
+                                 : pool_bound(&decoded->problem, &decoded->plan, error);
     if (decoded->is_graph)
         return plan_graph_bound(&decoded->graph, &decoded->plan.bound, error);
     return decoded->offsets_are_pins
@@ -221,10 +326,17 @@ static bool find_bound(struct decoded *decoded, struct mp_error *error)
                : planner_bound(&decoded->problem, &decoded->plan.bound, error);
 }
 
+/* With several pools, that is plain to see only if all but the first are empty. */
+static bool is_plainly_optimal(const struct decoded *decoded)
+{
+    const struct plan *plan = &decoded->plan;
+    return pool_count(decoded) > 1 ? plan->peak == plan->pool_peaks[0] : plan->peak == plan->bound;
+}
+
 static bool verify(struct decoded *decoded, struct mp_error *error)
 {
     struct plan *plan = &decoded->plan;
-    if (!check_placement(decoded, &plan->peak, error))
+    if (!measure(decoded, error))
         return false;
     if (plan->peak > decoded->options.capacity)
         return mp_fail(error, MP_MISPLACED,
@@ -232,7 +344,7 @@ static bool verify(struct decoded *decoded, struct mp_error *error)
                        plan->peak, decoded->options.capacity);
     if (!find_bound(decoded, error))
         return false;
-    plan->optimal = plan->peak == plan->bound;
+    plan->optimal = is_plainly_optimal(decoded);
     plan->strategy = "given";
     return encode(decoded, error);
 }
@@ -260,7 +372,9 @@ static void hand_over(struct decoded *decoded, struct plan_outcome *outcome)
         return;
     }
     outcome->result = decoded->encoded;
-    outcome->verdict = (struct verdict){decoded->plan.bound, decoded->plan.optimal};
+    outcome->verdict = (struct verdict){decoded->plan.bound, decoded->plan.optimal,
+                                        .spill_bound = decoded->plan.spill_bound};
+    outcome->merit = plan_merit_of(&decoded->plan, pool_count(decoded));
     snprintf(outcome->verdict.strategy, sizeof outcome->verdict.strategy, "%s",
              decoded->plan.strategy);
 }
@@ -268,7 +382,9 @@ static void hand_over(struct decoded *decoded, struct plan_outcome *outcome)
 static void decoded_clear(struct decoded *decoded)
 {
     free(decoded->plan.offsets);
+    free(decoded->plan.pools);
     free(decoded->sequence);
+    pool_request_clear(&decoded->pooled);
     mp_problem_clear(&decoded->problem);
     graph_clear(&decoded->graph);
 }
@@ -277,27 +393,28 @@ static void decoded_clear(struct decoded *decoded)
 struct watch {
     struct plan_watcher watcher;
     struct plan_task *task;
-    struct decoded best; /* borrows the problem, and owns its offsets and sequence */
+    struct decoded best; /* borrows the problem, and owns its offsets, pools and sequence */
+    struct plan_merit merit;
 };
-
-static size_t buffer_count(const struct decoded *decoded)
-{
-    return decoded->is_graph ? decoded->graph.buffer_count : decoded->problem.count;
-}
 
 static void keep_if_best(struct plan_watcher *watcher, const struct plan *plan,
                          const uint32_t *sequence)
 {
     struct watch *watch = CONTAINER_OF(watcher, struct watch, watcher);
     struct decoded *best = &watch->best;
+    struct plan_merit merit = plan_merit_of(plan, pool_count(best));
     pthread_mutex_lock(&watch->task->mutex);
-    if (plan->peak < best->plan.peak) {
+    best->plan.spill_bound = larger(best->plan.spill_bound, plan->spill_bound);
+    if (plan_merit_is_better(&merit, &watch->merit)) {
+        watch->merit = merit;
         watch->task->kept_peak = best->plan.peak = plan->peak;
         /* As in a finished plan, only "best" names its winner. */
         const char *asked =
             best->options.strategy ? best->options.strategy : planner_strategy_name(0);
         best->plan.strategy = strcmp(asked, "best") == 0 ? plan->strategy : asked;
         memcpy(best->plan.offsets, plan->offsets, buffer_count(best) * sizeof *plan->offsets);
+        if (plan->pools)
+            memcpy(best->plan.pools, plan->pools, buffer_count(best));
         if (sequence)
             memcpy(best->sequence, sequence, best->graph.op_count * sizeof *sequence);
     }
@@ -316,10 +433,13 @@ static bool solve_watched(struct decoded *decoded, struct plan_task *task, struc
 {
     MP_AUTO_FREE uint64_t *offsets = mp_new_array(buffer_count(decoded), sizeof *offsets);
     MP_AUTO_FREE uint32_t *sequence = mp_new_array(decoded->graph.op_count, sizeof *sequence);
-    if (!offsets || !sequence)
+    bool has_pools = pool_count(decoded) > 0;
+    MP_AUTO_FREE uint8_t *pools =
+        has_pools ? mp_new_array(buffer_count(decoded), sizeof *pools) : NULL;
+    if (!offsets || !sequence || (has_pools && !pools))
         return mp_fail_allocation(error);
-    struct watch watch = {{keep_if_best}, task, *decoded};
-    watch.best.plan = (struct plan){offsets, MP_NONE};
+    struct watch watch = {{keep_if_best}, task, *decoded, .merit = {{MP_NONE}}};
+    watch.best.plan = (struct plan){offsets, MP_NONE, .pools = pools};
     watch.best.sequence = sequence;
     decoded->options.watcher = &watch.watcher;
     show_watch(task, &watch);
@@ -332,12 +452,12 @@ static bool solve_watched(struct decoded *decoded, struct plan_task *task, struc
 static bool finish_early(struct decoded *copy, uint64_t proved, struct mp_error *error)
 {
     struct plan *plan = &copy->plan;
-    if (!check_placement(copy, &plan->peak, error) || !find_bound(copy, error))
+    if (!measure(copy, error) || !find_bound(copy, error))
         return false;
-    /* What is proved for one sequence says nothing about the others. */
-    if (!copy->is_graph || copy->graph.order != MP_BEST)
+    /* What is proved for one sequence or one choice of pools says nothing about the others. */
+    if (pool_count(copy) == 0 && (!copy->is_graph || copy->graph.order != MP_BEST))
         plan->bound = larger(plan->bound, proved);
-    plan->optimal = plan->peak == plan->bound;
+    plan->optimal = is_plainly_optimal(copy);
     return encode(copy, error);
 }
 

@@ -3,6 +3,7 @@
 
 #include "daemon/planner/planner.h"
 #include "daemon/plans/encoded_plan.h"
+#include "daemon/plans/plan_merit.h"
 
 #include <pthread.h>
 
@@ -24,6 +25,7 @@ struct plan_outcome {
     bool succeeded;
     struct encoded_plan result; /* the caller takes it over */
     struct verdict verdict;
+    struct plan_merit merit;
     bool repeatable; /* the same params would always give this result */
     struct mp_error error;
 };

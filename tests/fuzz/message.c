@@ -3,6 +3,7 @@
 
 #include "daemon/base/params.h"
 #include "daemon/plans/graph_reader.h"
+#include "daemon/plans/pool_reader.h"
 #include "daemon/rpc/envelope.h"
 #include "proto/frame.h"
 #include "proto/problem_codec.h"
@@ -25,30 +26,62 @@ static bool is_whole(const char *bytes, size_t *size)
     return true;
 }
 
+static void check_wishes(const struct pool_request *pooled, size_t count)
+{
+    for (size_t k = 0; k < count; k++)
+        REQUIRE(pooled->required[k] < pooled->pools.count || pooled->required[k] == MP_NO_POOL);
+}
+
+static void read_buffers(const msgpack_object *buffers, struct pool_request pooled)
+{
+    struct mp_error error;
+    struct mp_problem problem = {0};
+    if (mp_read_problem(buffers, &problem, &error)) {
+        for (size_t k = 0; k < problem.count; k++)
+            REQUIRE(problem.buffers[k].lower < problem.buffers[k].upper &&
+                    problem.buffers[k].alignment > 0);
+        if (pool_request_read_columns(&pooled, buffers, &problem, &error))
+            check_wishes(&pooled, problem.count);
+    }
+    pool_request_clear(&pooled);
+    mp_problem_clear(&problem);
+}
+
+static void read_graph(const msgpack_object *map, struct pool_request pooled)
+{
+    struct mp_error error;
+    struct graph graph = {0};
+    if (graph_read(map, &graph, &error) && pool_request_read_tensors(&pooled, map, &graph, &error))
+        check_wishes(&pooled, graph.buffer_count);
+    pool_request_clear(&pooled);
+    graph_clear(&graph);
+}
+
 static void read_params(const msgpack_object *params)
 {
     const msgpack_object *buffers = NULL, *graph_map = NULL;
+    const msgpack_object_array *pools = NULL;
     msgpack_object_str strategy;
     uint64_t capacity;
     bool progress;
     const struct mp_field fields[] = {
-        {"buffers", MP_MAP, &buffers},    {"graph", MP_MAP, &graph_map},
-        {"strategy", MP_TEXT, &strategy}, {"capacity", MP_NUMBER, &capacity},
-        {"progress", MP_FLAG, &progress}, {0},
+        {"buffers", MP_MAP, &buffers},
+        {"graph", MP_MAP, &graph_map},
+        {"strategy", MP_TEXT, &strategy},
+        {"capacity", MP_NUMBER, &capacity},
+        {"progress", MP_FLAG, &progress},
+        {"pools", MP_ARRAY, &pools},
+        {0},
     };
     struct mp_error error;
-    if (!mp_read_params(params, "plan", fields, &error))
+    struct pool_request pooled = {0};
+    if (!mp_read_params(params, "plan", fields, &error) ||
+        !pool_request_read(&pooled, pools, &error))
         return;
-    struct mp_problem problem = {0};
-    if (buffers && mp_read_problem(buffers, &problem, &error))
-        for (size_t k = 0; k < problem.count; k++)
-            REQUIRE(problem.buffers[k].lower < problem.buffers[k].upper &&
-                    problem.buffers[k].alignment > 0);
-    mp_problem_clear(&problem);
-    struct graph graph = {0};
+    if (buffers)
+        read_buffers(buffers, pooled);
     if (graph_map)
-        graph_read(graph_map, &graph, &error);
-    graph_clear(&graph);
+        read_graph(graph_map, pooled);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

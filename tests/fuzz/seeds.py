@@ -21,6 +21,13 @@ def messages():
     buffers |= {"alignment": [4, 1], "offset": [None, 16], "gaps": [[[1, 3]], []]}
     problems = [{"buffers": buffers, "strategy": "auto", "capacity": 99, "progress": True}]
     problems += [{"graph": json.loads(text)} for text in files("json")]
+    pools = [{"name": "sram", "capacity": 8}, {"name": "dram"}]
+    wishes = {"pool": [None, "dram"], "accesses": [3, None]}
+    tensors = [{"id": "x", "size": 8, "pool": "sram", "accesses": 2}]
+    problems += [
+        {"buffers": buffers | wishes, "pools": pools},
+        {"graph": {"tensors": tensors, "ops": [{"id": "f", "outputs": ["x"]}]}, "pools": pools},
+    ]
     return [msgpack.packb([0, 1, "plan", [problem]]) for problem in problems]
 
 
