@@ -20,6 +20,11 @@ ops, in a *memplan_problem*. *memplan_solve*() packs it into a *memplan_plan*,
 and *memplan_reserve*() gets the plan's bytes as a *memplan_region*. If that has
 a name, other processes reach the same bytes with *memplan_attach*().
 
+To share the buffers out among several memories, such as SRAM and DRAM, add each
+with *memplan_problem_add_pool*(), the fastest first. *memplan_plan_pool_of*()
+then says which one a buffer's offset counts from. Such a plan cannot be
+reserved.
+
 Each call is described in @includedir@/memplan.h.
 
 # CONVENTIONS

@@ -19,7 +19,7 @@ EVERY_KEY = {
     "tensors": [
         {"id": "x", "size": 64, "kind": "input", "alignment": 32},
         {"id": "half", "size": 32, "view_of": "x", "view_offset": 16},
-        {"id": "h", "size": 40},
+        {"id": "h", "size": 40, "pool": "sram", "accesses": 7},
         {"id": "r", "size": 40},
         {"id": "a", "size": 8},
         {"id": "b", "size": 8},

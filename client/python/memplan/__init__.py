@@ -17,6 +17,7 @@ from ._errors import (
     Error,
     ExistsError,
     InvalidError,
+    MisplacedError,
     NoFitError,
     NoMemoryError,
     NotFoundError,
@@ -26,9 +27,9 @@ from ._errors import (
     UnavailableError,
     UndecidedError,
 )
-from ._plan import Buffer, Plan
+from ._plan import Buffer, Plan, Pool
 from ._region import Region
-from ._solve import plan
+from ._solve import plan, verify
 
 __all__ = [
     "Buffer",
@@ -37,10 +38,12 @@ __all__ = [
     "Error",
     "ExistsError",
     "InvalidError",
+    "MisplacedError",
     "NoFitError",
     "NoMemoryError",
     "NotFoundError",
     "Plan",
+    "Pool",
     "Region",
     "StateLostError",
     "Status",
@@ -50,6 +53,7 @@ __all__ = [
     "UndecidedError",
     "connect",
     "plan",
+    "verify",
 ]
 
 

@@ -72,6 +72,12 @@ class StateLostError(Error):
     code = "state-lost"
 
 
+class MisplacedError(Error):
+    """`verify` found the placement invalid."""
+
+    code = "misplaced"
+
+
 class UnavailableError(Error, ConnectionError):
     """The daemon cannot be reached or started."""
 

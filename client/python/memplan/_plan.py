@@ -23,6 +23,19 @@ class Buffer(NamedTuple):
     upper: int
 
 
+class Pool(NamedTuple):
+    """Needs `peak` bytes. `traffic` is the sum of its buffers' sizes times their accesses."""
+
+    name: str
+    capacity: int | None
+    peak: int
+    traffic: int
+
+
+def _or_none(number: int) -> int | None:
+    return None if number == NONE else number
+
+
 class Plan:
     """An offset for each buffer, from `memplan.plan`. Its items are Buffers, by id or index."""
 
@@ -35,6 +48,33 @@ class Plan:
         self.optimal: bool = lib.memplan_plan_is_optimal(handle)
         """Whether the peak is proved minimal."""
         self.strategy: str = lib.memplan_plan_strategy(handle).decode()
+        self.spill: int | None = _or_none(lib.memplan_plan_spill(handle))
+        """The traffic outside the first pool, or None without pools."""
+        self.spill_bound: int | None = _or_none(lib.memplan_plan_spill_bound(handle))
+        """No plan for the problem spills less."""
+
+    @cached_property
+    def pools(self) -> list[Pool]:
+        """The fastest first, or none."""
+        return [
+            Pool(
+                lib.memplan_plan_pool_name(self._handle, pool).decode(),
+                _or_none(lib.memplan_plan_pool_capacity(self._handle, pool)),
+                lib.memplan_plan_pool_peak(self._handle, pool),
+                lib.memplan_plan_pool_traffic(self._handle, pool),
+            )
+            for pool in range(lib.memplan_plan_pool_count(self._handle))
+        ]
+
+    @cached_property
+    def placed_in(self) -> list[str | None]:
+        """Beside each of `offsets`, the name of the pool that it counts from."""
+        return [self.pool_of(index) for index in range(len(self))]
+
+    def pool_of(self, buffer: str | SupportsIndex) -> str | None:
+        """None for an external tensor, and without pools."""
+        pool: int = lib.memplan_plan_pool_of(self._handle, self._index(buffer))
+        return None if pool == NO_INDEX else self.pools[pool].name
 
     @cached_property
     def offsets(self) -> list[int | None]:

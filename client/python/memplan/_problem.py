@@ -8,7 +8,7 @@ from itertools import repeat
 from typing import Any
 
 from ._errors import InvalidError, TooLargeError
-from ._native import ProblemHandle, lib
+from ._native import NO_INDEX, NONE, Indexes, ProblemHandle, lib
 from ._values import LARGEST, is_missing, plain, text, whole
 
 MAX_BUFFERS = 2_000_000
@@ -103,13 +103,15 @@ def _add_buffers(problem: ProblemHandle, columns: dict[str, list[Any]]) -> None:
     uppers = _numbers(columns.get("upper", []), "upper") or repeat(1)
     for _ in map(lib.memplan_problem_add_buffer, repeat(problem), ids, sizes, lowers, uppers):
         pass
-    for name, setter in (
-        ("alignment", lib.memplan_problem_set_alignment),
-        ("offset", lib.memplan_problem_set_offset),
+    for name, convert, setter in (
+        ("alignment", whole, lib.memplan_problem_set_alignment),
+        ("offset", whole, lib.memplan_problem_set_offset),
+        ("pool", text, lib.memplan_problem_set_pool),
+        ("accesses", whole, lib.memplan_problem_set_accesses),
     ):
-        for index, number in enumerate(_optional(columns, name, whole)):
-            if number is not None:
-                setter(problem, index, number)
+        for index, value in enumerate(_optional(columns, name, convert)):
+            if value is not None:
+                setter(problem, index, value)
     for index, gaps in enumerate(_optional(columns, "gaps", _gaps)):
         for gap in gaps or ():
             lib.memplan_problem_add_gap(problem, index, *gap)
@@ -165,6 +167,8 @@ TENSOR_KEYS: dict[str, _Setter | None] = {
     "kind": None,
     "view_of": None,
     "view_offset": None,
+    "pool": _one(lib.memplan_problem_set_pool, text),
+    "accesses": _one(lib.memplan_problem_set_accesses, whole),
 }
 OP_KEYS: dict[str, _Setter | None] = {
     "id": None,
@@ -224,3 +228,43 @@ def from_graph(value: Any, alignment: Any) -> ProblemHandle:
                 error.args = (f"{key}[{index}]: {error}",)
                 raise
     return problem
+
+
+def add_pools(problem: ProblemHandle, pools: Any) -> None:
+    if not isinstance(pools, Mapping):
+        raise InvalidError(f"pools must be a dict from names to bytes or None, not {pools!r:.60}")
+    for name, capacity in pools.items():
+        limit = NONE if capacity is None else whole(capacity, f"the capacity of {name!r:.40}")
+        lib.memplan_problem_add_pool(problem, text(name, "a pool's name"), limit)
+
+
+def _indexes(given: Any, what: str, noun: str, names: Iterable[Any]) -> list[int | None]:
+    known = {text(name, noun): index for index, name in enumerate(names)}
+    indexes = []
+    for name in _items(given, what):
+        key = None if is_missing(name) else text(name, f"an item of {what}")
+        if key is not None and key not in known:
+            raise InvalidError(f"{what} names unknown {noun} {name!r:.60}")
+        indexes.append(None if key is None else known[key])
+    return indexes
+
+
+def _array(kind: Any, values: list[int | None], absent: int) -> Any:
+    return (kind * len(values))(*(absent if value is None else value for value in values))
+
+
+def placement(
+    offsets: Any, placed_in: Any, pools: Iterable[str], sequence: Any, ops: Iterable[Any]
+) -> tuple[Any, Any, int, Indexes]:
+    """The arguments of memplan_verify_pools that follow the problem."""
+    numbers = _optional({"offsets": _items(offsets, "offsets")}, "offsets", whole)
+    places = None
+    if placed_in is not None:
+        places = _array(ctypes.c_size_t, _indexes(placed_in, "placed_in", "pool", pools), NO_INDEX)
+        if len(places) != len(numbers):
+            raise InvalidError(f"placed_in has {len(places)} items, but offsets has {len(numbers)}")
+    order = [] if sequence is None else _indexes(sequence, "sequence", "op", ops)
+    if None in order:
+        raise InvalidError("sequence must hold the ids of ops, not None")
+    steps = Indexes(_array(ctypes.c_uint32, order, 0), len(order))
+    return places, _array(ctypes.c_uint64, numbers, NONE), len(numbers), steps

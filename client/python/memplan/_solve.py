@@ -1,4 +1,4 @@
-"""Planning."""
+"""Planning, and checking a placement."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from ._values import expect, milliseconds, text, whole
 
 CANCEL_EVERY_SECONDS = 0.01
 MAX_THREADS = 2**31 - 1
+COLUMNS = ("size", "lower", "upper", "id", "offset", "gaps", "pool", "accesses")
 
 
 def plan(
@@ -29,7 +30,10 @@ def plan(
     alignment: SupportsInt | Iterable[SupportsInt | None] | None = None,
     offset: Iterable[SupportsInt | None] | None = None,
     gaps: Iterable[Iterable[Iterable[SupportsInt]] | None] | None = None,
+    pool: Iterable[str | None] | None = None,
+    accesses: Iterable[SupportsInt | None] | None = None,
     graph: Mapping[str, Any] | None = None,
+    pools: Mapping[str, SupportsInt | None] | None = None,
     strategy: str = "auto",
     capacity: int | None = None,
     time_limit: float | None = None,
@@ -42,22 +46,14 @@ def plan(
     pin. Alignment is 1 unless given: give 64 for a plan whose bytes will be used. `graph` has the
     keys of the JSON format. `time_limit` is in seconds.
 
+    `pools` maps the names of memories, the fastest first, to their bytes, or to None for no limit.
+    Then `pool` says where a buffer must lie, and `accesses` how often its bytes are passed over.
+
     Without a connection, a private daemon does the work, so no service is needed.
     """
-    endpoint = Endpoint(private=True)
-    if connection is not None:
-        endpoint = expect(connection, Connection, "a connection from memplan.connect")._endpoint
+    endpoint = _endpoint_of(connection)
     columns = dict(size=size, lower=lower, upper=upper, id=id, offset=offset, gaps=gaps)
-    given: dict[str, Any] = {name: value for name, value in columns.items() if value is not None}
-    if graph is not None and not given:
-        problem = _problem.from_graph(graph, alignment)
-    elif graph is None and size is not None:
-        problem = _problem.from_columns(
-            given | {"alignment": 1 if alignment is None else alignment}
-        )
-    else:
-        raise InvalidError("give either size and the other columns, or graph")
-
+    problem = _build(columns | {"pool": pool, "accesses": accesses}, alignment, graph, pools)
     options = new_options()
     lib.memplan_options_set_strategy(options, text(strategy, "strategy"))
     if capacity is not None:
@@ -67,6 +63,57 @@ def plan(
     if threads is not None:
         lib.memplan_options_set_threads(options, min(whole(threads, "threads"), MAX_THREADS))
     return Plan(_solve(endpoint, problem, options))
+
+
+def verify(
+    offsets: Iterable[SupportsInt | None],
+    *,
+    placed_in: Iterable[str | None] | None = None,
+    sequence: Iterable[str] | None = None,
+    alignment: SupportsInt | Iterable[SupportsInt | None] | None = None,
+    graph: Mapping[str, Any] | None = None,
+    pools: Mapping[str, SupportsInt | None] | None = None,
+    capacity: int | None = None,
+    connection: Connection | None = None,
+    **columns: Iterable[Any] | None,
+) -> Plan:
+    """Turns a placement that anyone made into a plan, or raises MisplacedError.
+
+    `offsets`, `placed_in` and `sequence` are as a Plan has them. The other arguments give the
+    problem, as for `plan`.
+    """
+    for name in columns:
+        if name not in COLUMNS:
+            raise TypeError(f"verify() got an unexpected keyword argument {name!r}")
+    endpoint = _endpoint_of(connection)
+    problem = _build(columns, alignment, graph, pools)
+    ops = (op["id"] for op in (graph or {}).get("ops") or ())
+    placement = _problem.placement(offsets, placed_in, pools or (), sequence, ops)
+    options = new_options()
+    if capacity is not None:
+        lib.memplan_options_set_capacity(options, whole(capacity, "capacity"))
+    return Plan(checked(lib.memplan_verify_pools, endpoint.dial(), problem, *placement, options))
+
+
+def _endpoint_of(connection: Connection | None) -> Endpoint:
+    if connection is None:
+        return Endpoint(private=True)
+    return expect(connection, Connection, "a connection from memplan.connect")._endpoint
+
+
+def _build(columns: Mapping[str, Any], alignment: Any, graph: Any, pools: Any) -> ProblemHandle:
+    given = {name: value for name, value in columns.items() if value is not None}
+    if graph is not None and not given:
+        problem = _problem.from_graph(graph, alignment)
+    elif graph is None and "size" in given:
+        problem = _problem.from_columns(
+            given | {"alignment": 1 if alignment is None else alignment}
+        )
+    else:
+        raise InvalidError("give either size and the other columns, or graph")
+    if pools is not None:
+        _problem.add_pools(problem, pools)
+    return problem
 
 
 def _solve(endpoint: Endpoint, problem: ProblemHandle, options: OptionsHandle) -> PlanHandle:
