@@ -188,10 +188,8 @@ void memplan_problem_set_stream(memplan_problem *problem, size_t op, uint64_t st
 }
 
 /* A buffer of a problem that is no graph has no items, but may have a pool and accesses too. */
-static struct mp_pool_wish *wish_of_buffer(memplan_problem *problem, size_t index, uint64_t number)
+static struct mp_pool_wish *wish_of_buffer(memplan_problem *problem, size_t index)
 {
-    if (!mp_accept_change(problem, index, number))
-        return NULL;
     struct mp_pool_wish *wish = mp_pool_draft_wish(&problem->pooling, index);
     if (!wish)
         mp_fail_allocation(&problem->failure);
@@ -200,23 +198,27 @@ static struct mp_pool_wish *wish_of_buffer(memplan_problem *problem, size_t inde
 
 void memplan_problem_set_pool(memplan_problem *problem, size_t index, const char *pool)
 {
+    if (!mp_accept_change(problem, index, 0))
+        return;
     pool = pool ? pool : "";
-    if (problem && problem->form == MP_GRAPH) {
+    if (problem->form == MP_GRAPH) {
         add_item(problem, index, MP_TENSOR_POOL, (struct item){.texts = {pool}});
         return;
     }
-    struct mp_pool_wish *wish = wish_of_buffer(problem, index, 0);
+    struct mp_pool_wish *wish = wish_of_buffer(problem, index);
     if (wish && add_name(problem, &problem->pooling.mentions, pool))
         wish->mention = problem->pooling.mentions.count - 1;
 }
 
 void memplan_problem_set_accesses(memplan_problem *problem, size_t index, uint64_t accesses)
 {
-    if (problem && problem->form == MP_GRAPH) {
+    if (!mp_accept_change(problem, index, accesses))
+        return;
+    if (problem->form == MP_GRAPH) {
         add_item(problem, index, MP_TENSOR_ACCESSES, (struct item){.number = accesses});
         return;
     }
-    struct mp_pool_wish *wish = wish_of_buffer(problem, index, accesses);
+    struct mp_pool_wish *wish = wish_of_buffer(problem, index);
     if (wish)
         wish->accesses = accesses;
 }
