@@ -113,10 +113,14 @@ def random_graph(count: int, order: str) -> dict:
     return {"graph": {"tensors": tensors, "ops": ops, "order": order}}
 
 
+POOLS = {"pools": [{"name": "fast", "capacity": 300_000}, {"name": "slow"}]}
 PROBLEMS = {
     "10,000 buffers": lambda: random_buffers(10_000),
     "100,000 buffers": lambda: random_buffers(100_000),
     "20,000 ops, any": lambda: random_graph(20_000, "any"),
+    "10,000 buffers in pools": lambda: random_buffers(10_000) | POOLS,
+    "500,000 buffers in pools": lambda: random_buffers(500_000, every_column=True) | POOLS,
+    "20,000 ops, any, in pools": lambda: random_graph(20_000, "any") | POOLS,
     "2 million buffers with ids and gaps": lambda: random_buffers(2_000_000, every_column=True),
     "a million ops, best": lambda: random_graph(1_000_000, "best"),
 }
