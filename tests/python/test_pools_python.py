@@ -65,7 +65,7 @@ def test_bad_pools_are_named():
 def test_a_plan_with_pools_is_not_reserved(daemon):
     plan = memplan.plan(size=[100, 80], pools=POOLS)
     with (
-        memplan.connect(daemon.path) as connection,
+        memplan.connect(daemon.socket) as connection,
         pytest.raises(memplan.InvalidError, match="pools cannot be reserved"),
     ):
         connection.reserve(plan)
