@@ -212,6 +212,11 @@ bool plan_job_progress(const struct plan_job *self, uint64_t *peak, uint64_t *bo
     *peak = smaller(smaller(self->task.progress.peak, self->task.kept_peak),
                     self->best ? self->best->encoded.peak : MP_NONE);
     *bound = larger(self->task.progress.bound, self->best ? self->best_verdict.bound : 0);
+    /* With pools, a better plan may have a higher peak, and a bound holds for its own plan only. */
+    if (self->survey.shape.has_pools && self->task.progress.peak != MP_NONE) {
+        *peak = self->task.progress.peak;
+        *bound = smaller(self->task.progress.bound, *peak);
+    }
     return self->pass.place == PASS_RUNNING || self->pass.is_search;
 }
 

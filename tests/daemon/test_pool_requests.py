@@ -8,7 +8,8 @@ from hard_problem import BOUND, HARD, await_a_plan
 from programs import DATA_DIR, refused
 from wire import buffers
 
-HOUR_MS = 3_600_000
+# Beyond PATIENCE, so a search that is not cut short fails its test.
+LONG_MS = 300_000
 GRAPHS = sorted((DATA_DIR / "cases" / "graph").glob("*.json"))
 # All live at once, and only one of the first two fits the fast pool.
 THREE = buffers((100, 0, 1), (80, 0, 1), (20, 0, 1))
@@ -205,7 +206,7 @@ def test_bad_requests_name_their_fault(client):
 @pytest.mark.parametrize("others_wait", [False, True])
 def test_a_cancel_takes_the_best_plan_so_far(daemon, connect, client, others_wait):
     problem = {"buffers": HARD, "pools": pools(BOUND // 2)}
-    search = problem | {"time_limit_ms": HOUR_MS, "progress": True}
+    search = problem | {"time_limit_ms": LONG_MS, "progress": True}
     if others_wait:
         other = connect(daemon)
         other.send("plan", **search)
