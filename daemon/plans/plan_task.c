@@ -118,7 +118,8 @@ static bool run_planner(struct decoded *decoded, struct mp_error *error)
         return decoded->is_graph
                    ? plan_graph(&decoded->graph, options, decoded->sequence, plan, error)
                    : planner_plan(&decoded->problem, options, plan, error);
-    return decoded->is_graph ? mp_fail(error, MP_INVALID, "a graph cannot be planned with pools")
+    return decoded->is_graph ? plan_graph_pools(&decoded->graph, &pooling, options,
+                                                decoded->sequence, plan, error)
                              : plan_pools(&decoded->problem, &pooling, options, plan, error);
 }
 
