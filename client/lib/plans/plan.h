@@ -2,7 +2,6 @@
 #pragma once
 
 #include "client/lib/plans/plan_graph.h"
-#include "client/lib/plans/plan_pools.h"
 #include "client/lib/transport/call.h"
 #include "memplan.h"
 #include "proto/problem.h"

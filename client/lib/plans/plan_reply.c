@@ -1,6 +1,7 @@
 /* Builds plans from the daemon's replies. */
 #include "client/lib/plans/plan.h"
 
+#include "client/lib/plans/plan_pools.h"
 #include "proto/array.h"
 
 #include <string.h>
