@@ -139,6 +139,13 @@ def test_a_pool_that_is_too_small_is_named(ctl, net):
     assert "psram" in done.stderr
 
 
+def test_a_fit_that_the_strategy_misses_is_undecided(ctl):
+    text = "id,lower,upper,size\na,0,1,8\nb,1,2,8\nc,2,3,8\n"
+    command = ("plan", "-", "--pool", "fast=8", "--pool", "slow=8")
+    assert ctl(*command, "--strategy", "basic", input=text).returncode == 4
+    assert ctl(*command, input=text).returncode == 0
+
+
 def test_placed_csv_verifies_with_the_same_figures(ctl, net):
     placed = ctl("plan", net, *POOLS, "-o", "-").stdout
     assert placed.startswith("id,lower,upper,size,accesses,pool,offset\n")
