@@ -18,13 +18,14 @@ SMALL = "id,lower,upper,size\na,0,2,100\nb,1,3,50\nc,2,4,100\n"
 
 
 class Drawing:
-    def __init__(self, path):
+    def __init__(self, path, pool=None):
+        self.suffix = "" if pool is None else f"-{pool}"
         self.root = ElementTree.parse(path).getroot()
         self.rectangles = self.by_id("buffers").findall(f"{SVG}rect")
         self.text = "\n".join(self.root.itertext())
 
     def by_id(self, name):
-        return self.root.find(f".//*[@id='{name}']")
+        return self.root.find(f".//*[@id='{name}{self.suffix}']")
 
     @staticmethod
     def id_of(rectangle):
@@ -263,3 +264,49 @@ def test_a_failure_keeps_the_old_report(ctl, tmp_path, text, flags, status, word
     result = ctl("report", "-", "-o", old, *flags, input=text)
     assert result.returncode == status and words in result.stderr, result.stderr
     assert old.read_text() == "old"
+
+
+def draw_pools(ctl, tmp_path, text, *pools):
+    """A Drawing of each pool, and the notes."""
+    flags = [f"--pool={pool}" for pool in pools]
+    result = ctl("report", "-", "-o", tmp_path / "pools.svg", *flags, input=text)
+    assert result.returncode == 0, result.stderr
+    return [Drawing(tmp_path / "pools.svg", i) for i in range(len(pools))], result.stderr
+
+
+@pytest.mark.parametrize("is_placed", [False, True])
+def test_each_pool_shows_its_part_of_the_plan(ctl, tmp_path, is_placed):
+    pick = random.Random(2).randrange
+    rows = [f"b{i},{i},{i + 1 + pick(6)},{1 + pick(30)},{1 + pick(3)}\n" for i in range(24)]
+    text = "id,lower,upper,size,accesses\n" + "".join(rows)
+    pools = ["a=30", "b=25", "c"]
+    flags = [f"--pool={pool}" for pool in pools]
+    plan = json.loads(ctl("plan", "-", "--json", *flags, input=text).stdout)
+    if is_placed:
+        text = ctl("plan", "-", "-o", "-", *flags, input=text).stdout
+    drawings, notes = draw_pools(ctl, tmp_path, text, *pools)
+    assert notes == ""
+    assert f"spill {plan['spill']} B, bound {plan['spill_bound']} B" in drawings[0].text
+    steps = max(buffer["upper"] for buffer in plan["buffers"])
+    for pool, drawing in zip(plan["pools"], drawings):
+        buffers = [buffer for buffer in plan["buffers"] if buffer["pool"] == pool["name"]]
+        boxes = sorted((b["id"], b["lower"], b["upper"], b["offset"], b["size"]) for b in buffers)
+        assert boxes and drawing.boxes(steps, pool["capacity"] or pool["peak"]) == boxes
+        assert drawing.marked("colliding") == set()
+        capacity = f"{pool['capacity']} B" if pool["capacity"] else "unlimited"
+        figures = f"capacity {capacity} · peak {pool['peak']} B · traffic {pool['traffic']} B"
+        assert "".join(drawing.by_id("summary").itertext()).endswith(figures)
+
+
+def test_a_placement_that_its_pools_cannot_hold_is_drawn(ctl, tmp_path):
+    text = "id,lower,upper,size,offset,pool\na,0,2,90,0,x\nb,0,2,90,0,y\nc,1,2,90,50,y\n"
+    (x, y, empty), notes = draw_pools(ctl, tmp_path, text, "x=100", "y=100", "z=0")
+    assert (x.marked("colliding"), y.marked("colliding")) == (set(), {"b", "c"})
+    assert "2 buffers collide" in notes and "pool y is over its capacity by 40 bytes" in notes
+    assert "40 B over its capacity" in y.text and "bound " not in y.text.split("no reuse")[1]
+    assert empty.rectangles == []
+
+
+def test_a_far_capacity_does_not_flatten_the_picture(ctl, tmp_path):
+    (drawing,), _ = draw_pools(ctl, tmp_path, "id,lower,upper,size\na,0,1,10\n", "x=1G")
+    assert drawing.by_id("capacity") is None and drawing.boxes(1, 10) == [("a", 0, 1, 0, 10)]

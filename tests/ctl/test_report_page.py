@@ -18,6 +18,13 @@ SMALL = PLACED + [
     ("output", 4, 8, 3072, 1024),
 ]
 WHOLE = "Steps 0 to 7 · offsets 0 to 4,096"
+POOLED = [
+    (*PLACED[0], "pool", "accesses"),
+    ("hot", 0, 4, 0, 1000, "sram", 5),
+    ("cold", 0, 4, 0, 3000, "dram", ""),
+    ("cold.2", 4, 8, 0, 500, "dram", 2),
+]
+POOLS = ("--pool", "sram=1K", "--pool", "dram")
 RED = [0xDC, 0x26, 0x38, 255]
 
 
@@ -57,7 +64,7 @@ def search(page, query):
         query,
     )
     page.find("#search").send_keys("\n")
-    return page.text("#tooltip").split("\n")
+    return page.tooltip()
 
 
 def test_figures_and_tables(show):
@@ -246,3 +253,71 @@ def test_a_bound_above_the_live_bytes_is_explained(show, gap, is_above):
     rows = [("a", 0, 2, 8, ""), ("b", 1, 3, 8, ""), ("c", 0, 3, 8, gap)]
     page = show([("id", "lower", "upper", "size", "gaps"), *rows])
     assert ("live at once" in page.text("#strategies-note")) == is_above
+
+
+def test_each_pool_has_its_picture_and_figures(show):
+    page = show(POOLED, *POOLS)
+    assert page.rows("#pool-rows") == [
+        ["sram", "", "1.0 KiB", "1000 B", "4.9 KiB", "1"],
+        ["dram", "", "unlimited", "2.9 KiB", "3.9 KiB", "2"],
+    ]
+    # "cold.2" could have been in SRAM.
+    assert "Spill\n3.9 KiB\n4,000 bytes\nSpill bound\n2.9 KiB\n3,000" in page.text("#figures")
+    assert page.text("#verdict") == page.text("#faults") == page.text("#strategies") == ""
+    assert page.hover(1.5, 500)[0] == "hot" and page.hover(5.5, 200)[0] == "at step"
+    page.picture = 1
+    assert page.text("#pool-name-1") == "dram"
+    assert page.hover(5.5, 200)[:5] == ["cold.2", "size", "500 bytes", "pool", "dram"]
+    assert page.text("#tooltip") == ""
+    assert page.rows("#largest-rows-1") == [["cold", "", "2.9 KiB", "100.0%"]]
+
+
+def test_pools_share_the_steps_and_the_search(show):
+    page = show(POOLED, *POOLS)
+    page.find("#zoom-in").click()
+    first = page.shown()
+    page.picture = 1
+    second = page.shown()
+    assert (first["left"], first["right"]) == (second["left"], second["right"]) == (2, 6)
+    page.find("#reset").click()
+    page.mouse("mouseWheel", 2, 1000, deltaX=0, deltaY=-240)
+    page.picture = 0
+    assert page.shown()["left"] == pytest.approx(1, abs=0.02) and page.shown()["bottom"] == 0
+    page.picture = 1
+    assert search(page, "o") == [""] and page.text("#tooltip strong") == "hot"
+    page.find("#search").send_keys("\n")
+    assert (page.text("#matches"), page.tooltip()[0]) == ("2 of 3", "cold")
+    assert page.text("#tooltip") == ""
+
+
+def test_faults_stay_in_their_pool(show):
+    page = show([*POOLED, ("late", 3, 4, 2000, 1500, "dram", "")], "--pool", "sram=900", *POOLS[2:])
+    assert "2 buffers collide, sram is 100 bytes over its capacity" in page.text("#verdict")
+    assert page.rows("#fault-rows") == [
+        ["cold", "shares bytes with", "late", "3", "0 in dram"],
+        ["late", "shares bytes with", "cold", "3", "2,000 in dram"],
+    ]
+    assert "collides with" not in page.hover(3.5, 500)
+    page.picture = 1
+    assert page.colour(3.5, 2600) == RED
+
+
+def test_a_graph_in_pools(show):
+    tensors = [
+        {"id": "weights", "size": 10**6, "kind": "external"},
+        {"id": "small", "size": 10, "kind": "input"},
+        {"id": "big", "size": 500},
+        {"id": "part", "size": 5, "view_of": "big"},
+        {"id": "next", "size": 500, "kind": "output"},
+    ]
+    ops = [
+        {"id": "make", "inputs": ["small", "weights"], "outputs": ["big"]},
+        {"id": "relu", "inputs": ["big"], "outputs": ["next"], "in_place": [["next", "big"]]},
+    ]
+    page = show({"tensors": tensors, "ops": ops}, "--pool", "a=100", "--pool", "b", "--pool", "c")
+    assert [row[-1] for row in page.rows("#pool-rows")] == ["1", "3", "0"]
+    assert "the least possible" in page.text("#figures")
+    assert "none: it is external" in search(page, "weights")
+    page.picture = 1
+    assert search(page, "part")[-2:] == ["view of", "big"]
+    assert search(page, "big")[-2:] == ["overwritten by", "next"]

@@ -48,6 +48,7 @@ class Page:
     def __init__(self, driver, path, scheme="light"):
         self.driver = driver
         self.url = path.as_uri()
+        self.picture = 0  # with pools, the one that is looked at and pointed at
         driver.get("about:blank")
         self.set_scheme(scheme)
         driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", "x": 0, "y": 0})
@@ -79,29 +80,33 @@ class Page:
         return self.run(script, selector)
 
     def shown(self):
-        return self.run("return memplanChart.view.shown")
+        return self.run("return memplanCharts[arguments[0]].view.shown", self.picture)
 
     def mouse(self, kind, column, offset, dx=0, **more):
-        script = """const { left, top } = byId("chart").getBoundingClientRect();
-            const { view } = memplanChart;
+        script = """const { area, view } = memplanCharts[arguments[2]];
+            area.scrollIntoView({ block: "nearest" });
+            const { left, top } = area.getBoundingClientRect();
             return [left + view.x(arguments[0]), top + view.y(arguments[1])]"""
-        x, y = self.run(script, column, offset)
+        x, y = self.run(script, column, offset, self.picture)
         event = {"type": kind, "x": x + dx, "y": y, **more}
         self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", event)
 
     def hover(self, column, offset):
         """The tooltip's lines."""
         self.mouse("mouseMoved", column, offset)
-        return self.text("#tooltip").split("\n")
+        return self.tooltip()
+
+    def tooltip(self):
+        return self.text(f"#tooltip-{self.picture}" if self.picture else "#tooltip").split("\n")
 
     def colour(self, column, offset):
         """Red, green, blue and alpha."""
-        script = """const { plot, view, ratio } = memplanChart;
+        script = """const { plot, view, ratio } = memplanCharts[arguments[2]];
             const x = view.x(arguments[0]) * ratio, y = view.y(arguments[1]) * ratio;
             const copy = new OffscreenCanvas(1, 1).getContext("2d");
             copy.drawImage(plot.canvas, -Math.floor(x), -Math.floor(y));
             return [...copy.getImageData(0, 0, 1, 1).data]"""
-        return self.run(script, column, offset)
+        return self.run(script, column, offset, self.picture)
 
     def console(self):
         return [entry["message"] for entry in self.driver.get_log("browser")]

@@ -2,6 +2,7 @@
 #include "client/ctl/base/number.h"
 #include "client/ctl/base/output.h"
 #include "client/ctl/commands/command.h"
+#include "client/ctl/commands/support/progress.h"
 #include "client/ctl/commands/support/strategies.h"
 #include "client/ctl/report/page.h"
 #include "client/ctl/report/svg.h"
@@ -26,6 +27,23 @@ static bool names_a_format(const char *path)
            has_extension(path, "svg") || strcmp(path, "-") == 0;
 }
 
+/* Of any placement in these pools, or MEMPLAN_NONE if no plan for them is found. */
+static enum exit_status find_spill_bound(struct job *job, uint64_t *bound)
+{
+    for (size_t i = 0; i < job->input.count; i++) {
+        memplan_problem_set_offset(job->input.problem, i, MEMPLAN_NONE);
+        memplan_problem_set_pool(job->input.problem, i, NULL);
+    }
+    AUTO(memplan_error) *error = NULL;
+    AUTO(memplan_plan) *plan =
+        solve_watched(job->connection, job->input.problem, job->options, &error);
+    memplan_code code = memplan_error_code(error);
+    *bound = plan ? memplan_plan_spill_bound(plan) : MEMPLAN_NONE;
+    return plan || code == MEMPLAN_NO_FIT || code == MEMPLAN_UNDECIDED
+               ? EXIT_DONE
+               : job_report_error(job, error);
+}
+
 /* Leaves `plan` NULL for a file that is drawn as it is. */
 static enum exit_status find_offsets(struct job *job, struct comparison *comparison,
                                      memplan_plan **plan)
@@ -42,11 +60,12 @@ static enum exit_status find_offsets(struct job *job, struct comparison *compari
                "--ignore-offsets to plan it afresh");
         return EXIT_USAGE;
     }
-    return enter_placement(comparison, job);
+    return has_pools(&job->input) ? check_placement(job, NULL) : enter_placement(comparison, job);
 }
 
-static void say_faults(const struct picture *picture, const char *file)
+static void say_faults(const struct album *album, const char *file)
 {
+    const struct picture *picture = &album->whole;
     if (picture->colliding_count > 0)
         say_at(file, 0, "note: %s buffers collide; they are marked",
                format_count(picture->colliding_count).text);
@@ -54,6 +73,10 @@ static void say_faults(const struct picture *picture, const char *file)
         say_at(file, 0, "note: %s %s", format_count(picture->misaligned_count).text,
                picture->misaligned_count == 1 ? "buffer is misaligned; it is marked"
                                               : "buffers are misaligned; they are marked");
+    for (picture = album->pictures; picture < album->pictures + album->count; picture++)
+        if (picture_is_overfull(picture))
+            say_at(file, 0, "note: pool %s is over its capacity by %s", picture->pool,
+                   format_bytes(picture->peak - picture->capacity).text);
 }
 
 static enum exit_status draw(struct job *job, struct output *output)
@@ -64,25 +87,28 @@ static enum exit_status draw(struct job *job, struct output *output)
     enum exit_status status = find_offsets(job, &comparison, &plan);
     if (status != EXIT_DONE)
         return status;
-    AUTO_PICTURE picture = {0};
-    if (!picture_build(&picture, &job->input, plan))
+    AUTO_ALBUM album = {0};
+    if (!album_build(&album, &job->input, plan))
         return EXIT_ERROR;
-    if (!as_svg)
-        status = compare_strategies(&comparison, job, suits_classic_strategies(&picture));
+    /* With pools the aim is the spill, of which the strategies' peaks say nothing. */
+    if (!as_svg && !album_has_pools(&album))
+        status = compare_strategies(&comparison, job, suits_classic_strategies(&album.whole));
+    if (!plan && album_has_pools(&album))
+        status = find_spill_bound(job, &album.spill_bound);
     if (status != EXIT_DONE)
         return status;
-    picture.bound = comparison.bound;
+    album.whole.bound = comparison.bound;
 
     if (!output_open(output))
         return EXIT_ERROR;
     bool complete = true;
     if (as_svg)
-        complete = write_svg(output->stream, &picture);
+        complete = write_svg(output->stream, &album);
     else
-        write_page(output->stream, &picture, &comparison);
+        write_page(output->stream, &album, &comparison);
     if (!output_close(output, complete))
         return EXIT_ERROR;
-    say_faults(&picture, job->input.name);
+    say_faults(&album, job->input.name);
     return EXIT_DONE;
 }
 
@@ -109,12 +135,12 @@ const struct command report_command = {
     .summary = "Draw a plan, as a page to explore or as a picture",
     .details = "FILE is as for plan. OUT.html, or - for stdout, is one page that needs no\n"
                "network, with zoom, search and the strategies side by side. OUT.svg is the\n"
-               "picture alone.\n\n"
+               "picture alone. With --pool, both have one picture for each pool.\n\n"
                "If every buffer has an offset, the file is drawn as it is. Buffers that collide\n"
                "or are misaligned are marked, and the exit status is still 0.\n\n"
                "Only auto heeds --time-limit. Ctrl-C draws the best plan so far, and skips\n"
                "the strategies that have not run yet.",
-    .options = COMPARISON_OPTIONS | WITH(STRATEGY) | WITH(OUTPUT),
+    .options = COMPARISON_OPTIONS | WITH(STRATEGY) | WITH(POOL) | WITH(OUTPUT),
     .required_options = WITH(OUTPUT),
     .run = run,
 };

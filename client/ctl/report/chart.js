@@ -5,9 +5,9 @@ const MARGIN = { left: 76, right: 10, top: 24, bottom: 42 };
 /** Labels and outlines of more colliding pieces than this would be unreadable, and slow. */
 const MAX_OUTLINES = 300;
 
-/** @param {string} id */
-function contextOf(id) {
-  const canvas = /** @type {HTMLCanvasElement} */ (byId(id));
+/** @param {HTMLElement} part */
+function contextOf(part) {
+  const canvas = /** @type {HTMLCanvasElement} */ (part);
   return /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
 }
 
@@ -18,18 +18,27 @@ function currentTheme() {
 }
 
 class Chart {
-  /** @param {Plan} plan */
-  constructor(plan) {
+  /**
+   * @param {Plan} plan
+   * @param {number} index among the pictures
+   */
+  constructor(plan, index) {
     this.plan = plan;
-    this.view = new View(plan, () => this.redrawSoon());
-    this.plot = contextOf("plot");
-    this.overlay = contextOf("overlay");
+    this.index = index;
+    this.area = partById("chart", index);
+    this.view = new View(plan, () => {
+      this.redrawSoon();
+      this.onMoved();
+    });
+    this.plot = contextOf(partById("plot", index));
+    this.overlay = contextOf(partById("overlay", index));
     this.ratio = 1;
     this.painter = new Painter(1, 1, 1);
     /** @type {?Uint8Array} */
     this.matches = null;
     this.isStale = false;
     this.onDrawn = () => {};
+    this.onMoved = () => {};
   }
 
   redrawSoon() {
@@ -38,7 +47,7 @@ class Chart {
   }
 
   fitToWindow() {
-    const { clientWidth, clientHeight } = byId("chart"), ratio = devicePixelRatio;
+    const { clientWidth, clientHeight } = this.area, ratio = devicePixelRatio;
     const snap = (/** @type {number} */ length) => Math.max(1, Math.round(length * ratio));
     const width = snap(clientWidth - MARGIN.left - MARGIN.right);
     const height = snap(clientHeight - MARGIN.top - MARGIN.bottom);
@@ -98,7 +107,7 @@ class Chart {
       this.drawCurve(theme);
       this.drawDetails(large, theme);
       this.drawLevel(plan.peak, theme("text"), 1.5, []);
-      this.drawLevel(plan.bound, theme("bound"), 2, [6, 6]);
+      if (plan.limit !== null) this.drawLevel(plan.limit, theme("bound"), 2, [6, 6]);
     });
     this.onDrawn();
   }

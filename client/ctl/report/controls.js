@@ -8,30 +8,28 @@ const DRAG_PIXELS = 4;
 
 /**
  * @param {MouseEvent} event
+ * @param {HTMLElement} area
  * @returns {Point}
  */
-function pointOf(event) {
-  const { left, top } = byId("chart").getBoundingClientRect();
+function pointOf(event, area) {
+  const { left, top } = area.getBoundingClientRect();
   return { x: event.clientX - left, y: event.clientY - top };
 }
 
-/**
- * @param {Chart} chart
- * @param {Inspector} inspector
- */
-function listenToPointer(chart, inspector) {
-  const area = byId("chart"), { view } = chart;
+/** @param {Inspector} inspector */
+function listenToPointer(inspector) {
+  const { chart } = inspector, { area, view } = chart;
   /** @type {?Point} */
   let held = null;
 
   area.addEventListener("pointerdown", (event) => {
     if (event.button !== 0 || !event.isPrimary) return;
-    held = pointOf(event);
+    held = pointOf(event, area);
     area.setPointerCapture(event.pointerId);
   });
   area.addEventListener("pointermove", (event) => {
     if (!event.isPrimary) return;
-    const point = pointOf(event);
+    const point = pointOf(event, area);
     if (!held) {
       inspector.pointAt(point);
     } else if (area.classList.contains("dragged") ||
@@ -57,93 +55,102 @@ function listenToPointer(chart, inspector) {
     // With Shift, browsers report the wheel as sideways.
     const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
     const turn = unit * (event.deltaY || (event.shiftKey ? event.deltaX : 0));
-    const factor = ZOOM_STEP ** (-turn / 240), { x, y } = pointOf(event);
+    const factor = ZOOM_STEP ** (-turn / 240), { x, y } = pointOf(event, area);
     if (turn === 0) view.pan(-unit * event.deltaX, 0);
     else view.zoom(event.altKey ? 1 : factor, event.shiftKey ? 1 : factor, x, y);
   }, { passive: false });
 }
 
-/**
- * @param {View} view
- * @param {Inspector} inspector
- */
-function listenToKeysAndButtons(view, inspector) {
-  const zoomIn = () => view.zoom(ZOOM_STEP, ZOOM_STEP);
-  const zoomOut = () => view.zoom(1 / ZOOM_STEP, 1 / ZOOM_STEP);
+/** @param {Inspector[]} inspectors */
+function listenToKeysAndButtons(inspectors) {
+  const charts = inspectors.map(({ chart }) => chart);
+  // The other pictures follow the first one's steps.
+  const zoom = (/** @type {number} */ factor) =>
+    charts.forEach(({ view }, index) => view.zoom(index === 0 ? factor : 1, factor));
+  const zoomIn = () => zoom(ZOOM_STEP), zoomOut = () => zoom(1 / ZOOM_STEP);
+  const deselect = () => inspectors.forEach((inspector) => inspector.select(null));
   const reset = () => {
-    inspector.select(null);
-    view.reset();
+    deselect();
+    for (const { view } of charts) view.reset();
   };
   byId("zoom-in").addEventListener("click", zoomIn);
   byId("zoom-out").addEventListener("click", zoomOut);
   byId("reset").addEventListener("click", reset);
 
-  /** @type {Record<string, (() => void) | undefined>} */
+  /** @type {Record<string, ((view: View) => void) | undefined>} */
   const actions = {
     "+": zoomIn,
     "=": zoomIn,
     "-": zoomOut,
     "0": reset,
     "/": () => byId("search").focus(),
-    Escape: () => inspector.select(null),
-    ArrowLeft: () => view.pan(PAN_PIXELS, 0),
-    ArrowRight: () => view.pan(-PAN_PIXELS, 0),
-    ArrowUp: () => view.pan(0, PAN_PIXELS),
-    ArrowDown: () => view.pan(0, -PAN_PIXELS),
+    Escape: deselect,
+    ArrowLeft: (view) => view.pan(PAN_PIXELS, 0),
+    ArrowRight: (view) => view.pan(-PAN_PIXELS, 0),
+    ArrowUp: (view) => view.pan(0, PAN_PIXELS),
+    ArrowDown: (view) => view.pan(0, -PAN_PIXELS),
   };
   document.addEventListener("keydown", (event) => {
     const action = actions[event.key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.target === byId("search")) return;
+    const focused = charts.find(({ area }) => area === event.target);
     // Elsewhere, the arrows scroll the page.
-    if (event.key.startsWith("Arrow") && event.target !== byId("chart")) return;
+    if (event.key.startsWith("Arrow") && !focused) return;
     event.preventDefault();
-    action();
+    action((focused || charts[0]).view);
   });
 }
 
 /**
- * Ids that contain the query, in any case. An equal one is first.
+ * Ids that contain the query, in any case.
  * @param {string[]} ids
  * @param {string} query
  */
 function findIds(ids, query) {
   const pattern = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
   const found = [];
-  for (let buffer = 0; buffer < ids.length; buffer++) {
-    if (ids[buffer] === query) found.unshift(buffer);
-    else if (pattern.test(ids[buffer])) found.push(buffer);
-  }
+  for (let buffer = 0; buffer < ids.length; buffer++)
+    if (pattern.test(ids[buffer])) found.push(buffer);
   return found;
 }
 
 /**
- * @param {Chart} chart
+ * Dims the picture's other buffers.
  * @param {Inspector} inspector
+ * @param {string} query
  */
-function listenToSearch(chart, inspector) {
-  const field = /** @type {HTMLInputElement} */ (byId("search")), { ids } = chart.plan;
-  /** @type {number[]} */
+function markMatches(inspector, query) {
+  const { chart } = inspector, { ids } = chart.plan;
+  const found = query ? findIds(ids, query) : [], matches = new Uint8Array(ids.length);
+  for (const buffer of found) matches[buffer] = 1;
+  chart.matches = query ? matches : null;
+  inspector.select(null);
+  chart.redrawSoon();
+  return found.map((buffer) => ({ inspector, buffer, isEqual: ids[buffer] === query }));
+}
+
+/** @param {Inspector[]} inspectors */
+function listenToSearch(inspectors) {
+  const field = /** @type {HTMLInputElement} */ (byId("search"));
+  /** @type {ReturnType<typeof markMatches>} */
   let found = [];
   let position = -1;
 
   field.addEventListener("input", () => {
-    found = field.value ? findIds(ids, field.value) : [];
+    found = inspectors.flatMap((inspector) => markMatches(inspector, field.value));
+    found.sort((a, b) => Number(b.isEqual) - Number(a.isEqual));
     position = -1;
-    const matches = new Uint8Array(ids.length);
-    for (const buffer of found) matches[buffer] = 1;
-    chart.matches = field.value ? matches : null;
     const summary =
       found.length > 0 ? `${formatCount(found.length)} found; Enter zooms in` : "none found";
     byId("matches").textContent = field.value ? summary : "";
-    inspector.select(null);
-    chart.redrawSoon();
   });
   field.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || found.length === 0) return;
     if (event.shiftKey) position = (position > 0 ? position : found.length) - 1;
     else position = (position + 1) % found.length;
     byId("matches").textContent = `${formatCount(position + 1)} of ${formatCount(found.length)}`;
-    inspector.reveal(found[position]);
+    for (const inspector of inspectors) inspector.select(null);
+    found[position].inspector.reveal(found[position].buffer);
   });
 }

@@ -3,19 +3,27 @@
 
 /**
  * @typedef {{strategy: string, peak: ?string, fragmentation: ?string, remark: string}} Attempt
- * @typedef {object} Data
- * @property {string} strategy "file" for offsets that are the file's own
- * @property {boolean} isOneOfManyOrders
+ * @typedef {{name: string, capacity: ?string, traffic: string}} Pool
+ * @typedef {object} Picture
+ * @property {?Pool} pool
  * @property {number} fullestColumn
  * @property {string} peak
- * @property {string} bound
- * @property {string} noReuse
- * @property {string} steps only the first, if each column is one step
+ * @property {?string} limit where the dashed line is
  * @property {string} live
  * @property {string} buffers
  * @property {string} pieces
  * @property {string} facts
  * @property {string[]} ids
+ * @typedef {object} Data
+ * @property {string} strategy "file" for offsets that are the file's own
+ * @property {boolean} isOneOfManyOrders
+ * @property {string} peak
+ * @property {string} bound
+ * @property {string} noReuse
+ * @property {string} spill
+ * @property {?string} spillBound
+ * @property {string} steps only the first, if each column is one step
+ * @property {Picture[]} pictures one for each pool, or a single one
  * @property {string[]} ops
  * @property {Attempt[]} attempts
  * @typedef {{left: number, right: number, bottom: number, top: number}} Area in columns and bytes
@@ -59,22 +67,28 @@ class Numbers {
 /** What few buffers have, in the order of page.c. */
 const Fact = { external: 0, base: 1, heir: 2, rival: 3, collisionColumn: 4, missedAlignment: 5 };
 
+/** What one picture shows: the whole plan, or one pool's part of it. */
 class Plan {
-  /** @param {Data} data */
-  constructor(data) {
+  /**
+   * @param {Data} data
+   * @param {Picture} picture
+   */
+  constructor(data, picture) {
     this.data = data;
-    this.ids = data.ids;
-    this.peak = BigInt(data.peak);
-    this.bound = BigInt(data.bound);
+    this.pool = picture.pool;
+    this.ids = picture.ids;
+    this.peak = BigInt(picture.peak);
+    this.limit = picture.limit === null ? null : BigInt(picture.limit);
+    this.fullestColumn = picture.fullestColumn;
     this.steps = new Numbers(data.steps);
-    this.live = new Numbers(data.live);
+    this.live = new Numbers(picture.live);
     this.columnCount = this.live.values.length;
     this.isToScale = this.steps.values.length === 1;
     /** Four numbers each: size, offset, first column and number of columns. */
-    this.buffers = new Numbers(data.buffers);
+    this.buffers = new Numbers(picture.buffers);
 
     /** Three numbers each: buffer, fact and value. */
-    this.facts = new Numbers(data.facts);
+    this.facts = new Numbers(picture.facts);
     /** For each fact, where its value is by buffer. */
     this.factIndexes = Object.keys(Fact).map(() => /** @type {Map<number, number>} */ (new Map()));
     const facts = this.facts.values;
@@ -82,7 +96,13 @@ class Plan {
     this.colliding = this.factIndexes[Fact.rival];
     this.misaligned = this.factIndexes[Fact.missedAlignment];
 
-    this.pieces = this.readPieces(new Numbers(data.pieces).values);
+    this.pieces = this.readPieces(new Numbers(picture.pieces).values);
+  }
+
+  /** The bytes by which a placement exceeds its pool's capacity. */
+  get excess() {
+    const capacity = this.pool && this.pool.capacity;
+    return capacity !== null && this.peak > BigInt(capacity) ? this.peak - BigInt(capacity) : 0n;
   }
 
   /** @param {Float64Array} numbers five for each piece, relative to its buffer */

@@ -16,6 +16,7 @@ function describeBuffer(plan, buffer) {
     ["offset", isExternal ? "none: it is external" : formatCount(plan.offset(buffer))],
     ["steps", formatSteps(plan.step(left), plan.step(right))],
   ];
+  if (plan.pool && !isExternal) rows.splice(1, 0, ["pool", plan.pool.name]);
   const relations =
     { "view of": Fact.base, "overwritten by": Fact.heir, "collides with": Fact.rival };
   for (const [label, fact] of Object.entries(relations)) {
@@ -44,6 +45,7 @@ class Inspector {
   /** @param {Chart} chart */
   constructor(chart) {
     this.chart = chart;
+    this.tooltip = partById("tooltip", chart.index);
     /** @type {?Point} */
     this.pointer = null;
     /** @type {?number} */
@@ -75,7 +77,7 @@ class Inspector {
     this.selected = buffer;
     if (plan.fact(buffer, Fact.external) === null) view.focus(plan.area(buffer));
     else view.reset();
-    byId("chart").scrollIntoView({ block: "nearest" });
+    this.chart.area.scrollIntoView({ block: "nearest" });
   }
 
   update() {
@@ -91,7 +93,7 @@ class Inspector {
       this.showTooltip(selected, [], { x: box.x + box.width / 2, y: box.y + box.height });
     } else {
       chart.highlight(null, null);
-      byId("tooltip").hidden = true;
+      this.tooltip.hidden = true;
     }
   }
 
@@ -101,7 +103,7 @@ class Inspector {
    * @param {Point} near
    */
   showTooltip(buffer, moreRows, near) {
-    const { plan } = this.chart, tooltip = byId("tooltip");
+    const { plan, area } = this.chart, { tooltip } = this;
     const rows = buffer === null ? moreRows : [...describeBuffer(plan, buffer), ...moreRows];
     const cells = rows.flatMap(
       ([label, value]) => [element("dt", "", label), element("dd", "", value)]);
@@ -115,7 +117,7 @@ class Inspector {
      */
     const place = (at, size, room) =>
       `${Math.max(0, Math.min(at + 14 + size <= room ? at + 14 : at - 14 - size, room - size))}px`;
-    tooltip.style.left = place(near.x, tooltip.offsetWidth, byId("chart").clientWidth);
-    tooltip.style.top = place(near.y, tooltip.offsetHeight, byId("chart").clientHeight);
+    tooltip.style.left = place(near.x, tooltip.offsetWidth, area.clientWidth);
+    tooltip.style.top = place(near.y, tooltip.offsetHeight, area.clientHeight);
   }
 }

@@ -1,37 +1,53 @@
 // Puts the page together. It comes last of the scripts, which the build joins into one.
 "use strict";
 
-/** @param {Chart} chart */
-function showRange({ plan, view: { shown } }) {
-  const steps = formatSteps(plan.step(Math.floor(shown.left)), plan.step(Math.ceil(shown.right)));
+/**
+ * @param {Plan} plan
+ * @param {Area} shown
+ */
+function describeOffsets(plan, shown) {
   const bottom = BigInt(Math.floor(shown.bottom)), top = BigInt(Math.ceil(shown.top));
   const end = bottom < plan.peak && plan.peak < top ? plan.peak : top;
-  const offsets = `${formatCount(bottom)} to ${formatCount(end)}`;
-  byId("range").textContent =
-    plan.ids.length === 0 ? "No buffers" : `Steps ${steps} · offsets ${offsets}`;
+  return `offsets ${formatCount(bottom)} to ${formatCount(end)}`;
+}
+
+/** @param {Chart[]} charts */
+function showRange(charts) {
+  const { plan, view: { shown } } = charts[0];
+  const steps = formatSteps(plan.step(Math.floor(shown.left)), plan.step(Math.ceil(shown.right)));
+  byId("range").textContent = charts.every((chart) => chart.plan.ids.length === 0) ? "No buffers" :
+    `Steps ${steps}${plan.pool ? "" : ` · ${describeOffsets(plan, shown)}`}`;
 }
 
 function start() {
-  const plan = new Plan(JSON.parse(byId("data").textContent || ""));
-  const chart = new Chart(plan), inspector = new Inspector(chart);
-  showFigures(plan);
-  showStrategies(plan);
-  showLargest(plan, inspector);
-  showFaults(plan, inspector);
+  const data = /** @type {Data} */ (JSON.parse(byId("data").textContent || ""));
+  const plans = data.pictures.map((picture) => new Plan(data, picture));
+  if (plans[0].pool) showPools(plans);
+  else showStrategies(plans[0]);
+  showFigures(plans);
+  showVerdict(plans);
 
-  chart.onDrawn = () => {
-    showRange(chart);
-    inspector.update();
-  };
-  listenToPointer(chart, inspector);
-  listenToKeysAndButtons(chart.view, inspector);
-  listenToSearch(chart, inspector);
-  const redraw = () => chart.redrawSoon();
+  const charts = plans.map((plan, index) => new Chart(plan, index));
+  const inspectors = charts.map((chart) => new Inspector(chart));
+  for (const inspector of inspectors) {
+    const { chart } = inspector;
+    showLargest(inspector);
+    listFaults(inspector);
+    listenToPointer(inspector);
+    chart.onMoved = () => charts.forEach(({ view }) => view.follow(chart.view));
+    chart.onDrawn = () => {
+      showRange(charts);
+      inspector.update();
+    };
+  }
+  listenToKeysAndButtons(inspectors);
+  listenToSearch(inspectors);
+  const redraw = () => charts.forEach((chart) => chart.redrawSoon());
   addEventListener("resize", redraw);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
-  chart.draw();
-  return chart;
+  for (const chart of charts) chart.draw();
+  return charts;
 }
 
 /** For the browser's console. */
-const memplanChart = start();
+const memplanCharts = start();

@@ -21,13 +21,18 @@ static void write_number(FILE *stream, uint64_t number)
         putc_unlocked(alphabet[(number >> shift & 31) + (shift > 0 ? 32 : 0)], stream);
 }
 
-static void write_columns(FILE *stream, const struct picture *picture)
+static void write_steps(FILE *stream, const struct picture *picture)
 {
     fputs("\"steps\":\"", stream);
     size_t step_count = picture_is_to_scale(picture) ? 1 : picture->column_count + 1;
     for (size_t i = 0; i < step_count; i++)
         write_number(stream, picture->steps[i]);
-    fputs("\",\n\"live\":\"", stream);
+    fputs("\",\n", stream);
+}
+
+static void write_live(FILE *stream, const struct picture *picture)
+{
+    fputs("\"live\":\"", stream);
     for (size_t i = 0; i < picture->column_count; i++)
         write_number(stream, picture->live[i]);
     fputs("\",\n", stream);
@@ -140,21 +145,45 @@ static void write_attempts(FILE *stream, const struct comparison *comparison)
     fputs("]", stream);
 }
 
-static void write_data(FILE *stream, const struct picture *picture,
-                       const struct comparison *comparison)
+static void write_picture(FILE *stream, const struct picture *picture)
 {
-    fputs("{\"strategy\":", stream);
-    write_script_string(stream, picture->strategy ? picture->strategy : "file");
-    fprintf(stream, ",\"isOneOfManyOrders\":%s,\"fullestColumn\":%zu,",
-            picture->is_one_of_many_orders ? "true" : "false", picture->fullest_column);
+    fputs("{\"pool\":", stream);
+    if (picture->pool) {
+        fputs("{", stream);
+        write_bytes(stream, "capacity", picture->capacity);
+        write_bytes(stream, "traffic", picture->traffic);
+        fputs("\"name\":", stream);
+        write_script_string(stream, picture->pool);
+    }
+    fputs(picture->pool ? "}," : "null,", stream);
     write_bytes(stream, "peak", picture->peak);
-    write_bytes(stream, "bound", picture->bound);
-    write_bytes(stream, "noReuse", picture->no_reuse);
-    write_columns(stream, picture);
+    write_bytes(stream, "limit", picture_limit(picture));
+    write_live(stream, picture);
     write_buffers(stream, picture);
     write_pieces(stream, picture);
     write_facts(stream, picture);
-    write_ops(stream, picture->plan);
+    fprintf(stream, "\"fullestColumn\":%zu}", picture->fullest_column);
+}
+
+static void write_data(FILE *stream, const struct album *album, const struct comparison *comparison)
+{
+    const struct picture *whole = &album->whole;
+    fputs("{\"strategy\":", stream);
+    write_script_string(stream, whole->strategy ? whole->strategy : "file");
+    fprintf(stream, ",\"isOneOfManyOrders\":%s,", whole->is_one_of_many_orders ? "true" : "false");
+    write_bytes(stream, "peak", whole->peak);
+    write_bytes(stream, "bound", whole->bound);
+    write_bytes(stream, "noReuse", whole->no_reuse);
+    write_bytes(stream, "spill", album->spill);
+    write_bytes(stream, "spillBound", album->spill_bound);
+    write_steps(stream, whole);
+    fputs("\"pictures\":[", stream);
+    for (size_t i = 0; i < album->count; i++) {
+        fputs(i > 0 ? ",\n" : "", stream);
+        write_picture(stream, &album->pictures[i]);
+    }
+    fputs("],\n", stream);
+    write_ops(stream, whole->plan);
     write_attempts(stream, comparison);
     fputs("}", stream);
 }
@@ -174,15 +203,15 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-void write_page(FILE *stream, const struct picture *picture, const struct comparison *comparison)
+void write_page(FILE *stream, const struct album *album, const struct comparison *comparison)
 {
     const char *rest = (const char *)page_template;
     for (const char *slot; (slot = strstr(rest, "{{")); rest = strstr(slot, "}}") + 2) {
         fwrite(rest, 1, (size_t)(slot - rest), stream);
         if (starts_with(slot, "{{name}}"))
-            write_markup(stream, picture->name, SIZE_MAX);
+            write_markup(stream, album->whole.name, SIZE_MAX);
         else if (starts_with(slot, "{{data}}"))
-            write_data(stream, picture, comparison);
+            write_data(stream, album, comparison);
         else if (starts_with(slot, "{{style}}"))
             fputs((const char *)page_style, stream);
         else if (starts_with(slot, "{{script}}"))

@@ -237,8 +237,21 @@ bool picture_build(struct picture *picture, const struct input *input, const mem
         take_plan(picture, plan);
     else
         take_rows(picture, input);
-    return add_pieces(picture, input) && find_columns(picture) && sum_columns(picture) &&
-           count_pairs(picture) && (plan || count_collisions(picture));
+    return add_pieces(picture, input) && find_columns(picture);
+}
+
+bool picture_measure(struct picture *picture)
+{
+    return sum_columns(picture) && count_pairs(picture) &&
+           (picture->plan || count_collisions(picture));
+}
+
+uint64_t picture_limit(const struct picture *picture)
+{
+    if (!picture->pool)
+        return picture->bound;
+    bool is_far = picture->peak > 0 && picture->capacity / 2 > picture->peak;
+    return is_far ? MEMPLAN_NONE : picture->capacity;
 }
 
 void picture_clear(struct picture *picture)

@@ -12,6 +12,10 @@ struct picture {
     uint64_t bound; /* left to the caller */
     bool is_one_of_many_orders;
 
+    const char *pool; /* NULL unless it shows one pool */
+    uint64_t capacity /* or MEMPLAN_NONE */, traffic;
+    size_t external_count; /* of its buffers, which are not in the pool */
+
     struct picture_buffer *buffers;
     size_t count, colliding_count, misaligned_count;
     struct piece *pieces; /* in the order of their buffers */
@@ -24,12 +28,24 @@ struct picture {
 };
 
 /*
- * Without a plan, it shows the input's own offsets and finds their faults. The picture points into
- * both, and needs picture_clear even after a failure.
+ * Finds the buffers, pieces and steps: of the plan, or without one at the input's own offsets. The
+ * picture points into both, and needs picture_clear even after a failure.
  */
 bool picture_build(struct picture *picture, const struct input *input, const memplan_plan *plan);
+/* Takes the pieces to be in one memory, and finds the live bytes and the collisions. */
+bool picture_measure(struct picture *picture);
 void picture_clear(struct picture *picture);
-#define AUTO_PICTURE __attribute__((cleanup(picture_clear))) struct picture
+
+/*
+ * The height of the dashed line: the bound, or a pool's capacity. MEMPLAN_NONE for a capacity so
+ * far above the peak that it would flatten the picture.
+ */
+uint64_t picture_limit(const struct picture *picture);
+
+static inline bool picture_is_overfull(const struct picture *picture)
+{
+    return picture->pool && picture->peak > picture->capacity;
+}
 
 /* For a buffer's lower or upper. */
 uint32_t picture_column(const struct picture *picture, uint64_t step);

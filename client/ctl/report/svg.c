@@ -12,7 +12,7 @@ enum {
     RIGHT = 36,
     BOTTOM = 56,
     WIDTH = LEFT + PLOT_WIDTH + RIGHT,
-    HEIGHT = TOP + PLOT_HEIGHT + BOTTOM,
+    POOL_HEADING = 28,
     MARGIN = 24,
     MAX_NAME_CHARACTERS = 48,
     MAX_OFFSET_TICKS = 8,
@@ -20,37 +20,79 @@ enum {
     TICK_SPACING = 44, /* between two labels */
 };
 
-static void write_heading(FILE *stream, const struct picture *picture)
+static void write_fault_counts(FILE *stream, const struct picture *picture)
 {
-    fprintf(stream, "<text class=\"name\" x=\"%d\" y=\"34\">", MARGIN);
-    write_markup(stream, picture->name, MAX_NAME_CHARACTERS);
-    fprintf(stream, "</text>\n<text id=\"summary\" x=\"%d\" y=\"56\">%s buffer%s in %s", MARGIN,
-            format_count(picture->count).text, picture->count == 1 ? "" : "s",
-            format_size(picture->peak).text);
-    fprintf(stream, ", against %s with no reuse", format_size(picture->no_reuse).text);
     if (picture->colliding_count > 0)
         fprintf(stream, "<tspan class=\"collision-count\"> · %s collide</tspan>",
                 format_count(picture->colliding_count).text);
     if (picture->misaligned_count > 0)
         fprintf(stream, "<tspan class=\"misaligned-count\"> · %s misaligned</tspan>",
                 format_count(picture->misaligned_count).text);
+    if (picture_is_overfull(picture))
+        fprintf(stream, "<tspan class=\"collision-count\"> · %s over its capacity</tspan>",
+                format_size(picture->peak - picture->capacity).text);
+}
+
+static void write_buffer_count(FILE *stream, size_t count)
+{
+    fprintf(stream, "%s buffer%s", format_count(count).text, count == 1 ? "" : "s");
+}
+
+static void write_heading(FILE *stream, const struct album *album)
+{
+    const struct picture *whole = &album->whole;
+    fprintf(stream, "<text class=\"name\" x=\"%d\" y=\"34\">", MARGIN);
+    write_markup(stream, whole->name, MAX_NAME_CHARACTERS);
+    fprintf(stream, "</text>\n<text id=\"summary\" x=\"%d\" y=\"56\">", MARGIN);
+    write_buffer_count(stream, whole->count);
+    fprintf(stream, " in %s", format_size(whole->peak).text);
+    fprintf(stream, ", against %s with no reuse", format_size(whole->no_reuse).text);
+    if (album_has_pools(album)) {
+        fprintf(stream, " · spill %s", format_size(album->spill).text);
+        if (album->spill_bound != MEMPLAN_NONE)
+            fprintf(stream, ", bound %s", format_size(album->spill_bound).text);
+    }
+    write_fault_counts(stream, whole);
+    fputs("</text>\n", stream);
+}
+
+static void write_pool_heading(FILE *stream, const struct picture *picture, const char *id_suffix)
+{
+    fprintf(stream, "<text id=\"summary%s\" x=\"%d\" y=\"-18\"><tspan class=\"name\">", id_suffix,
+            MARGIN - LEFT);
+    write_markup(stream, picture->pool, MAX_NAME_CHARACTERS);
+    fputs("</tspan> · ", stream);
+    write_buffer_count(stream, picture->count - picture->external_count);
+    fprintf(stream, " · capacity %s · peak %s · traffic %s",
+            picture->capacity == MEMPLAN_NONE ? "unlimited" : format_size(picture->capacity).text,
+            format_size(picture->peak).text, format_size(picture->traffic).text);
+    write_fault_counts(stream, picture);
     fputs("</text>\n", stream);
 }
 
 /* Entries go from right to left. Returns where the next one ends. */
-static int write_legend_entry(FILE *stream, int end, const char *line, const char *value)
+static int write_legend_entry(FILE *stream, int end, const char *line, const char *label,
+                              const char *value)
 {
-    int start = end - DIGIT_WIDTH * (int)(strlen(line) + 1 + strlen(value));
-    fprintf(stream, "<path class=\"%s\" d=\"M%d 30h20\"/><text x=\"%d\" y=\"34\">%s %s</text>\n",
-            line, start - 26, start, line, value);
+    const char *space = *value ? " " : "";
+    int start = end - DIGIT_WIDTH * (int)(strlen(label) + strlen(space) + strlen(value));
+    fprintf(stream, "<path class=\"%s\" d=\"M%d 30h20\"/><text x=\"%d\" y=\"34\">%s%s%s</text>\n",
+            line, start - 26, start, label, space, value);
     return start - 38;
 }
 
-static void write_legend(FILE *stream, const struct picture *picture)
+static void write_legend(FILE *stream, const struct album *album)
 {
-    int end = write_legend_entry(stream, WIDTH - RIGHT, "bound", format_size(picture->bound).text);
-    end = write_legend_entry(stream, end, "peak", format_size(picture->peak).text);
-    write_legend_entry(stream, end, "live", "bytes");
+    int end = WIDTH - RIGHT;
+    if (album_has_pools(album)) {
+        end = write_legend_entry(stream, end, "bound", "capacity", "");
+        end = write_legend_entry(stream, end, "peak", "peak", "");
+    } else {
+        const struct picture *whole = &album->whole;
+        end = write_legend_entry(stream, end, "bound", "bound", format_size(whole->bound).text);
+        end = write_legend_entry(stream, end, "peak", "peak", format_size(whole->peak).text);
+    }
+    write_legend_entry(stream, end, "live", "live", "bytes");
 }
 
 /* "32 MiB", not "32.0 MiB" */
@@ -108,32 +150,52 @@ static void write_step_axis(FILE *stream, const struct picture *picture)
             picture->is_one_of_many_orders ? ", in only one possible order of the ops" : "");
 }
 
-static void write_level(FILE *stream, const struct picture *picture, const char *name,
-                        uint64_t bytes)
+static void write_level(FILE *stream, const struct picture *picture, const char *line,
+                        const char *name, const char *id_suffix, uint64_t bytes)
 {
-    fprintf(stream, "<path id=\"%s\" class=\"%s\" d=\"M0 %.2fH%d\"><title>%s %s</title></path>\n",
-            name, name, plot_y(picture, bytes), PLOT_WIDTH, name, format_bytes(bytes).text);
+    fprintf(stream, "<path id=\"%s%s\" class=\"%s\" d=\"M0 %.2fH%d\"><title>%s %s</title></path>\n",
+            name, id_suffix, line, plot_y(picture, bytes), PLOT_WIDTH, name,
+            format_bytes(bytes).text);
 }
 
-bool write_svg(FILE *stream, const struct picture *picture)
+/* The ids of a pool's elements end in its index. */
+static bool write_picture(FILE *stream, const struct picture *picture, size_t index, int top)
 {
+    char id_suffix[24] = "";
+    fprintf(stream, "<g transform=\"translate(%d %d)\">\n", LEFT, top);
+    if (picture->pool) {
+        snprintf(id_suffix, sizeof id_suffix, "-%zu", index);
+        write_pool_heading(stream, picture, id_suffix);
+    }
+    write_offset_axis(stream, picture);
+    write_step_axis(stream, picture);
+    fprintf(stream, "<g id=\"buffers%s\">\n", id_suffix);
+    bool written = write_svg_pieces(stream, picture);
+    fputs("</g>\n", stream);
+    write_svg_curve(stream, picture, id_suffix);
+    write_level(stream, picture, "peak", "peak", id_suffix, picture->peak);
+    if (picture_limit(picture) != MEMPLAN_NONE)
+        write_level(stream, picture, "bound", picture->pool ? "capacity" : "bound", id_suffix,
+                    picture_limit(picture));
+    fputs("</g>\n", stream);
+    return written;
+}
+
+bool write_svg(FILE *stream, const struct album *album)
+{
+    int heading = album_has_pools(album) ? POOL_HEADING : 0;
+    int pitch = heading + PLOT_HEIGHT + BOTTOM, height = TOP + (int)album->count * pitch;
     fprintf(stream,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
             "viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Buffers over steps and offsets\">\n"
             "<style>\n%s</style>\n"
             "<rect class=\"card\" x=\".5\" y=\".5\" width=\"%d\" height=\"%d\" rx=\"10\"/>\n",
-            WIDTH, HEIGHT, WIDTH, HEIGHT, (const char *)svg_style, WIDTH - 1, HEIGHT - 1);
-    write_heading(stream, picture);
-    write_legend(stream, picture);
-    fprintf(stream, "<g transform=\"translate(%d %d)\">\n", LEFT, TOP);
-    write_offset_axis(stream, picture);
-    write_step_axis(stream, picture);
-    fputs("<g id=\"buffers\">\n", stream);
-    bool written = write_svg_pieces(stream, picture);
-    fputs("</g>\n", stream);
-    write_svg_curve(stream, picture);
-    write_level(stream, picture, "peak", picture->peak);
-    write_level(stream, picture, "bound", picture->bound);
-    fputs("</g>\n</svg>\n", stream);
+            WIDTH, height, WIDTH, height, (const char *)svg_style, WIDTH - 1, height - 1);
+    write_heading(stream, album);
+    write_legend(stream, album);
+    bool written = true;
+    for (size_t i = 0; written && i < album->count; i++)
+        written = write_picture(stream, &album->pictures[i], i, TOP + heading + (int)i * pitch);
+    fputs("</svg>\n", stream);
     return written;
 }

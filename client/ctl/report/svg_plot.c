@@ -31,7 +31,8 @@ struct coverage {
 uint64_t plot_ceiling(const struct picture *picture)
 {
     uint64_t live = picture->live[picture->fullest_column];
-    return MAX(MAX(picture->peak, picture->bound), MAX(live, 1));
+    uint64_t limit = picture_limit(picture);
+    return MAX(MAX(picture->peak, limit == MEMPLAN_NONE ? 0 : limit), MAX(live, 1));
 }
 
 double plot_x(const struct picture *picture, size_t column)
@@ -163,10 +164,10 @@ bool write_svg_pieces(FILE *stream, const struct picture *picture)
 }
 
 /* Where several columns fall on one pixel, the fullest of them is drawn. */
-void write_svg_curve(FILE *stream, const struct picture *picture)
+void write_svg_curve(FILE *stream, const struct picture *picture, const char *id_suffix)
 {
     size_t columns = picture->column_count, parts = MIN(columns, PLOT_WIDTH);
-    fprintf(stream, "<path id=\"live\" class=\"live\" d=\"M0 %d", PLOT_HEIGHT);
+    fprintf(stream, "<path id=\"live%s\" class=\"live\" d=\"M0 %d", id_suffix, PLOT_HEIGHT);
     for (size_t part = 0, column = 0; part < parts; part++) {
         uint64_t live = 0;
         for (; column < (part + 1) * columns / parts; column++)

@@ -16,4 +16,4 @@ double plot_y(const struct picture *picture, uint64_t bytes);
 
 /* False, with a message, if out of memory. */
 bool write_svg_pieces(FILE *stream, const struct picture *picture);
-void write_svg_curve(FILE *stream, const struct picture *picture);
+void write_svg_curve(FILE *stream, const struct picture *picture, const char *id_suffix);

@@ -3,28 +3,49 @@
 
 const LARGEST_SHOWN = 9;
 const FAULTS_SHOWN = 200;
+const INVALID = ["–", "the placement is invalid"];
 
-/** @param {Plan} plan */
-function showFigures(plan) {
-  const { peak, bound, data } = plan, noReuse = BigInt(data.noReuse);
-  const isValid = plan.colliding.size + plan.misaligned.size === 0;
-  const fragmentation = peak - bound, saving = noReuse > peak ? noReuse - peak : 0n;
-  const invalid = ["–", "the placement is invalid"];
+/**
+ * @param {Plan[]} plans
+ * @param {(plan: Plan) => number} count
+ */
+function total(plans, count) {
+  return plans.reduce((sum, plan) => sum + count(plan), 0);
+}
+
+/**
+ * The two figures that say how good a plan without pools is.
+ * @param {Data} data
+ * @param {boolean} isValid
+ */
+function boundFigures(data, isValid) {
+  const bound = BigInt(data.bound), fragmentation = BigInt(data.peak) - bound;
   const verdict = fragmentation === 0n
     ? "the plan is optimal" : `${formatShare(fragmentation, bound, 2)} over the bound`;
-  const figures = [
-    ["Peak", formatSize(peak), formatAmount(peak, "byte")],
+  return [
     ["Lower bound", formatSize(bound), formatAmount(bound, "byte")],
-    ["Fragmentation", ...(isValid ? [formatSize(fragmentation), verdict] : invalid)],
+    ["Fragmentation", ...(isValid ? [formatSize(fragmentation), verdict] : INVALID)],
+  ];
+}
+
+/** @param {Plan[]} plans */
+function showFigures(plans) {
+  const { data, pool } = plans[0], peak = BigInt(data.peak), noReuse = BigInt(data.noReuse);
+  const isValid = describeFaults(plans).length === 0;
+  const saving = noReuse > peak ? noReuse - peak : 0n;
+  const figures = [
+    [pool ? "Sum of the peaks" : "Peak", formatSize(peak), formatAmount(peak, "byte")],
+    ...(pool ? spillFigures(data, isValid) : boundFigures(data, isValid)),
     ["Saving", ...(isValid
-      ? [formatShare(saving, noReuse, 1), `of ${formatSize(noReuse)} with no reuse`] : invalid)],
+      ? [formatShare(saving, noReuse, 1), `of ${formatSize(noReuse)} with no reuse`] : INVALID)],
   ];
   for (const [label, value, detail] of figures) {
     byId("figures").append(element("div", "", element("dt", "", label),
                                    element("dd", "value", value), element("dd", "detail", detail)));
   }
   byId("subtitle").textContent = [
-    formatAmount(plan.ids.length, "buffer"),
+    formatAmount(total(plans, ({ ids }) => ids.length), "buffer"),
+    ...(pool ? [formatAmount(plans.length, "pool")] : []),
     ...(data.ops.length > 0 ? [formatAmount(data.ops.length, "op")] : []),
     data.strategy === "file" ? "at the file's own offsets" : `strategy ${data.strategy}`,
   ].join(" · ");
@@ -51,11 +72,11 @@ function sizeCell(bytes) {
 }
 
 /**
- * @param {Plan} plan
  * @param {Inspector} inspector
  * @param {number} buffer
  */
-function bufferCell(plan, inspector, buffer) {
+function bufferCell(inspector, buffer) {
+  const { plan } = inspector.chart;
   const button = element("button", "", plan.ids[buffer]);
   button.title = plan.ids[buffer];
   button.addEventListener("click", () => inspector.reveal(buffer));
@@ -81,7 +102,7 @@ function attemptCells(attempt, bound, full) {
 
 /** @param {Plan} plan */
 function showStrategies(plan) {
-  const { attempts, strategy } = plan.data;
+  const { attempts, strategy } = plan.data, bound = BigInt(plan.data.bound);
   // Without reuse the peak may be many times the others, and would flatten their bars.
   const highest = Math.max(0, ...attempts.map((attempt) =>
     attempt.strategy === "basic" ? 0 : Number(attempt.peak)));
@@ -89,23 +110,21 @@ function showStrategies(plan) {
   for (const attempt of attempts) {
     const row = element("tr", attempt.strategy === strategy ? "drawn" : "",
                         element("td", "", attempt.strategy),
-                        ...attemptCells(attempt, plan.bound, full));
+                        ...attemptCells(attempt, bound, full));
     byId("strategy-rows")[attempt.strategy === "file" ? "prepend" : "append"](row);
   }
   byId("strategies-note").textContent =
     (strategy === "file" ? "What memplan gets with the file's offsets ignored. " : "") +
     "Fragmentation is the peak minus the bound." +
-    (Number(plan.bound) > plan.live.values[plan.data.fullestColumn]
+    (Number(bound) > plan.live.values[plan.fullestColumn]
       ? " The bound is above the most bytes that are live at once, since it is proved that no " +
         "plan packs them without holes." : "");
 }
 
-/**
- * @param {Plan} plan
- * @param {Inspector} inspector
- */
-function showLargest(plan, inspector) {
-  const column = plan.data.fullestColumn, live = plan.live.exact(column), op = plan.op(column);
+/** @param {Inspector} inspector */
+function showLargest(inspector) {
+  const { plan, index } = inspector.chart, rows = partById("largest-rows", index);
+  const column = plan.fullestColumn, live = plan.live.exact(column), op = plan.op(column);
   const { buffer, bottom, top } = plan.pieces, sizes = plan.buffers.values;
   // What is left of a buffer that is being overwritten in place counts only in part.
   const isWhole = (/** @type {number} */ piece) => {
@@ -117,41 +136,58 @@ function showLargest(plan, inspector) {
   const pieces = plan.piecesAt(column).map((piece) => ({ piece, size: sizeOf(piece) }));
   pieces.sort((a, b) => b.size - a.size);
 
-  byId("fullest-note").textContent = pieces.length === 0 ? "No bytes are ever live." :
+  partById("fullest-note", index).textContent = pieces.length === 0 ? "No bytes are ever live." :
     `Step ${formatCount(plan.step(column))}${op === undefined ? "" : ` (${shorten(op)})`} has ` +
     `${formatSize(live)} live in ${formatAmount(pieces.length, "buffer")}.`;
   for (const { piece, size } of pieces.slice(0, LARGEST_SHOWN)) {
     const bytes = isWhole(piece) ? plan.size(buffer[piece]) : BigInt(size);
-    byId("largest-rows").append(element("tr", "", bufferCell(plan, inspector, buffer[piece]),
+    rows.append(element("tr", "", bufferCell(inspector, buffer[piece]),
       barCell(bytes, 0n, BigInt(pieces[0].size)), sizeCell(bytes),
       element("td", "number", formatShare(bytes, live, 1))));
   }
 }
 
 /**
- * @param {Plan} plan
- * @param {Inspector} inspector
+ * A clause for each kind of fault that a placement has.
+ * @param {Plan[]} plans
  */
-function showFaults(plan, inspector) {
-  const { colliding, misaligned } = plan, total = colliding.size + misaligned.size;
-  byId("verdict").hidden = byId("faults").hidden = total === 0;
-  byId("legend-colliding").hidden = colliding.size === 0;
-  byId("legend-misaligned").hidden = misaligned.size === 0;
-  byId("verdict").textContent = `This placement is invalid: ${[
-    colliding.size > 0 ? `${formatCount(colliding.size)} buffers collide` : "",
-    misaligned.size > 0 ? `${formatAmount(misaligned.size, "offset")} misaligned` : "",
-  ].filter(Boolean).join(", ")}.`;
-  const isCut = Math.max(colliding.size, misaligned.size) > FAULTS_SHOWN;
+function describeFaults(plans) {
+  const colliding = total(plans, (plan) => plan.colliding.size);
+  const misaligned = total(plans, (plan) => plan.misaligned.size);
+  return [
+    colliding > 0 ? `${formatCount(colliding)} buffers collide` : "",
+    misaligned > 0 ? `${formatAmount(misaligned, "offset")} misaligned` : "",
+    ...plans.map(({ pool, excess }) => pool && excess > 0n
+      ? `${pool.name} is ${formatAmount(excess, "byte")} over its capacity` : ""),
+  ].filter(Boolean);
+}
+
+/** @param {Plan[]} plans */
+function showVerdict(plans) {
+  const faults = describeFaults(plans);
+  const colliding = Math.max(...plans.map((plan) => plan.colliding.size));
+  const misaligned = Math.max(...plans.map((plan) => plan.misaligned.size));
+  byId("verdict").hidden = faults.length === 0;
+  byId("verdict").textContent = `This placement is invalid: ${faults.join(", ")}.`;
+  byId("faults").hidden = colliding + misaligned === 0;
+  byId("legend-colliding").hidden = colliding === 0;
+  byId("legend-misaligned").hidden = misaligned === 0;
+  const isCut = Math.max(colliding, misaligned) > FAULTS_SHOWN;
   byId("faults-note").textContent = "A buffer may collide with more than the one named here." +
     (isCut ? ` Only the first ${FAULTS_SHOWN} of a kind are listed; all are marked above.` : "");
+}
 
+/** @param {Inspector} inspector */
+function listFaults(inspector) {
+  const { plan } = inspector.chart, { colliding, misaligned } = plan;
+  const where = plan.pool ? ` in ${plan.pool.name}` : "";
   /** @type {(buffer: number, fault: string, other: Node, step: string) => void} */
   const addRow = (buffer, fault, other, step) => byId("fault-rows").append(
-    element("tr", "", bufferCell(plan, inspector, buffer), element("td", "", fault), other,
+    element("tr", "", bufferCell(inspector, buffer), element("td", "", fault), other,
             element("td", "number", step),
-            element("td", "number", formatCount(plan.offset(buffer)))));
+            element("td", "number", formatCount(plan.offset(buffer)) + where)));
   for (const buffer of [...colliding.keys()].slice(0, FAULTS_SHOWN)) {
-    const rival = bufferCell(plan, inspector, Number(plan.fact(buffer, Fact.rival)));
+    const rival = bufferCell(inspector, Number(plan.fact(buffer, Fact.rival)));
     const step = plan.step(Number(plan.fact(buffer, Fact.collisionColumn)));
     addRow(buffer, "shares bytes with", rival, formatCount(step));
   }

@@ -82,6 +82,15 @@ function byId(id) {
 }
 
 /**
+ * An element that each pool has a copy of. Those of the first keep their ids.
+ * @param {string} id
+ * @param {number} index the pool's
+ */
+function partById(id, index) {
+  return byId(index > 0 ? `${id}-${index}` : id);
+}
+
+/**
  * @param {string} tag
  * @param {string} className
  * @param {...(Node | string)} children

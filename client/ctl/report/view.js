@@ -21,8 +21,8 @@ class View {
    * @param {() => void} onChange
    */
   constructor(plan, onChange) {
-    const live = plan.live.values[plan.data.fullestColumn];
-    const ceiling = 1.04 * Math.max(Number(plan.peak), Number(plan.bound), live, 1);
+    const live = plan.live.values[plan.fullestColumn];
+    const ceiling = 1.04 * Math.max(Number(plan.peak), Number(plan.limit), live, 1);
     /** @type {Area} */
     this.whole = { left: 0, right: plan.columnCount, bottom: 0, top: ceiling };
     this.shown = this.whole;
@@ -130,6 +130,16 @@ class View {
     const columns = Math.max(3 * (area.right - area.left), 16);
     const bytes = 8 * (area.top - area.bottom) || this.whole.top;
     this.show(columns, bytes, { column, offset, across: 0.5, up: 0.5 });
+  }
+
+  /**
+   * Shows the steps that another view does.
+   * @param {View} other
+   */
+  follow({ shown: { left, right } }) {
+    if (left === this.shown.left && right === this.shown.right) return;
+    this.shown = { ...this.shown, left, right };
+    this.onChange();
   }
 
   reset() {

@@ -89,7 +89,7 @@ static enum exit_status run_strategy(struct comparison *comparison, struct job *
     return EXIT_DONE;
 }
 
-enum exit_status enter_placement(struct comparison *comparison, struct job *job)
+enum exit_status check_placement(struct job *job, uint64_t *valid_peak)
 {
     enum exit_status status = job_connect(job);
     if (status != EXIT_DONE)
@@ -98,14 +98,25 @@ enum exit_status enter_placement(struct comparison *comparison, struct job *job)
     AUTO(memplan_plan) *valid = memplan_verify(job->connection, job->input.problem, NULL, &error);
     if (!valid && memplan_error_code(error) != MEMPLAN_MISPLACED)
         return job_report_error(job, error);
+    if (valid && valid_peak)
+        *valid_peak = memplan_plan_peak(valid);
+    return EXIT_DONE;
+}
+
+enum exit_status enter_placement(struct comparison *comparison, struct job *job)
+{
+    uint64_t peak = MEMPLAN_NONE;
+    enum exit_status status = check_placement(job, &peak);
+    if (status != EXIT_DONE)
+        return status;
     for (size_t i = 0; i < job->input.count; i++)
         memplan_problem_set_offset(job->input.problem, i, MEMPLAN_NONE);
 
     /* Any plan comes with the bound, and this one is the cheapest. */
     status = run_strategy(comparison, job, attempt_for(comparison, "basic"));
-    if (valid)
+    if (peak != MEMPLAN_NONE)
         comparison->attempts[comparison->count++] =
-            (struct attempt){"file", OUTCOME_FINISHED, memplan_plan_peak(valid), MEMPLAN_NONE};
+            (struct attempt){"file", OUTCOME_FINISHED, peak, MEMPLAN_NONE};
     return status;
 }
 

@@ -12,6 +12,11 @@ enum exit_status read_with_offsets(struct job *job, const struct arguments *argu
 bool is_placed(const struct input *input);
 
 /*
+ * For an input that is placed: fails if the problem is bad, but not if only its offsets are. If
+ * they are valid, sets `valid_peak` unless that is NULL.
+ */
+enum exit_status check_placement(struct job *job, uint64_t *valid_peak);
+/*
  * For an input that is placed: takes the offsets out of the problem, finds its bound, and enters
  * them as the strategy "file" if they are valid.
  */
