@@ -72,9 +72,10 @@ installcheck-local:
 		$(srcdir)/tests/install/installed.py || test $$? = 77
 
 # `make tidy` runs clang-tidy on every C and C++ file; `make tidy/proto/frame.c` on one.
+# The firmware example is left out, since only its own Makefile makes its header.
 tidy:
 	@$(MAKE) $(AM_MAKEFLAGS) $$(cd $(srcdir) && find proto daemon client tests \
-		\( -name '*.c' -o -name '*.cc' \) $(TIDY_SKIPPED) -printf 'tidy/%p ')
+		\( -name '*.c' -o -name '*.cc' \) -not -path '*/firmware/*' $(TIDY_SKIPPED) -printf 'tidy/%p ')
 tidy/%.c: $(srcdir)/%.c
 	$(AM_V_at)clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS) \
 		$(if $(findstring ggml,$*),$(GGML_ONLY_CPPFLAGS)) $(AM_CFLAGS) -fno-caret-diagnostics

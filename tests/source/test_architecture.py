@@ -44,6 +44,7 @@ STACKS = [
     ["client/import/tflite", "client/import"],
     ["client/ggml"],
     ["client/examples"],
+    ["client/examples/firmware"],
 ]
 SOCKETS = r"(sys/)?(socket|un|e?poll|select)\.h|netdb|netinet/|arpa/"
 # What the files of a folder must not reach, not even through a header of another.
