@@ -40,7 +40,7 @@ def run_at(folder, offsets):
     """Runs with a header that memplan had no part in, and all tensors in PSRAM."""
     macros = {"POOL_SRAM": 0, "SRAM_PEAK": 1, "PSRAM_PEAK": sum(SIZES.values())}
     macros |= {"SRAM_ALIGNMENT": 1, "PSRAM_ALIGNMENT": 1}
-    for (name, size), offset in zip(SIZES.items(), offsets):
+    for (name, size), offset in zip(SIZES.items(), offsets, strict=False):
         macros |= {f"{name}_POOL": 1, f"{name}_OFFSET": offset, f"{name}_SIZE": size}
     (folder / "plan.h").write_text("".join(f"#define PLAN_{k} {v}\n" for k, v in macros.items()))
     return build_and_run(folder, "--always-make", "--old-file=plan.h")

@@ -288,7 +288,7 @@ def test_each_pool_shows_its_part_of_the_plan(ctl, tmp_path, is_placed):
     assert notes == ""
     assert f"spill {plan['spill']} B, bound {plan['spill_bound']} B" in drawings[0].text
     steps = max(buffer["upper"] for buffer in plan["buffers"])
-    for pool, drawing in zip(plan["pools"], drawings):
+    for pool, drawing in zip(plan["pools"], drawings, strict=True):
         buffers = [buffer for buffer in plan["buffers"] if buffer["pool"] == pool["name"]]
         boxes = sorted((b["id"], b["lower"], b["upper"], b["offset"], b["size"]) for b in buffers)
         assert boxes and drawing.boxes(steps, pool["capacity"] or pool["peak"]) == boxes

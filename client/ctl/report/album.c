@@ -22,7 +22,7 @@ static void take_pool(struct picture *picture, const struct input *input, size_t
     }
 }
 
-/* The daemon has refused a file whose traffic would overflow. */
+/* A file whose traffic would overflow is refused by the daemon, and so never drawn. */
 static void add_row(struct picture *picture, const struct input_row *row)
 {
     picture->traffic += row->size * (row->accesses == MEMPLAN_NONE ? 1 : row->accesses);
