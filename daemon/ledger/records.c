@@ -53,7 +53,7 @@ bool record_equals(const struct record *one, const struct record *other)
                  memcmp(numbers_of(one), numbers_of(other), shape.numbers * sizeof(uint64_t)) == 0;
     for (size_t k = 0; equal && k < shape.texts; k++) {
         msgpack_object_str a = texts_of(one)[k], b = texts_of(other)[k];
-        equal = a.size == b.size && memcmp(a.ptr, b.ptr, a.size) == 0;
+        equal = a.size == b.size && (a.size == 0 || memcmp(a.ptr, b.ptr, a.size) == 0);
     }
     return equal;
 }

@@ -190,7 +190,7 @@ def test_uids_share_no_search_and_see_only_their_own(serve):
     assert (jobs(service.connect()), service.status()["plans"]) == ((2, 0), 2)
 
 
-def test_memplanctl_and_python_show_the_plans(daemon, connect, connection, ctl):
+def test_memplanctl_shows_the_plans(daemon, connect, ctl):
     client = connect(daemon)
     assert "plan" not in ctl("status").stdout
     client.plan_of(1)
@@ -198,5 +198,3 @@ def test_memplanctl_and_python_show_the_plans(daemon, connect, connection, ctl):
     await_a_plan(client)
     shown = dict(line.split()[:2] for line in ctl("status").stdout.splitlines())
     assert (shown["plans"], shown["planning"], shown["plan_queue"]) == ("1", "1", "0")
-    status = connection.status()
-    assert (status.plans, status.planning, status.plan_queue) == (1, 1, 0)

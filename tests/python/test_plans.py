@@ -165,3 +165,9 @@ def test_nan_is_none_in_an_optional_column_and_a_set_is_no_column():
     assert plan.offsets == [8, 0]
     with pytest.raises(memplan.InvalidError, match="size must be a list"):
         memplan.plan(size={100, 80})
+
+
+def test_status_counts_the_plans(connection):
+    memplan.plan(**THREE, connection=connection)
+    status = connection.status()
+    assert (status.plans, status.planning, status.plan_queue) == (1, 0, 0)
