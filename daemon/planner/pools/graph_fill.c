@@ -15,11 +15,11 @@
 
 enum {
     FILL_BUDGET = 100000000, /* for each kind of bundles, though there is always one pass */
-    WORK_PER_BUNDLE = 100,
-    MOST_PASSES = 64,
+    WORK_PER_BUNDLE = 200,
+    PASSES_PER_BUNDLE = 8,
 };
 
-/* What a bundle is ranked by, the highest first. Later passes shake these. */
+/* What a bundle is ranked by, the highest first. */
 enum merit {
     BY_ACCESSES,
     BY_TRAFFIC,
@@ -80,20 +80,45 @@ static double merit_of(const struct filling *filling, const struct bundles *bund
 
 /* Those that require a pool come first, and of equals the largest. */
 static void rank(struct filling *filling, const struct bundles *bundles, const uint8_t *required,
-                 size_t pass, struct random *random)
+                 enum merit merit)
 {
     struct sort_item *order = filling->order;
     for (uint32_t b = 0; b < bundles->count; b++)
         order[b] = (struct sort_item){~bundles->all[b].size, b};
     sort_items(order, bundles->count);
     for (size_t k = 0; k < bundles->count; k++) {
-        double merit = merit_of(filling, bundles, order[k].index, (enum merit)(pass % MERITS));
-        if (pass >= MERITS)
-            merit *= 1 + random_uniform(random);
+        double amount = merit_of(filling, bundles, order[k].index, merit);
         uint64_t bits; /* they rise with a number that is not negative */
-        memcpy(&bits, &merit, sizeof bits);
+        memcpy(&bits, &amount, sizeof bits);
         order[k].key = required[order[k].index] == MP_NO_POOL ? ~bits : 0;
     }
+    sort_items(order, bundles->count);
+}
+
+static uint32_t head_of(const struct filling *filling, const struct bundles *bundles, size_t b)
+{
+    return filling->items->part_of[mp_list_item(&bundles->members, b, 0)];
+}
+
+/*
+ * Puts what the best plan has in each pool ahead of the rest, from the top down. That turns the
+ * pool over and lets it settle, which opens holes. One bundle jumps the queue, to leave a rut.
+ */
+static void turn_over(struct filling *filling, const struct bundles *bundles, size_t jumper)
+{
+    struct sort_item *order = filling->order;
+    const struct plan *best = &filling->best;
+    for (size_t k = 0; k < bundles->count; k++) {
+        uint32_t b = order[k].index, head = head_of(filling, bundles, b);
+        uint64_t top = best->offsets[head] - bundles->shift[filling->items->base_of[head]] +
+                       bundles->all[b].size;
+        order[k].key = best->pools[head] < filling->rest ? ~top : 0;
+    }
+    sort_items(order, bundles->count);
+    for (size_t k = 0; k < bundles->count; k++)
+        order[k].key = order[k].index == jumper
+                           ? 0
+                           : 1U + best->pools[head_of(filling, bundles, order[k].index)];
     sort_items(order, bundles->count);
 }
 
@@ -161,13 +186,13 @@ static bool fill_pools(struct filling *filling, const struct bundles *bundles,
     return true;
 }
 
-static void keep_if_better(struct filling *filling)
+static void keep_unless_worse(struct filling *filling)
 {
     size_t pool = 0;
     while (pool < filling->rest &&
            filling->trial.pool_traffic[pool] == filling->best.pool_traffic[pool])
         pool++;
-    if (filling->has_best && filling->trial.pool_traffic[pool] <= filling->best.pool_traffic[pool])
+    if (filling->has_best && filling->trial.pool_traffic[pool] < filling->best.pool_traffic[pool])
         return;
     struct plan beaten = filling->best;
     filling->best = filling->trial;
@@ -187,12 +212,15 @@ static bool fill_with(struct filling *filling, enum handovers handovers, struct 
         return true;
     struct random random = {0};
     filling->obstacles.work = 0;
-    for (size_t pass = 0; pass < MOST_PASSES && filling->obstacles.work < FILL_BUDGET &&
+    for (size_t pass = 0; pass < MERITS + PASSES_PER_BUNDLE * bundles.count &&
+                          filling->obstacles.work < FILL_BUDGET &&
                           !(filling->has_best && cutoff_is_reached(filling->cutoff));
          pass++) {
-        rank(filling, &bundles, required, pass, &random);
+        rank(filling, &bundles, required, (enum merit)(pass % MERITS));
+        if (pass >= MERITS && filling->has_best)
+            turn_over(filling, &bundles, random_below(&random, 2 * (uint32_t)bundles.count));
         if (fill_pools(filling, &bundles, required))
-            keep_if_better(filling);
+            keep_unless_worse(filling);
     }
     return true;
 }

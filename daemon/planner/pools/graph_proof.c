@@ -96,9 +96,6 @@ bool graph_prove(const struct graph_items *items, const struct timeline *concurr
 {
     struct proof proof = {items, concurrent, moments, cutoff_for(options),
                           MOMENTS_PER_STEP * (items->graph->op_count + 1)};
-    if (concurrent && !add_first_conflicts(&proof, error))
-        return false;
-
     struct pool_packer packer = {stack_at_zero};
     struct moment_namer namer =
         moment_namer_for(items->graph, concurrent ? concurrent->sequence : NULL);
@@ -116,7 +113,8 @@ bool graph_prove(const struct graph_items *items, const struct timeline *concurr
             return error->code == MP_UNDECIDED;
         *spill_bound = larger(*spill_bound, plan.spill_bound);
         uint64_t before = proof.next_moment;
-        bool added = !concurrent || add_conflicts(&proof, plan.pools, error);
+        bool added = !concurrent || ((round > 0 || add_first_conflicts(&proof, error)) &&
+                                     add_conflicts(&proof, plan.pools, error));
         free(plan.offsets);
         free(plan.pools);
         if (!added || proof.next_moment == before || cutoff_is_reached(proof.cutoff))

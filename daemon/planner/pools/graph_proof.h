@@ -5,7 +5,7 @@
 
 /*
  * Raises `spill_bound`, or fails with MP_NO_FIT. With the timeline of a concurrent
- * order, it first adds moments for the heaviest sets that may be live at once.
+ * order, it also adds moments for the heaviest sets that may be live at once.
  */
 bool graph_prove(const struct graph_items *items, const struct timeline *concurrent,
                  struct mp_problem *moments, const struct planner_options *options,
