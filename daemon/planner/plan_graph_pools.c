@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-struct contest {
+struct offers {
     struct plan_watcher watcher; /* takes the chooser's plans as offers */
     struct graph_items items;
     struct planner_options options;
@@ -24,11 +24,11 @@ struct contest {
     uint64_t spill_bound;
 };
 
-static void contest_clear(struct contest *contest)
+static void offers_clear(struct offers *offers)
 {
-    graph_items_clear(&contest->items);
-    free(contest->best.offsets);
-    free(contest->best.pools);
+    graph_items_clear(&offers->items);
+    free(offers->best.offsets);
+    free(offers->best.pools);
 }
 
 static bool is_worse(const struct plan *plan, const struct plan *other, size_t pool_count)
@@ -43,104 +43,104 @@ static bool is_worse(const struct plan *plan, const struct plan *other, size_t p
 }
 
 /* The plan has a pool and an offset per part. */
-static void offer(struct contest *contest, const struct plan *plan)
+static void offer(struct offers *offers, const struct plan *plan)
 {
-    struct plan *best = &contest->best, kept = *best;
-    if (contest->has_best && is_worse(plan, best, contest->items.pools->count))
+    struct plan *best = &offers->best, kept = *best;
+    if (offers->has_best && is_worse(plan, best, offers->items.pools->count))
         return;
     *best = *plan;
     best->offsets = kept.offsets;
     best->pools = kept.pools;
-    graph_items_expand(&contest->items, plan, best->pools, best->offsets);
-    memcpy(contest->sequence, contest->trying,
-           contest->items.graph->op_count * sizeof *contest->sequence);
-    contest->has_best = true;
-    if (contest->options.progress)
-        contest->options.progress->peak = best->peak;
-    if (contest->options.watcher)
-        contest->options.watcher->see(contest->options.watcher, best, contest->sequence);
+    graph_items_expand(&offers->items, plan, best->pools, best->offsets);
+    memcpy(offers->sequence, offers->trying,
+           offers->items.graph->op_count * sizeof *offers->sequence);
+    offers->has_best = true;
+    if (offers->options.progress)
+        offers->options.progress->peak = best->peak;
+    if (offers->options.watcher)
+        offers->options.watcher->see(offers->options.watcher, best, offers->sequence);
 }
 
 static void see_parts(struct plan_watcher *watcher, const struct plan *plan,
                       const uint32_t *sequence)
 {
     (void)sequence;
-    offer((struct contest *)watcher, plan);
+    offer((struct offers *)watcher, plan);
 }
 
-static void offer_and_free(struct contest *contest, struct plan *plan)
+static void offer_and_free(struct offers *offers, struct plan *plan)
 {
-    contest->repeatable &= plan->repeatable;
-    offer(contest, plan);
+    offers->repeatable &= plan->repeatable;
+    offer(offers, plan);
     free(plan->offsets);
     free(plan->pools);
 }
 
-static struct planner_options options_until(const struct contest *contest, struct cutoff cutoff)
+static struct planner_options options_until(const struct offers *offers, struct cutoff cutoff)
 {
-    struct planner_options options = contest->options;
+    struct planner_options options = offers->options;
     options.time_limit_ms = cutoff_ms_left(cutoff);
     return options;
 }
 
 /* Its bound holds for the moments, and so for every sequence only if there is just one. */
-static bool choose(struct contest *contest, const struct timeline *timeline,
+static bool choose(struct offers *offers, const struct timeline *timeline,
                    const struct mp_problem *moments, struct cutoff cutoff, struct mp_error *error)
 {
-    const struct graph_items *items = &contest->items;
+    const struct graph_items *items = &offers->items;
     struct graph_packer packer = graph_packer_for(items, timeline);
     struct moment_namer namer = moment_namer_for(items->graph, timeline->sequence);
     struct pool_choice choice = {items->pools, moments,        items->item_of, items->all,
                                  items->count, &packer.packer, &namer.namer};
-    struct planner_options options = options_until(contest, cutoff);
-    options.watcher = &contest->watcher;
+    struct planner_options options = options_until(offers, cutoff);
+    options.watcher = &offers->watcher;
     struct plan plan = {0};
-    contest->trying = timeline->sequence;
+    offers->trying = timeline->sequence;
     if (!choose_pools(&choice, &options, &plan, error))
         return false;
     if (items->graph->order != MP_BEST)
-        contest->spill_bound = larger(contest->spill_bound, plan.spill_bound);
-    offer_and_free(contest, &plan);
+        offers->spill_bound = larger(offers->spill_bound, plan.spill_bound);
+    offer_and_free(offers, &plan);
     return true;
 }
 
-static bool plan_listed(struct contest *contest, const struct timeline *timeline,
+static bool plan_listed(struct offers *offers, const struct timeline *timeline,
                         struct mp_error *error)
 {
     __attribute__((cleanup(mp_problem_clear))) struct mp_problem moments = {0};
-    return moments_of_sequence(&contest->items, timeline, &moments, error) &&
-           choose(contest, timeline, &moments, contest->cutoff, error);
+    return moments_of_sequence(&offers->items, timeline, &moments, error) &&
+           choose(offers, timeline, &moments, offers->cutoff, error);
 }
 
-static bool plan_concurrent(struct contest *contest, const struct timeline *timeline,
+static bool plan_concurrent(struct offers *offers, const struct timeline *timeline,
                             struct mp_error *error)
 {
-    const struct graph_items *items = &contest->items;
+    const struct graph_items *items = &offers->items;
     __attribute__((cleanup(mp_problem_clear))) struct mp_problem moments = {0};
-    struct planner_options options = options_until(contest, cutoff_halfway(contest->cutoff));
+    struct planner_options options = options_until(offers, cutoff_halfway(offers->cutoff));
     struct plan plan = {0};
-    contest->trying = timeline->sequence;
+    offers->trying = timeline->sequence;
     if (graph_fill(items, timeline, &options, &plan, error))
-        offer_and_free(contest, &plan);
+        offer_and_free(offers, &plan);
     else if (error->code != MP_UNDECIDED)
         return false;
-    if (contest->has_best && cutoff_is_reached(contest->cutoff))
+    if (offers->has_best && cutoff_is_reached(offers->cutoff))
         return true;
-    options = options_until(contest, cutoff_halfway(contest->cutoff));
+    options = options_until(offers, cutoff_halfway(offers->cutoff));
     return moments_of_sequence(items, timeline, &moments, error) &&
-           graph_prove(items, timeline, &moments, &options, &contest->spill_bound, error) &&
-           choose(contest, timeline, &moments, contest->cutoff, error);
+           graph_prove(items, timeline, &moments, &options, &offers->spill_bound, error) &&
+           choose(offers, timeline, &moments, offers->cutoff, error);
 }
 
 /* That one sequence does not fit says nothing about the others. */
-static bool try_sequence(struct contest *contest, const uint32_t *sequence, struct cutoff cutoff,
+static bool try_sequence(struct offers *offers, const uint32_t *sequence, struct cutoff cutoff,
                          struct mp_error *error)
 {
     __attribute__((cleanup(timeline_clear))) struct timeline timeline = {0};
     __attribute__((cleanup(mp_problem_clear))) struct mp_problem moments = {0};
-    if (timeline_build(&timeline, contest->items.graph, sequence, error) &&
-        moments_of_sequence(&contest->items, &timeline, &moments, error) &&
-        choose(contest, &timeline, &moments, cutoff, error))
+    if (timeline_build(&timeline, offers->items.graph, sequence, error) &&
+        moments_of_sequence(&offers->items, &timeline, &moments, error) &&
+        choose(offers, &timeline, &moments, cutoff, error))
         return true;
     if (error->code != MP_NO_FIT)
         return error->code == MP_UNDECIDED;
@@ -153,44 +153,44 @@ static bool try_sequence(struct contest *contest, const uint32_t *sequence, stru
 }
 
 /* The sequence with the fewest live bytes need not spill least, so the listed one gets a turn. */
-static bool plan_best_order(struct contest *contest, struct mp_error *error)
+static bool plan_best_order(struct offers *offers, struct mp_error *error)
 {
-    const struct graph *graph = contest->items.graph;
+    const struct graph *graph = offers->items.graph;
     __attribute__((cleanup(mp_problem_clear))) struct mp_problem moments = {0};
     MP_AUTO_FREE uint32_t *sequence = mp_new_array(graph->op_count, sizeof *sequence);
     if (!sequence)
         return mp_fail_allocation(error);
     uint64_t bound;
-    struct cutoff preparing = cutoff_halfway(contest->cutoff);
-    struct planner_options options = options_until(contest, cutoff_halfway(preparing));
-    if (!moments_of_every_sequence(&contest->items, &moments, error) ||
-        !graph_prove(&contest->items, NULL, &moments, &options, &contest->spill_bound, error) ||
+    struct cutoff preparing = cutoff_halfway(offers->cutoff);
+    struct planner_options options = options_until(offers, cutoff_halfway(preparing));
+    if (!moments_of_every_sequence(&offers->items, &moments, error) ||
+        !graph_prove(&offers->items, NULL, &moments, &options, &offers->spill_bound, error) ||
         !schedule_best(graph, preparing, sequence, &bound, error))
         return false;
     bool differs = memcmp(sequence, graph->sequence, graph->op_count * sizeof *sequence) != 0;
-    if (differs && !try_sequence(contest, sequence, cutoff_halfway(contest->cutoff), error))
+    if (differs && !try_sequence(offers, sequence, cutoff_halfway(offers->cutoff), error))
         return false;
-    if (!(contest->has_best && cutoff_is_reached(contest->cutoff)) &&
-        !try_sequence(contest, graph->sequence, contest->cutoff, error))
+    if (!(offers->has_best && cutoff_is_reached(offers->cutoff)) &&
+        !try_sequence(offers, graph->sequence, offers->cutoff, error))
         return false;
-    struct plan *best = &contest->best;
-    size_t last = contest->items.pools->count - 1;
+    struct plan *best = &offers->best;
+    size_t last = offers->items.pools->count - 1;
     best->bound = bound;
     best->optimal = last == 0 ? best->peak == bound : best->spill + best->pool_peaks[last] == 0;
-    return contest->has_best;
+    return offers->has_best;
 }
 
-static bool hold_contest(struct contest *contest, const struct graph *graph,
-                         const struct pooling *pooling, struct mp_error *error)
+static bool gather_offers(struct offers *offers, const struct graph *graph,
+                          const struct pooling *pooling, struct mp_error *error)
 {
     __attribute__((cleanup(timeline_clear))) struct timeline timeline = {0};
     if (!timeline_build(&timeline, graph, graph->sequence, error) ||
-        !graph_items_build(&contest->items, &timeline, pooling, error))
+        !graph_items_build(&offers->items, &timeline, pooling, error))
         return false;
     if (graph->order == MP_BEST)
-        return plan_best_order(contest, error);
-    return graph_is_concurrent(graph) ? plan_concurrent(contest, &timeline, error)
-                                      : plan_listed(contest, &timeline, error);
+        return plan_best_order(offers, error);
+    return graph_is_concurrent(graph) ? plan_concurrent(offers, &timeline, error)
+                                      : plan_listed(offers, &timeline, error);
 }
 
 bool plan_graph_pools(const struct graph *graph, const struct pooling *pooling,
@@ -198,7 +198,7 @@ bool plan_graph_pools(const struct graph *graph, const struct pooling *pooling,
                       struct mp_error *error)
 {
     *plan = (struct plan){0};
-    __attribute__((cleanup(contest_clear))) struct contest contest = {
+    __attribute__((cleanup(offers_clear))) struct offers offers = {
         .watcher = {see_parts},
         .options = *options,
         .cutoff = cutoff_for(options),
@@ -206,20 +206,20 @@ bool plan_graph_pools(const struct graph *graph, const struct pooling *pooling,
         .best.pools = mp_new_array(graph->buffer_count, sizeof *plan->pools),
         .repeatable = options->time_limit_ms == MP_NONE,
     };
-    contest.sequence = sequence;
-    if (!contest.best.offsets || !contest.best.pools)
+    offers.sequence = sequence;
+    if (!offers.best.offsets || !offers.best.pools)
         return mp_fail_allocation(error);
-    if (!strategy_find(options->strategy, &contest.options.strategy, error))
+    if (!strategy_find(options->strategy, &offers.options.strategy, error))
         return false;
-    if (!hold_contest(&contest, graph, pooling, error) &&
-        (!contest.has_best || error->code != MP_UNDECIDED)) {
-        if (error->code != MP_INVALID && error->buffer < contest.items.part_count)
-            error->buffer = contest.items.base_of[error->buffer];
+    if (!gather_offers(&offers, graph, pooling, error) &&
+        (!offers.has_best || error->code != MP_UNDECIDED)) {
+        if (error->code != MP_INVALID && error->buffer < offers.items.part_count)
+            error->buffer = offers.items.base_of[error->buffer];
         return false;
     }
-    *plan = contest.best;
-    contest.best = (struct plan){0};
-    plan->spill_bound = contest.spill_bound;
-    plan->repeatable = contest.repeatable && !cutoff_is_reached(contest.cutoff);
+    *plan = offers.best;
+    offers.best = (struct plan){0};
+    plan->spill_bound = offers.spill_bound;
+    plan->repeatable = offers.repeatable && !cutoff_is_reached(offers.cutoff);
     return true;
 }
