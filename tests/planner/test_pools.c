@@ -263,13 +263,20 @@ static void two_small_buffers_beat_the_largest(void **unused)
     expect_spill(&c, 6000, 6000);
 }
 
+static void the_bound_knows_that_buffers_cannot_be_split(void **unused)
+{
+    (void)unused;
+    struct pooled c = with_pools(threes(100), (uint64_t[]){99, MP_NONE}, 2);
+    expect_spill(&c, 10000, 10000);
+}
+
 static void a_short_last_pool_overrules_the_traffic(void **unused)
 {
     (void)unused;
     struct pooled c = with_pools(threes(20), (uint64_t[]){100, 60}, 2);
     for (size_t i = 0; i < c.problem.count; i += 3)
         c.accesses[i] = 10;
-    expect_spill(&c, 12000, 1200);
+    expect_spill(&c, 12000, 2000);
 }
 
 static void a_choice_that_does_not_pack_is_taken_back(void **unused)
@@ -358,6 +365,7 @@ int main(void)
         cmocka_unit_test(small_problems_agree_with_brute_force),
         cmocka_unit_test(larger_problems_are_sound_and_the_same_on_any_threads),
         cmocka_unit_test(two_small_buffers_beat_the_largest),
+        cmocka_unit_test(the_bound_knows_that_buffers_cannot_be_split),
         cmocka_unit_test(a_short_last_pool_overrules_the_traffic),
         cmocka_unit_test(a_choice_that_does_not_pack_is_taken_back),
         cmocka_unit_test(every_pool_up_to_the_limit_is_used),

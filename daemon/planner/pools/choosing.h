@@ -86,6 +86,17 @@ static inline const struct load *loads_end(const struct choosing *choosing, size
     return choosing->loads + choosing->first_load[item + 1];
 }
 
+/* From an item's first section to its last. It must have loads. */
+static inline struct piece span_of_item(const struct choosing *choosing, size_t item)
+{
+    struct piece span = {UINT32_MAX, 0};
+    for (const struct load *l = loads_begin(choosing, item); l < loads_end(choosing, item); l++) {
+        span.first = (uint32_t)smaller(span.first, l->piece.first);
+        span.end = (uint32_t)larger(span.end, l->piece.end);
+    }
+    return span;
+}
+
 static inline bool is_allowed(const struct choosing *choosing, size_t item, size_t pool)
 {
     return choosing->allowed[item] >> pool & 1;

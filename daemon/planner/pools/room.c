@@ -42,7 +42,7 @@ void room_reset(struct room *room, const uint64_t *bytes)
     }
 }
 
-static void add(struct room *room, struct piece piece, int64_t bytes)
+void room_add(struct room *room, struct piece piece, int64_t bytes)
 {
     struct room_node *nodes = room->nodes;
     size_t left = room->leaves + piece.first, right = room->leaves + piece.end - 1;
@@ -79,13 +79,13 @@ int64_t room_least_in(const struct room *room, struct piece piece)
 void room_take(struct room *room, const struct choosing *choosing, size_t item)
 {
     for (const struct load *l = loads_begin(choosing, item); l < loads_end(choosing, item); l++)
-        add(room, l->piece, -l->bytes);
+        room_add(room, l->piece, -l->bytes);
 }
 
 void room_give_back(struct room *room, const struct choosing *choosing, size_t item)
 {
     for (const struct load *l = loads_begin(choosing, item); l < loads_end(choosing, item); l++)
-        add(room, l->piece, l->bytes);
+        room_add(room, l->piece, l->bytes);
 }
 
 bool room_has_space(struct room *room, const struct choosing *choosing, size_t item)

@@ -8,10 +8,11 @@ struct room {
     size_t leaves, sections;
 };
 
-/* False when out of memory. Free `nodes` afterwards. */
+/* Starts at zero everywhere. False when out of memory. Free `nodes` afterwards. */
 bool room_init(struct room *room, size_t sections);
 void room_reset(struct room *room, const uint64_t *bytes);
 
+void room_add(struct room *room, struct piece piece, int64_t bytes);
 void room_take(struct room *room, const struct choosing *choosing, size_t item);
 void room_give_back(struct room *room, const struct choosing *choosing, size_t item);
 int64_t room_least_in(const struct room *room, struct piece piece);

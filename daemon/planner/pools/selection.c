@@ -24,17 +24,14 @@ enum {
 
 static struct entrant describe(const struct choosing *choosing, uint32_t item)
 {
-    struct piece span = {UINT32_MAX, 0};
     double area = 0, bytes = 1;
     for (const struct load *l = loads_begin(choosing, item); l < loads_end(choosing, item); l++) {
-        span.first = (uint32_t)smaller(span.first, l->piece.first);
-        span.end = (uint32_t)larger(span.end, l->piece.end);
         area += (double)l->bytes * (l->piece.end - l->piece.first);
         bytes = bytes > (double)l->bytes ? bytes : (double)l->bytes;
     }
     return (struct entrant){
         .item = item,
-        .span = span,
+        .span = span_of_item(choosing, item),
         .log_worth = (float)rough_log2(choosing->worth[item] + 0x1p-10),
         .log_bytes = (float)rough_log2(bytes),
         .log_length = (float)rough_log2(area / bytes),
@@ -43,7 +40,7 @@ static struct entrant describe(const struct choosing *choosing, uint32_t item)
 
 static uint64_t falling(double logarithm, unsigned keys)
 {
-    return (uint64_t)((HIGHEST_LOG - logarithm) * keys + 0x1p-1);
+    return (uint64_t)((HIGHEST_LOG - logarithm) * keys + 0.5);
 }
 
 static uint64_t key_of(const struct entrant *e, enum greedy_order order, bool is_hinted)
@@ -85,7 +82,7 @@ static void enter(struct contest *contest, const struct selection *selection, ui
         if (l == end)
             pools[item] = selection->pool;
         else
-            order[contest->count++] = (struct sort_item){describe(choosing, item).span.first, item};
+            order[contest->count++] = (struct sort_item){span_of_item(choosing, item).first, item};
     }
     sort_items(order, contest->count);
     for (size_t k = 0; k < contest->count; k++)

@@ -5,6 +5,7 @@
  */
 #include "daemon/planner/pools/spill_bound.h"
 
+#include "daemon/planner/pools/leaders.h"
 #include "daemon/planner/shared/sort.h"
 #include "proto/array.h"
 
@@ -157,6 +158,9 @@ bool spill_bound_find(struct choosing *choosing, struct mp_error *error)
             list_shares(&sweep, choosing, item);
     }
     choosing_sum_loads(choosing, pools, 0, required);
-    choosing->spill_bound += climb_rates(&sweep, by_rate, cutoff_halfway(choosing->cutoff));
+    uint64_t whole = 0, split = climb_rates(&sweep, by_rate, cutoff_halfway(choosing->cutoff));
+    if (!leaders_find_spill(choosing, required, &whole, error))
+        return false;
+    choosing->spill_bound += larger(whole, split);
     return true;
 }
