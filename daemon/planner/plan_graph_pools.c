@@ -55,8 +55,10 @@ static void offer(struct offers *offers, const struct plan *plan)
     memcpy(offers->sequence, offers->trying,
            offers->items.graph->op_count * sizeof *offers->sequence);
     offers->has_best = true;
-    if (offers->options.progress)
+    if (offers->options.progress) {
+        offers->options.progress->bound = best->bound;
         offers->options.progress->peak = best->peak;
+    }
     if (offers->options.watcher)
         offers->options.watcher->see(offers->options.watcher, best, offers->sequence);
 }
@@ -80,6 +82,7 @@ static struct planner_options options_until(const struct offers *offers, struct 
 {
     struct planner_options options = offers->options;
     options.time_limit_ms = cutoff_ms_left(cutoff);
+    options.progress = NULL; /* it follows the best offer, not the latest */
     return options;
 }
 

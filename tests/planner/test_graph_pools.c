@@ -117,11 +117,14 @@ static void is_safe_and_repeatable_under_every_order(void **state)
         struct outcome first = plan_trial(&trial, &options);
         options.threads = 2;
         options.watcher = &checker.watcher;
+        struct planner_progress progress = {0};
+        options.progress = &progress;
         struct outcome second = plan_trial(&trial, &options);
         assert_for_seed(seed, first.planned == second.planned);
         if (first.planned) {
             size_t count = trial.graph.buffer_count;
             assert_for_seed(seed, first.plan.repeatable && checker.seen > 0);
+            assert_for_seed(seed, progress.peak == second.plan.peak);
             assert_memory_equal(first.plan.pools, second.plan.pools, count);
             assert_memory_equal(first.plan.offsets, second.plan.offsets, count * sizeof(uint64_t));
         } else if (first.error.code != MP_INVALID && !requires_a_limited_pool(&trial)) {
