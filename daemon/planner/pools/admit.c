@@ -8,9 +8,9 @@
 #include <string.h>
 
 enum {
-    REFILL_UP_TO = 100000, /* parts: first-fit from the base takes long with more */
-    FIRST_CUT_SHIFT = 9,   /* the limits first sink by at most 1/2^this of the capacity */
-    NEGLIGIBLE_PART = 500, /* of the spill: not worth another round */
+    LARGEST_FIRST_UP_TO = 100000, /* parts */
+    FIRST_CUT_SHIFT = 9,          /* the limits first sink by at most 1/2^this of the capacity */
+    NEGLIGIBLE_PART = 500,        /* of the spill: not worth another round */
     LEAST_EFFORT = 10,
 };
 
@@ -125,29 +125,6 @@ static bool pack_selected(struct admission *a, unsigned thrift, struct packed *p
                                                     LEAST_EFFORT, next->offsets, packed, error);
 }
 
-static bool can_refill(const struct admission *a)
-{
-    return a->least_left_out > 0 && a->choosing->choice->parts->count <= REFILL_UP_TO &&
-           holes_can_be_filled(a->choosing);
-}
-
-/* The packer may leave anything on top. First-fit by worth leaves out what is worth the least. */
-static bool try_selected_first(struct admission *a, struct mp_error *error)
-{
-    if (!can_refill(a))
-        return true;
-    MP_AUTO_FREE uint32_t *selected = mp_new_array(a->count, sizeof *selected);
-    if (!selected)
-        return mp_fail_allocation(error);
-    size_t count = 0;
-    for (size_t k = 0; k < a->count; k++)
-        if (a->selected[a->candidates[k]] == a->pool)
-            selected[count++] = a->candidates[k];
-    return_to_base(a);
-    return fill_holes(a->choosing, a->pool, selected, count, false, &a->packed, error) &&
-           consider(a, false, 0, error);
-}
-
 static bool run_rounds(struct admission *a, struct effort effort, struct mp_error *error)
 {
     struct choosing *choosing = a->choosing;
@@ -171,7 +148,7 @@ static bool run_rounds(struct admission *a, struct effort effort, struct mp_erro
         if (!lower_limits(a, round, error))
             return false;
         evict_what_sticks_out(a);
-        if (!consider(a, false, 0, error) || !try_selected_first(a, error))
+        if (!consider(a, false, 0, error))
             return false;
         if (a->least_left_out <= enough)
             break;
@@ -181,7 +158,8 @@ static bool run_rounds(struct admission *a, struct effort effort, struct mp_erro
 
 static bool try_largest_first(struct admission *a, struct mp_error *error)
 {
-    if (!can_refill(a))
+    if (a->least_left_out == 0 || a->choosing->choice->parts->count > LARGEST_FIRST_UP_TO ||
+        !holes_can_be_filled(a->choosing))
         return true;
     return_to_base(a);
     return consider(a, true, 0, error);
