@@ -128,7 +128,7 @@ static bool is_lower(struct aim a, struct aim b)
 /* MP_NONE throughout if nothing fits. */
 static struct aim brute_force(const struct pooled *c)
 {
-    size_t count = c->problem.count, pools = c->pools.count, choices = 1;
+    size_t count = c->problem.count, pools = c->pools.count == 2 ? 2 : MOST_POOLS, choices = 1;
     uint64_t optima[1 << TINY] = {0};
     for (unsigned set = 1; set < 1U << count; set++)
         optima[set] = optimum_of_set(&c->problem, set);
