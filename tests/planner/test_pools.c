@@ -335,6 +335,17 @@ static void a_refusal_names_the_pool_the_step_and_the_bytes(void **unused)
     mp_problem_clear(&c.problem);
 }
 
+static void peaks_that_add_up_past_the_limit_are_refused(void **unused)
+{
+    (void)unused;
+    struct mp_buffer high = {1, 0, 1, 1, MP_MAX_NUMBER - 8};
+    struct pooled c = with_pools(PROBLEM_OF(high, high), (uint64_t[]){MP_NONE, MP_NONE}, 2);
+    c.required[0] = 0;
+    c.required[1] = 1;
+    expect_refusal(&c, MP_INVALID, "peaks add up");
+    mp_problem_clear(&c.problem);
+}
+
 static void stopping_and_time_limits_give_the_plan_so_far(void **unused)
 {
     (void)unused;
@@ -370,6 +381,7 @@ int main(void)
         cmocka_unit_test(a_choice_that_does_not_pack_is_taken_back),
         cmocka_unit_test(every_pool_up_to_the_limit_is_used),
         cmocka_unit_test(a_refusal_names_the_pool_the_step_and_the_bytes),
+        cmocka_unit_test(peaks_that_add_up_past_the_limit_are_refused),
         cmocka_unit_test(stopping_and_time_limits_give_the_plan_so_far),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 #include "proto/array.h"
 #include "proto/numbers.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum {
@@ -251,6 +252,14 @@ bool choosing_offer(struct choosing *choosing, struct mp_error *error)
     choosing_score(choosing, best, best_score);
     if (choosing->has_best && score_is_lower(best_score, score, choice->pools->count))
         return true;
+    for (uint64_t pool = 0, peak = 0; pool < choice->pools->count; pool++) {
+        peak += trial->peaks[pool];
+        if (peak > MP_MAX_NUMBER)
+            return mp_fail(error, MP_INVALID,
+                           "the pools' peaks add up to more than %" PRIu64
+                           " bytes; a pinned offset counts from the start of its own pool",
+                           MP_MAX_NUMBER);
+    }
     memcpy(best->pools, trial->pools, choice->item_count * sizeof *best->pools);
     memcpy(best->offsets, trial->offsets, choice->parts->count * sizeof *best->offsets);
     memcpy(best->peaks, trial->peaks, sizeof best->peaks);

@@ -95,8 +95,8 @@ void shortage_describe(const struct choosing *choosing, uint8_t pool, const stru
                  "the nearest plan needs %" PRIu64 " bytes in pool %s, %" PRIu64
                  " more than the capacity of %" PRIu64 "; it is fullest at %s, with %" PRIu64
                  " bytes live",
-                 packed->peak, mp_quote(short_pool->name).text, packed->peak - short_pool->capacity,
-                 short_pool->capacity,
+                 packed->peak, mp_quote(short_pool->name).text,
+                 surplus(packed->peak, short_pool->capacity), short_pool->capacity,
                  name_step(choosing, sections->count > 0 ? sections->step[s] : 0).text, loads[s]);
 }
 
