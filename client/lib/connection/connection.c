@@ -39,6 +39,8 @@ void mp_connection_unref(memplan_connection *connection)
     bool forked = mp_channel_is_inherited(&connection->channel);
     if (!forked)
         mp_arena_close(&connection->arena);
+    else if (connection->arena.usable)
+        mp_windows_forget(&connection->arena.windows);
     mp_channel_clear(&connection->channel);
     if (!forked && connection->private_daemon)
         mp_private_daemon_reap(connection->private_daemon);

@@ -95,6 +95,13 @@ void mp_windows_clear(struct mp_windows *windows)
     pthread_mutex_destroy(&windows->lock);
 }
 
+/* A thread that held the lock at the fork may have left the tree half changed. */
+void mp_windows_forget(struct mp_windows *windows)
+{
+    if (pthread_mutex_trylock(&windows->lock) == 0)
+        tdestroy(windows->open, free);
+}
+
 static int add(struct mp_windows *windows, int descriptor, uint64_t offset, uint64_t size,
                struct window **added)
 {

@@ -18,6 +18,8 @@ struct mp_windows {
 void mp_windows_init(struct mp_windows *windows);
 /* Once all are closed. */
 void mp_windows_clear(struct mp_windows *windows);
+/* In a forked child, which has none of the mappings: only frees memory. */
+void mp_windows_forget(struct mp_windows *windows);
 /*
  * Counted, as a region can be held twice. Open ranges are equal or disjoint. Returns 0 or an errno.
  */
