@@ -26,16 +26,19 @@ struct mp_key_form {
     X(TENSOR_ID, "id", .texts = 1, .is_required = true)                                        \
     X(TENSOR_SIZE, "size", .has_number = true, .is_required = true)                            \
     X(TENSOR_ALIGNMENT, "alignment", .has_number = true)                                       \
+    X(TENSOR_ELEMENT_SIZE, "element_size", .has_number = true)                                 \
     X(TENSOR_KIND, "kind", .texts = 1)                                                         \
     X(TENSOR_VIEW_OF, "view_of", .texts = 1)                                                   \
     X(TENSOR_VIEW_OFFSET, "view_offset", .has_number = true)                                   \
     X(TENSOR_POOL, "pool", .texts = 1)                                                         \
     X(TENSOR_ACCESSES, "accesses", .has_number = true)                                         \
     X(OP_ID, "id", .texts = 1, .is_required = true)                                            \
+    X(OP_TYPE, "type", .texts = 1)                                                             \
     X(OP_STREAM, "stream", .has_number = true, .omits_zero = true)                             \
     X(OP_INPUTS, "inputs", .texts = 1, .is_list = true)                                        \
     X(OP_OUTPUTS, "outputs", .texts = 1, .is_list = true)                                      \
     X(OP_WORKSPACES, "workspaces", .has_number = true, .is_list = true)                        \
+    X(OP_ELEMENT_SIZE, "element_size", .has_number = true)                                     \
     X(OP_SHAPE_INPUTS, "shape_inputs", .texts = 1, .is_list = true)                            \
     X(OP_IN_PLACE, "in_place", .texts = 2, .is_list = true, .arrays = "[output, input] pairs") \
     X(OP_AFTER, "after", .texts = 1, .is_list = true)

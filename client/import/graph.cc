@@ -1,5 +1,7 @@
 #include "client/import/graph.h"
 
+#include "client/import/program.h"
+
 #include <cerrno>
 #include <cstdio>
 #include <memory>
@@ -83,6 +85,8 @@ void print_record(const Tensor &tensor)
     Object object;
     object.add("id", tensor.id);
     object.add("size", tensor.size);
+    if (tensor.element_size > 1)
+        object.add("element_size", tensor.element_size);
     if (tensor.kind != Kind::temporary)
         object.add("kind", kinds[static_cast<int>(tensor.kind)]);
     if (tensor.view_of)
@@ -93,11 +97,15 @@ void print_record(const Op &op)
 {
     Object object;
     object.add("id", op.id);
+    if (can_be_id(op.type))
+        object.add("type", op.type);
     object.add_unless_empty("inputs", op.inputs);
     object.add_unless_empty("outputs", op.outputs);
     object.add_unless_empty("shape_inputs", op.shape_inputs);
     object.add_unless_empty("after", op.after);
     object.add_unless_empty("workspaces", op.workspaces);
+    if (op.element_size > 1)
+        object.add("element_size", op.element_size);
     object.add_unless_empty("in_place", op.in_place);
 }
 
@@ -130,9 +138,8 @@ void print_elements(const Graph &graph)
     std::string text;
     for (const Tensor &tensor : graph.tensors) {
         const Elements &elements = tensor.elements;
-        text += std::to_string(elements.alignment);
         if (!elements.type.empty())
-            text += ' ' + elements.type + (elements.shape ? ":" : "");
+            text += elements.type + (elements.shape ? ":" : "");
         for (const int64_t extent : elements.shape.value_or(std::vector<int64_t>()))
             text += ' ' + std::to_string(extent);
         text += '\n';

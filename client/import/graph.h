@@ -19,7 +19,6 @@ enum class Kind {
 
 // What a tensor holds. The graph has no place for it, since a plan does not depend on it.
 struct Elements {
-    uint64_t alignment = 1;
     // Only for the model's inputs and outputs. The shape is left out if it varies.
     std::string type;
     std::optional<std::vector<int64_t>> shape;
@@ -31,6 +30,8 @@ struct Tensor {
     Kind kind = Kind::temporary;
     std::optional<std::string> view_of;
     Elements elements;
+    // Its offset is a multiple of this, besides the alignment that it would have anyway.
+    uint64_t element_size = 1;
 };
 
 struct Op {
@@ -38,6 +39,8 @@ struct Op {
     std::vector<std::string> inputs, outputs, shape_inputs, after;
     std::vector<uint64_t> workspaces;
     std::vector<std::pair<std::string, std::string>> in_place; // output, input
+    std::string type;          // the operator, such as Conv, or empty. Any bytes will do.
+    uint64_t element_size = 1; // of its workspaces
 };
 
 struct Graph {
@@ -48,8 +51,8 @@ struct Graph {
 
 // Writes it to stdout, a tensor or an op to a line.
 void print_graph(const Graph &graph);
-// For --elements: writes a line for each tensor to descriptor 3. It is the alignment, and then the
-// type and the shape if there are any: "4", "4 float32" or "4 float32: 1 3 224 224".
+// For --elements: writes a line for each tensor to descriptor 3. It is the type and the shape,
+// if there are any: "", "float32" or "float32: 1 3 224 224".
 void print_elements(const Graph &graph);
 
 } // namespace importer

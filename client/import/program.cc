@@ -18,13 +18,6 @@ constexpr size_t longest_quote = 100;
 // Leaves room in a graph's 4,096 bytes for a repeat's number and a workspace's suffix.
 constexpr size_t longest_name = 4000;
 
-bool can_be_id(std::string_view name)
-{
-    return !name.empty() && name.size() <= longest_name &&
-           name.find('\0') == std::string_view::npos &&
-           !u8_check(reinterpret_cast<const uint8_t *>(name.data()), name.size());
-}
-
 std::string_view map_stdin()
 {
     struct stat status = {};
@@ -52,6 +45,13 @@ std::string quote(std::string_view text)
     std::replace(shown.begin(), shown.end(), '\n', ' ');
     std::replace(shown.begin(), shown.end(), '\0', ' ');
     return '"' + shown + (text.size() > longest_quote ? "...\"" : "\"");
+}
+
+bool can_be_id(std::string_view name)
+{
+    return !name.empty() && name.size() <= longest_name &&
+           name.find('\0') == std::string_view::npos &&
+           !u8_check(reinterpret_cast<const uint8_t *>(name.data()), name.size());
 }
 
 std::string Ids::take(std::string_view name, const std::string &fallback)

@@ -22,6 +22,9 @@ void note(const std::string &text);
 // A model's text as it goes into a message: in double quotes, shortened and on one line.
 std::string quote(std::string_view text);
 
+// Whether a graph can hold the text.
+bool can_be_id(std::string_view name);
+
 // Makes ids of a model's names, which may be empty, repeated, endless or not text at all.
 class Ids
 {

@@ -225,6 +225,13 @@ void memplan_problem_add_in_place(memplan_problem *problem, size_t op, const cha
 /* The op starts only after another has finished. */
 void memplan_problem_add_after(memplan_problem *problem, size_t op, const char *earlier_op);
 void memplan_problem_set_stream(memplan_problem *problem, size_t op, uint64_t stream);
+/* What the op computes, such as "Conv". It changes no plan. */
+void memplan_problem_set_op_type(memplan_problem *problem, size_t op, const char *type);
+/* The offset of a tensor, or of each of an op's workspaces, is a multiple of this as well as of its
+ * alignment. */
+void memplan_problem_set_element_size(memplan_problem *problem, size_t index, uint64_t bytes);
+void memplan_problem_set_workspace_element_size(memplan_problem *problem, size_t op,
+                                                uint64_t bytes);
 
 /* ---- Options ---- */
 

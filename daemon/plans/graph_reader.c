@@ -4,6 +4,7 @@
 #include "proto/array.h"
 #include "proto/graph_keys.h"
 #include "proto/limits.h"
+#include "proto/numbers.h"
 
 #include <stdio.h>
 
@@ -15,8 +16,9 @@ struct reading {
     struct mp_error *error;
     size_t capacity; /* of graph->buffers */
     struct mp_name_index tensors, ops;
-    size_t furthest;   /* the last of the tensors that ops have named so far */
-    bool lacks_memory; /* for one of the lists */
+    size_t furthest;       /* the last of the tensors that ops have named so far */
+    uint64_t element_size; /* of the latest op's workspaces */
+    bool lacks_memory;     /* for one of the lists */
 };
 
 /* The key's form decides the type of `value`, as mp_type has it. */
@@ -57,7 +59,7 @@ static bool add_buffer(struct reading *reading, const char *id, size_t length,
 static bool read_tensor(struct reading *reading, const msgpack_object *map,
                         msgpack_object_str *view_of)
 {
-    struct graph_buffer buffer = {.alignment = UNSET, .view_of = GRAPH_NONE};
+    struct graph_buffer buffer = {.alignment = UNSET, .element_size = 1, .view_of = GRAPH_NONE};
     msgpack_object_str id, kind = {0};
     /* pool_reader.c takes these two. Here they are only checked. */
     msgpack_object_str pool;
@@ -67,6 +69,7 @@ static bool read_tensor(struct reading *reading, const msgpack_object *map,
         field(MP_TENSOR_SIZE, &buffer.size),
         field(MP_TENSOR_KIND, &kind),
         field(MP_TENSOR_ALIGNMENT, &buffer.alignment),
+        field(MP_TENSOR_ELEMENT_SIZE, &buffer.element_size),
         field(MP_TENSOR_VIEW_OF, view_of),
         field(MP_TENSOR_VIEW_OFFSET, &buffer.view_offset),
         field(MP_TENSOR_POOL, &pool),
@@ -85,6 +88,8 @@ static bool read_tensor(struct reading *reading, const msgpack_object *map,
         fault = "kind must be temporary, input, output, persistent or external";
     else if (buffer.alignment == 0)
         fault = "alignment must be at least 1";
+    else if (buffer.element_size == 0)
+        fault = "element_size must be at least 1";
     else if (buffer.view_offset > 0 && !view_of->ptr)
         fault = "view_offset needs view_of";
     if (fault)
@@ -216,9 +221,11 @@ static bool add_workspace(struct reading *reading, size_t position, uint64_t siz
         return mp_fail(reading->error, MP_INVALID, "a tensor has its workspace's id, %s",
                        mp_quote(id).text);
     mp_lists_add(&graph->workspaces, graph->buffer_count);
-    return add_buffer(
-        reading, id, length,
-        (struct graph_buffer){.size = size, .alignment = UNSET, .view_of = GRAPH_NONE});
+    return add_buffer(reading, id, length,
+                      (struct graph_buffer){.size = size,
+                                            .alignment = UNSET,
+                                            .element_size = reading->element_size,
+                                            .view_of = GRAPH_NONE});
 }
 
 static bool blame_op(const struct reading *reading, size_t op)
@@ -233,7 +240,7 @@ static bool read_op(struct reading *reading, const msgpack_object *map,
 {
     struct graph *graph = reading->graph;
     size_t op = graph->op_count++;
-    msgpack_object_str id;
+    msgpack_object_str id, type; /* the latter changes no plan, and is only checked */
     struct op_list lists[] = {
         {MP_OP_INPUTS, &graph->inputs},
         {MP_OP_OUTPUTS, &graph->outputs},
@@ -246,14 +253,20 @@ static bool read_op(struct reading *reading, const msgpack_object *map,
         /* The lists' fields go in between. */
         [1 + MP_COUNT_OF(lists)] = field(MP_OP_STREAM, &graph->streams[op]),
         field(MP_OP_AFTER, after),
+        field(MP_OP_ELEMENT_SIZE, &reading->element_size),
+        field(MP_OP_TYPE, &type),
         {0},
     };
     for (size_t i = 0; i < MP_COUNT_OF(lists); i++)
         fields[1 + i] = field(lists[i].key, (void *)&lists[i].items);
     struct mp_error *error = reading->error;
+    reading->element_size = 1;
     if (!mp_read_params(map, "an op", fields, error) ||
         !mp_names_add(&graph->op_ids, id.ptr, id.size, error))
         return mp_fail(error, error->code, "%s (ops[%zu])", error->message, op);
+    if (reading->element_size == 0)
+        return mp_fail(error, MP_INVALID, "op %s: element_size must be at least 1",
+                       graph_quote_op(graph, op).text);
     for (size_t i = 0; i < MP_COUNT_OF(lists); i++)
         if (!read_list(reading, &lists[i]))
             return blame_op(reading, op);
@@ -310,6 +323,27 @@ static void apply_default_alignment(struct graph *graph, uint64_t alignment)
             graph->buffers[i].alignment = graph->buffers[i].view_of == GRAPH_NONE ? alignment : 1;
 }
 
+static bool align_to_element(struct graph_buffer *buffer)
+{
+    uint64_t factor =
+        buffer->element_size / common_divisor(buffer->alignment, buffer->element_size);
+    return !__builtin_mul_overflow(buffer->alignment, factor, &buffer->alignment) &&
+           buffer->alignment <= MP_MAX_NUMBER;
+}
+
+static bool align_to_elements(struct graph *graph, struct mp_error *error)
+{
+    for (size_t i = 0; i < graph->buffer_count; i++) {
+        struct graph_buffer *buffer = &graph->buffers[i];
+        if (buffer->element_size > 1 && !align_to_element(buffer))
+            return mp_fail_at(
+                error, MP_INVALID, i,
+                "the common multiple of the alignment and the element_size of %s overflows",
+                graph_quote(graph, i).text);
+    }
+    return true;
+}
+
 bool graph_read(const msgpack_object *map, struct graph *graph, struct mp_error *error)
 {
     const msgpack_object_array *tensors = NULL, *ops = NULL, *chains = NULL;
@@ -338,5 +372,5 @@ bool graph_read(const msgpack_object *map, struct graph *graph, struct mp_error 
     mp_name_index_clear(&reading.ops);
     if (read)
         apply_default_alignment(graph, alignment);
-    return read && graph_check(graph, error);
+    return read && align_to_elements(graph, error) && graph_check(graph, error);
 }

@@ -120,6 +120,13 @@ _BYTES_ takes K, M and G, which are powers of 1024.
 *--dim* _NAME_=_N_
 	For ONNX: a symbolic dimension. Repeat it for each.
 
+*--fuse-qdq*
+	For ONNX: DequantizeLinear, an operator and QuantizeLinear run as one
+	integer kernel, and the floats between them never exist.
+
+*--signature* _NAME_
+	For TFLite: the signature to plan.
+
 *--device* _DEVICE_
 	For a trace: cpu, cuda:0 and so on.
 

@@ -156,6 +156,9 @@ static void changes_do_nothing(void **state)
     memplan_problem_set_alignment(NULL, 0, 1);
     memplan_problem_set_default_alignment(NULL, 1);
     memplan_problem_set_offset(NULL, 0, 0);
+    memplan_problem_set_element_size(NULL, 0, 4);
+    memplan_problem_set_workspace_element_size(NULL, 0, 4);
+    memplan_problem_set_op_type(NULL, 0, "type");
     memplan_problem_set_order(NULL, MEMPLAN_ORDER_ANY);
     memplan_problem_set_stream(NULL, 0, 0);
     memplan_problem_set_view(NULL, 0, "id", 0);

@@ -20,12 +20,13 @@ EVERY_KEY = {
         {"id": "x", "size": 64, "kind": "input", "alignment": 32},
         {"id": "half", "size": 32, "view_of": "x", "view_offset": 16},
         {"id": "h", "size": 40, "pool": "sram", "accesses": 7},
-        {"id": "r", "size": 40},
+        {"id": "r", "size": 40, "element_size": 8},
         {"id": "a", "size": 8},
         {"id": "b", "size": 8},
     ],
     "ops": [
         {"id": "f", "inputs": ["half", "x"], "outputs": ["h"], "workspaces": [5, 6]},
+        {"id": "e", "type": "Conv", "workspaces": [16], "element_size": 8},
         {"id": "g", "inputs": ["h"], "outputs": ["r"], "in_place": [["r", "h"]]},
         {"id": "k", "outputs": ["a", "b"], "shape_inputs": ["h"], "after": ["g"], "stream": 3},
     ],
@@ -112,12 +113,12 @@ def test_of_a_key_that_is_set_twice_the_last_value_is_sent(memplan, relay):
     native = memplan._native
     problem = memplan._problem.from_graph(EVERY_KEY, None)
     native.lib.memplan_problem_set_view(problem, 1, b"x", 32)
-    native.lib.memplan_problem_set_stream(problem, 2, 0)
+    native.lib.memplan_problem_set_stream(problem, 3, 0)
     connection = memplan._endpoint.Endpoint(relay.listener.getsockname().encode()).dial()
     native.checked(native.lib.memplan_solve, connection, problem, None)
     [sent] = graphs_sent(relay)
     assert sent["tensors"][1] == EVERY_KEY["tensors"][1] | {"view_offset": 32}
-    assert "stream" not in sent["ops"][2]
+    assert "stream" not in sent["ops"][3]
 
 
 def test_the_daemon_reads_every_key(daemon, connect):

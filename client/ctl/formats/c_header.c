@@ -115,9 +115,10 @@ static void print_origin(const struct writer *writer, const char *options)
 static uint64_t alignment_of(const struct writer *writer, size_t index)
 {
     const struct input *input = writer->input;
-    if (index < input->count && input->rows[index].alignment != MEMPLAN_NONE)
-        return input->rows[index].alignment;
-    return memplan_plan_base(writer->plan, index) == index ? input->graph_alignment : 1;
+    if (memplan_plan_base(writer->plan, index) != index &&
+        input->rows[index].alignment == MEMPLAN_NONE)
+        return 1;
+    return input_alignment(input, index);
 }
 
 /* For the buffers of one pool, or for MEMPLAN_NO_INDEX all of them. */
@@ -128,9 +129,7 @@ static bool print_array(const struct writer *writer, size_t pool, const char *na
         if (memplan_plan_offset(writer->plan, i) == MEMPLAN_NONE ||
             (pool != MEMPLAN_NO_INDEX && memplan_plan_pool_of(writer->plan, i) != pool))
             continue;
-        if (!common_multiple(alignment, alignment_of(writer, i), &alignment) ||
-            !common_multiple(alignment, elements_of(&writer->input->elements, i).alignment,
-                             &alignment))
+        if (!common_multiple(alignment, alignment_of(writer, i), &alignment))
             return fail_at(writer->input->name, 0,
                            "the alignments have no common multiple below 2^63, so no array can "
                            "start where all of them hold; use powers of two");
@@ -205,24 +204,14 @@ static void print_order(const struct writer *writer)
     for (size_t i = 0; i < ops.count; i++) {
         fprintf(writer->stream, "    %" PRIu32 ", /* ", ops.items[i]);
         print_id(writer->stream, memplan_plan_op_id(writer->plan, ops.items[i]));
+        const char *type = input_op_type(writer->input, ops.items[i]);
+        if (type) {
+            fputs(" of type ", writer->stream);
+            print_id(writer->stream, type);
+        }
         fputs(" */ \\\n", writer->stream);
     }
     fputs("}\n", writer->stream);
-}
-
-/* An ONNX model asks for no alignment, and a processor may fault on what then comes of it. */
-static void note_misalignment(const struct input *input, const memplan_plan *plan)
-{
-    for (size_t i = 0; i < input->elements.count; i++) {
-        uint64_t needed = input->elements.items[i].alignment;
-        if (memplan_plan_offset(plan, i) % needed != 0) {
-            say_at(input->name, 0,
-                   "note: tensor %s is not aligned to the %" PRIu64
-                   " bytes of its elements; give --align 16",
-                   quote(memplan_plan_id(plan, i)).text, needed);
-            return;
-        }
-    }
 }
 
 static bool print_all(const struct writer *writer, const char *options)
@@ -234,7 +223,6 @@ static bool print_all(const struct writer *writer, const char *options)
         print_buffer(writer, i);
     if (memplan_plan_order(writer->plan) == MEMPLAN_ORDER_BEST)
         print_order(writer);
-    note_misalignment(writer->input, writer->plan);
     return true;
 }
 

@@ -103,11 +103,10 @@ static void write_row(struct table *table, const char *id, const struct input_ro
 /* With the pool that the file requires, which is not always the plan's. */
 static struct input_row buffer_at(const struct input *input, const memplan_plan *plan, size_t index)
 {
-    struct input_row row = {.alignment = MEMPLAN_NONE, .accesses = MEMPLAN_NONE};
+    struct input_row row = {.accesses = MEMPLAN_NONE};
     if (index < input->count)
         row = input->rows[index];
-    if (row.alignment == MEMPLAN_NONE)
-        row.alignment = input->graph_alignment;
+    row.alignment = input_alignment(input, index);
     row.size = memplan_plan_size(plan, index);
     row.lower = memplan_plan_lower(plan, index);
     row.upper = memplan_plan_upper(plan, index);

@@ -24,9 +24,7 @@ static bool read_shape(struct elements *elements, const char *at)
 
 static bool read_line(struct elements *elements, const char *at)
 {
-    if (!scan_digits(&at, &elements->alignment) || elements->alignment == 0)
-        return refuse();
-    if (*at++ != ' ')
+    if (*at == '\n')
         return true;
     size_t length = strspn(at, "abcdefghijklmnopqrstuvwxyz0123456789_");
     elements->type = strndup(at, length);

@@ -7,7 +7,6 @@
 #include <stdio.h>
 
 struct elements {
-    uint64_t alignment; /* that one of them needs */
     /* Only for the model's inputs and outputs: */
     char *type;
     uint64_t *shape; /* NULL if it varies */
@@ -26,5 +25,5 @@ void element_list_clear(struct element_list *list);
 /* For any buffer of any input. */
 static inline struct elements elements_of(const struct element_list *list, size_t index)
 {
-    return index < list->count ? list->items[index] : (struct elements){.alignment = 1};
+    return index < list->count ? list->items[index] : (struct elements){0};
 }

@@ -31,6 +31,7 @@ static const struct shape_spec {
     [POSITIVE] = {JSON_NUMBER, "a whole number above 0"},
     [ID] = {JSON_STRING, "an id"},
     [POOL] = {JSON_STRING, "a pool's name"},
+    [TYPE] = {JSON_STRING, "an operator's name"},
     [KIND] = {JSON_STRING, KIND_CHOICES, kinds},
     [ORDER] = {JSON_STRING, ORDER_CHOICES, orders},
     [GRAPH] = {JSON_OBJECT, "an object with \"tensors\" and \"ops\""},
@@ -294,7 +295,7 @@ static bool apply_settings(struct input *input, const struct graph_record *own)
         return false;
     input->graph_alignment = alignment;
     memplan_problem_set_default_alignment(input->problem, alignment);
-    return true;
+    return align_to_elements(input);
 }
 
 bool read_graph(struct input *input, struct lines *lines)

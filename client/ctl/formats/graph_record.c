@@ -68,7 +68,7 @@ static size_t add_workspace(struct input *input, size_t op, const struct graph_r
         return 0;
     input->workspace_count++;
     memplan_problem_add_workspace(input->problem, op, record->values[at].number);
-    return 1;
+    return numbers_append(&input->workspace_alignments, number_or(record, KEY_ELEMENT_SIZE, 1));
 }
 
 static size_t add_in_place(struct input *input, size_t op, const struct graph_record *record,
@@ -85,6 +85,7 @@ const struct graph_key graph_keys[] = {
     [KEY_CONTIGUOUS] = {NAME("contiguous"), IN(GRAPH), CHAINS},
     [KEY_ORDER] = {NAME("order"), IN(GRAPH), ORDER},
     [KEY_ALIGNMENT] = {NAME("alignment"), IN(GRAPH) | IN(TENSOR), POSITIVE},
+    [KEY_ELEMENT_SIZE] = {NAME("element_size"), IN(TENSOR) | IN(OP), POSITIVE},
     [KEY_ID] = {NAME("id"), IN(TENSOR) | IN(OP), ID},
     [KEY_SIZE] = {NAME("size"), IN(TENSOR), NUMBER},
     [KEY_KIND] = {NAME("kind"), IN(TENSOR), KIND},
@@ -92,6 +93,7 @@ const struct graph_key graph_keys[] = {
     [KEY_VIEW_OFFSET] = {NAME("view_offset"), IN(TENSOR), NUMBER},
     [KEY_POOL] = {NAME("pool"), IN(TENSOR), POOL},
     [KEY_ACCESSES] = {NAME("accesses"), IN(TENSOR), NUMBER},
+    [KEY_TYPE] = {NAME("type"), IN(OP), TYPE, .text = memplan_problem_set_op_type},
     {NAME("inputs"), IN(OP), IDS, .text = memplan_problem_add_input},
     {NAME("outputs"), IN(OP), IDS, .text = memplan_problem_add_output},
     {NAME("workspaces"), IN(OP), SIZES, .values = add_workspace},
@@ -136,15 +138,21 @@ bool add_tensor(struct input *input, const struct graph_record *record)
     /* A view's place follows from its base's, so --align does not concern it. */
     if (alignment != MEMPLAN_NONE && !base && !input_align(input, record->line, &alignment))
         return false;
-    if (!check_buffer_count(input, record->line) ||
-        !input_add_row(input, id, (struct input_row){record->line, alignment}))
+    struct input_row row = {record->line, alignment,
+                            .element_size = number_or(record, KEY_ELEMENT_SIZE, 1)};
+    if (base && alignment == MEMPLAN_NONE && row.element_size > 1)
+        row.alignment = row.element_size;
+    if (!check_buffer_count(input, record->line) || !input_add_row(input, id, row))
         return false;
 
     memplan_kind kind = (memplan_kind)number_or(record, KEY_KIND, MEMPLAN_KIND_TEMPORARY);
     size_t index = memplan_problem_add_tensor(input->problem, id, size, kind);
     if (alignment != MEMPLAN_NONE)
         memplan_problem_set_alignment(input->problem, index, alignment);
-    input->ties_offsets |= base && alignment != MEMPLAN_NONE && alignment > 1;
+    if (row.element_size > 1)
+        memplan_problem_set_element_size(input->problem, index, row.element_size);
+    input->ties_offsets |=
+        base && row.alignment != MEMPLAN_NONE && (row.alignment > 1 || row.element_size > 1);
     if (base)
         memplan_problem_set_view(input->problem, index, base, view_offset);
     const char *pool = record_id(record, KEY_POOL);
@@ -164,7 +172,30 @@ bool add_op(struct input *input, const struct graph_record *record)
     if (input->op_count++ == MEMPLAN_MAX_OPS)
         return fail_at(input->name, record->line, "too many ops; the limit is %s",
                        format_count(MEMPLAN_MAX_OPS).text);
-    return add_items(input, memplan_problem_add_op(input->problem, id), record);
+    const char *type = record_id(record, KEY_TYPE);
+    if (!numbers_append(&input->type_starts, type ? input->types.size : MEMPLAN_NONE) ||
+        (type && !strings_append(&input->types, type, strlen(type) + 1)))
+        return false;
+    size_t index = memplan_problem_add_op(input->problem, id);
+    uint64_t element_size = number_or(record, KEY_ELEMENT_SIZE, 1);
+    if (element_size > 1)
+        memplan_problem_set_workspace_element_size(input->problem, index, element_size);
+    return add_items(input, index, record);
+}
+
+bool align_to_elements(struct input *input)
+{
+    bool fits = true;
+    for (size_t i = 0; i < input->count && fits; i++)
+        if (input->rows[i].element_size > 1)
+            fits = common_multiple(input_alignment(input, i), input->rows[i].element_size,
+                                   &input->rows[i].alignment);
+    uint64_t *alignments = input->workspace_alignments.items;
+    for (size_t i = 0; i < input->workspace_count && fits; i++)
+        fits = common_multiple(input->graph_alignment, alignments[i], &alignments[i]);
+    return fits || fail_at(input->name, 0,
+                           "the common multiple of an alignment and an \"element_size\" overflows; "
+                           "the limit is 2^63 - 1");
 }
 
 bool add_chain(struct input *input, const struct graph_record *record)

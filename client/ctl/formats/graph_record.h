@@ -9,6 +9,7 @@ enum shape {
     POSITIVE,
     ID,
     POOL,
+    TYPE,
     KIND,
     ORDER,
     GRAPH,
@@ -31,6 +32,7 @@ enum named_key {
     KEY_CONTIGUOUS,
     KEY_ORDER,
     KEY_ALIGNMENT,
+    KEY_ELEMENT_SIZE,
     KEY_ID,
     KEY_SIZE,
     KEY_KIND,
@@ -38,6 +40,7 @@ enum named_key {
     KEY_VIEW_OFFSET,
     KEY_POOL,
     KEY_ACCESSES,
+    KEY_TYPE,
 };
 
 struct graph_value {
@@ -77,6 +80,9 @@ bool record_add(struct graph_record *record, unsigned key, uint64_t number);
 /* The key's first value, or MEMPLAN_NONE; and the same for an id, or NULL. */
 uint64_t record_number(const struct graph_record *record, enum named_key key);
 const char *record_id(const struct graph_record *record, enum named_key key);
+
+/* Once the graph's own alignment is known: joins it with the sizes of elements. */
+bool align_to_elements(struct input *input);
 
 /* Each hands a whole record to the input's problem. */
 bool add_tensor(struct input *input, const struct graph_record *record);

@@ -150,9 +150,15 @@ static FILE *run_importer(const struct input *input, const char **words, FILE *e
 bool import_model(struct input *input, struct lines *lines, int fd)
 {
     const struct input_settings *settings = &input->settings;
-    const char *words[2 * MAX_DIMS + 4] = {0}, **word = words + 1;
+    const char *words[2 * MAX_DIMS + 7] = {0}, **word = words + 1;
     if (settings->in_place)
         *word++ = "--in-place";
+    if (settings->fuses_qdq)
+        *word++ = "--fuse-qdq";
+    if (settings->signature) {
+        *word++ = "--signature";
+        *word++ = settings->signature;
+    }
     for (size_t i = 0; i < settings->dim_count; i++) {
         *word++ = "--dim";
         *word++ = settings->dims[i];
@@ -176,7 +182,9 @@ bool write_planned_model(FILE *stream, const struct input *input, const memplan_
         fprintf(offsets, "%" PRIu64 "\n", memplan_plan_offset(plan, i));
     if (!finish_scratch(offsets))
         return false;
-    AUTO(FILE) *model = run_importer(input, (const char *[]){NULL, "--embed", NULL}, offsets);
+    const char *signature = input->settings.signature;
+    const char *words[] = {NULL, "--embed", signature ? "--signature" : NULL, signature, NULL};
+    AUTO(FILE) *model = run_importer(input, words, offsets);
     if (model)
         copy_rest(stream, model);
     return model != NULL;

@@ -12,11 +12,38 @@ void input_clear(struct input *input)
     memplan_problem_free(input->problem);
     close_file(input->model);
     close_file(input->imported);
+    free(input->workspace_alignments.items);
+    free(input->types.text);
+    free(input->type_starts.items);
     element_list_clear(&input->elements);
     free(input->rows);
     free(input->ids.text);
     free(input->gaps.text);
     *input = (struct input){0};
+}
+
+bool numbers_append(struct numbers *numbers, uint64_t number)
+{
+    uint64_t *items = make_room(numbers->items, numbers->count, &numbers->capacity, sizeof *items);
+    if (!items)
+        return false;
+    numbers->items = items;
+    items[numbers->count++] = number;
+    return true;
+}
+
+const char *input_op_type(const struct input *input, size_t op)
+{
+    uint64_t start = op < input->type_starts.count ? input->type_starts.items[op] : MEMPLAN_NONE;
+    return start == MEMPLAN_NONE ? NULL : input->types.text + start;
+}
+
+uint64_t input_alignment(const struct input *input, size_t index)
+{
+    if (index >= input->count)
+        return input->workspace_alignments.items[index - input->count];
+    uint64_t own = input->rows[index].alignment;
+    return own == MEMPLAN_NONE ? input->graph_alignment : own;
 }
 
 bool input_keep(const struct input *input, struct strings *strings, const char *text, size_t size)

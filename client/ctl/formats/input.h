@@ -25,10 +25,10 @@ struct input_settings {
     bool defers_pools; /* the caller will call input_declare_pools */
 
     /* For models and traces. */
-    bool in_place;
+    bool in_place, fuses_qdq;
     const char *const *dims;
-    size_t dim_count;   /* at most MAX_DIMS */
-    const char *device; /* or NULL */
+    size_t dim_count;               /* at most MAX_DIMS */
+    const char *signature, *device; /* or NULL */
 };
 
 /* A buffer as a file gives it. */
@@ -45,6 +45,7 @@ struct input_row {
     uint64_t size, lower, upper, offset; /* not for a graph */
     const char *pool;                    /* a name in the settings' pools, or NULL if it is free */
     uint64_t accesses;                   /* or MEMPLAN_NONE */
+    uint64_t element_size; /* of a tensor; its alignment includes it once the graph is read */
 };
 
 /* Strings end to end, each with its NUL. */
@@ -70,6 +71,13 @@ static inline bool strings_append(struct strings *strings, const char *text, siz
     return true;
 }
 
+struct numbers {
+    uint64_t *items;
+    size_t count, capacity;
+};
+
+bool numbers_append(struct numbers *numbers, uint64_t number);
+
 struct input {
     const char *name; /* for messages */
     enum format format;
@@ -90,6 +98,9 @@ struct input {
     uint64_t graph_alignment; /* of buffers that have none of their own */
     bool ties_offsets;        /* by a chain or an aligned view */
     size_t op_count, workspace_count;
+    struct numbers workspace_alignments;
+    struct strings types;       /* of the ops that have one */
+    struct numbers type_starts; /* for each op, a place in types or MEMPLAN_NONE */
 };
 
 void input_clear(struct input *input);
@@ -104,6 +115,11 @@ static inline bool has_pools(const struct input *input)
 {
     return input->settings.pools.count > 0;
 }
+
+/* The type of the op at this place in the graph, which is its index in a plan too; or NULL. */
+const char *input_op_type(const struct input *input, size_t op);
+/* For a plan's buffer that is no view. */
+uint64_t input_alignment(const struct input *input, size_t index);
 
 /* A view has no row in a CSV, so what it requires goes to its base. */
 void input_pass_pools_to_bases(struct input *input, const memplan_plan *plan);

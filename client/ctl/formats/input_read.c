@@ -34,6 +34,10 @@ static bool check_options(const struct input *input)
                         "--in-place is for ONNX models") &&
            check_option(input, settings->dim_count > 0, format == FORMAT_ONNX,
                         "--dim is for ONNX models") &&
+           check_option(input, settings->fuses_qdq, format == FORMAT_ONNX,
+                        "--fuse-qdq is for ONNX models") &&
+           check_option(input, settings->signature != NULL, format == FORMAT_TFLITE,
+                        "--signature is for TFLite models") &&
            check_option(input, settings->device != NULL, format == FORMAT_TRACE,
                         "--device is for profiler traces");
 }

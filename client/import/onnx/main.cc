@@ -72,15 +72,37 @@ class Builder
         return graph.tensors[places.at(tensor)];
     }
 
+    uint64_t element_size(TensorIndex tensor) const
+    {
+        return static_cast<uint64_t>(std::max(element_bits(sizer[tensor].value.type) / 8, 1));
+    }
+
+    // A workspace may hold a tensor of any of the node's bodies, at any depth.
+    uint64_t widest_in_bodies(const Node &node) const
+    {
+        uint64_t widest = 1;
+        for (const auto &[name, attribute] : node.attributes) {
+            if (!attribute.body)
+                continue;
+            for (const TensorIndex input : attribute.body->inputs)
+                widest = std::max(widest, element_size(input));
+            for (const Node &inner : attribute.body->nodes) {
+                widest = std::max(widest, widest_in_bodies(inner));
+                for (const TensorIndex output : inner.outputs)
+                    if (output != omitted && sizer[output].size)
+                        widest = std::max(widest, element_size(output));
+            }
+        }
+        return widest;
+    }
+
     std::string add_tensor(TensorIndex tensor, Kind kind)
     {
         places[tensor] = graph.tensors.size();
         graph.tensors.push_back(
             {tensor_ids.take(model.tensors[tensor].name, "tensor" + std::to_string(tensor)),
              static_cast<uint64_t>(sizer[tensor].size.value_or(0)), kind});
-        // No type needs more than its 8-byte parts do.
-        planned(tensor).elements.alignment =
-            static_cast<uint64_t>(std::clamp(element_bits(sizer[tensor].value.type) / 8, 1, 8));
+        planned(tensor).element_size = element_size(tensor);
         return graph.tensors.back().id;
     }
 
@@ -108,6 +130,9 @@ class Builder
                 op.outputs.push_back(add_tensor(tensor, Kind::temporary));
         for (const int64_t size : sizer.workspaces(node))
             op.workspaces.push_back(static_cast<uint64_t>(size));
+        if (!op.workspaces.empty())
+            op.element_size = widest_in_bodies(node);
+        op.type = node.op;
         return op;
     }
 
@@ -124,8 +149,11 @@ class Builder
     void share_bytes(const Node &node, Op &op)
     {
         const TensorIndex output = node.outputs[0];
-        if (is_reshape(node) && !node.inputs.empty() && match(output, node.inputs[0]))
+        if (is_reshape(node) && !node.inputs.empty() && match(output, node.inputs[0])) {
             planned(output).view_of = planned(node.inputs[0]).id;
+            // It starts where its base does, whose elements are as wide.
+            planned(output).element_size = 1;
+        }
         std::unordered_set<TensorIndex> offered;
         const size_t count = std::min(count_overwritable(node), node.inputs.size());
         for (size_t i = 0; i < count; i++) {

@@ -182,6 +182,21 @@ void memplan_problem_add_after(memplan_problem *problem, size_t op, const char *
     add_item(problem, op, MP_OP_AFTER, (struct item){.texts = {earlier_op}});
 }
 
+void memplan_problem_set_op_type(memplan_problem *problem, size_t op, const char *type)
+{
+    add_item(problem, op, MP_OP_TYPE, (struct item){.texts = {type}});
+}
+
+void memplan_problem_set_element_size(memplan_problem *problem, size_t index, uint64_t bytes)
+{
+    add_item(problem, index, MP_TENSOR_ELEMENT_SIZE, (struct item){.number = bytes});
+}
+
+void memplan_problem_set_workspace_element_size(memplan_problem *problem, size_t op, uint64_t bytes)
+{
+    add_item(problem, op, MP_OP_ELEMENT_SIZE, (struct item){.number = bytes});
+}
+
 void memplan_problem_set_stream(memplan_problem *problem, size_t op, uint64_t stream)
 {
     add_item(problem, op, MP_OP_STREAM, (struct item){.number = stream});

@@ -164,6 +164,7 @@ TENSOR_KEYS: dict[str, _Setter | None] = {
     "id": None,
     "size": None,
     "alignment": _one(lib.memplan_problem_set_alignment, whole),
+    "element_size": _one(lib.memplan_problem_set_element_size, whole),
     "kind": None,
     "view_of": None,
     "view_offset": None,
@@ -172,11 +173,13 @@ TENSOR_KEYS: dict[str, _Setter | None] = {
 }
 OP_KEYS: dict[str, _Setter | None] = {
     "id": None,
+    "type": _one(lib.memplan_problem_set_op_type, text),
     "inputs": _each(lib.memplan_problem_add_input, *_ID),
     "outputs": _each(lib.memplan_problem_add_output, *_ID),
     "shape_inputs": _each(lib.memplan_problem_add_shape_input, *_ID),
     "after": _each(lib.memplan_problem_add_after, *_ID),
     "workspaces": _each(lib.memplan_problem_add_workspace, whole, "a workspace"),
+    "element_size": _one(lib.memplan_problem_set_workspace_element_size, whole),
     "in_place": _each_row(lib.memplan_problem_add_in_place, _ID, _ID),
     "stream": _one(lib.memplan_problem_set_stream, whole),
 }

@@ -10,6 +10,7 @@
 /* A tensor or a workspace. A workspace is a temporary whose producer is its op. */
 struct graph_buffer {
     uint64_t size, alignment;
+    uint64_t element_size; /* only for the reader, which makes the alignment a multiple of it */
     enum mp_kind kind;
     uint32_t view_of; /* or GRAPH_NONE */
     uint64_t view_offset;

@@ -84,6 +84,8 @@ static const struct option_spec {
     [OPTION_ORDER] = {"order", "O", "for a graph: " ORDER_CHOICES, &order_type},
     [OPTION_IN_PLACE] = {"in-place", NULL, "for ONNX: reshape and work elementwise in place"},
     [OPTION_DIM] = {"dim", "NAME=N", "for ONNX: a symbolic dimension; repeat for each", &dim_type},
+    [OPTION_FUSE_QDQ] = {"fuse-qdq", NULL, "for ONNX: quantised operators make no floats"},
+    [OPTION_SIGNATURE] = {"signature", "NAME", "for TFLite: the signature to plan"},
     [OPTION_DEVICE] = {"device", "DEVICE", "for a trace: cpu, cuda:0 and so on"},
     [OPTION_IGNORE_OFFSETS] = {"ignore-offsets", NULL,
                                "plan afresh: the file's offsets are not pins"},

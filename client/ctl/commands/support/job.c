@@ -18,6 +18,8 @@ struct input_settings input_settings_of(const struct arguments *arguments)
                                    .in_place = arguments->given & WITH(IN_PLACE),
                                    .dims = arguments->dims,
                                    .dim_count = arguments->dim_count,
+                                   .fuses_qdq = arguments->given & WITH(FUSE_QDQ),
+                                   .signature = arguments->text[OPTION_SIGNATURE],
                                    .device = arguments->text[OPTION_DEVICE]};
 }
 
