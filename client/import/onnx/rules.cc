@@ -239,47 +239,46 @@ Values infer_reduction(const Call &call)
     return call.result(shape);
 }
 
-using Rule = Values (*)(const Call &);
+const RuleTable standard_rules = {
+    {" BitwiseNot CumProd Gelu GroupNormalization Identity MeanVarianceNormalization Mish "
+     "RotaryEmbedding Swish TensorScatter ",
+     infer_same},
+    {" BitwiseAnd BitwiseOr BitwiseXor ", infer_bitwise},
+    {" GreaterOrEqual LessOrEqual ", infer_comparison},
+    {" BitCast Cast ", infer_cast},
+    {" QuantizeLinear ", infer_quantize},
+    {" DequantizeLinear RMSNormalization ", infer_like_scale},
+    {" Constant ", infer_constant},
+    {" ConstantOfShape ", infer_constant_of_shape},
+    {" Shape ", infer_shape},
+    {" NonZero ", infer_non_zero},
+    {" OneHot ", infer_one_hot},
+    {" NonMaxSuppression ", infer_non_max_suppression},
+    {" Compress ", infer_compress},
+    {" Range ", infer_range},
+    {" Reshape ", infer_reshape},
+    {" Squeeze ", infer_squeeze},
+    {" Slice ", infer_slice},
+    {" Split ", infer_split},
+    {" Pad ", infer_pad},
+    {" CenterCropPad ", infer_center_crop_pad},
+    {" ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin "
+     "ReduceProd ReduceSum ReduceSumSquare ",
+     infer_reduction},
+    {" AveragePool LpPool MaxPool ", infer_pool},
+    {" Resize Upsample ", infer_resize},
+    {" GridSample ", infer_grid_sample},
+    {" AffineGrid ", infer_affine_grid},
+    {" Col2Im ", infer_col2im},
+    {" Attention ", infer_attention},
+    {" Einsum ", infer_einsum},
+    {" DFT ", infer_dft},
+    {" STFT ", infer_stft},
+};
 
-Rule find_rule(const std::string &op)
+Rule find_rule(const RuleTable &table, const std::string &op)
 {
-    static const std::pair<std::string_view, Rule> groups[] = {
-        {" BitwiseNot CumProd Gelu GroupNormalization Identity MeanVarianceNormalization Mish "
-         "RotaryEmbedding Swish TensorScatter ",
-         infer_same},
-        {" BitwiseAnd BitwiseOr BitwiseXor ", infer_bitwise},
-        {" GreaterOrEqual LessOrEqual ", infer_comparison},
-        {" BitCast Cast ", infer_cast},
-        {" QuantizeLinear ", infer_quantize},
-        {" DequantizeLinear RMSNormalization ", infer_like_scale},
-        {" Constant ", infer_constant},
-        {" ConstantOfShape ", infer_constant_of_shape},
-        {" Shape ", infer_shape},
-        {" NonZero ", infer_non_zero},
-        {" OneHot ", infer_one_hot},
-        {" NonMaxSuppression ", infer_non_max_suppression},
-        {" Compress ", infer_compress},
-        {" Range ", infer_range},
-        {" Reshape ", infer_reshape},
-        {" Squeeze ", infer_squeeze},
-        {" Slice ", infer_slice},
-        {" Split ", infer_split},
-        {" Pad ", infer_pad},
-        {" CenterCropPad ", infer_center_crop_pad},
-        {" ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin "
-         "ReduceProd ReduceSum ReduceSumSquare ",
-         infer_reduction},
-        {" AveragePool LpPool MaxPool ", infer_pool},
-        {" Resize Upsample ", infer_resize},
-        {" GridSample ", infer_grid_sample},
-        {" AffineGrid ", infer_affine_grid},
-        {" Col2Im ", infer_col2im},
-        {" Attention ", infer_attention},
-        {" Einsum ", infer_einsum},
-        {" DFT ", infer_dft},
-        {" STFT ", infer_stft},
-    };
-    for (const auto &[ops, rule] : groups)
+    for (const auto &[ops, rule] : table)
         if (is_among(op, ops))
             return rule;
     return nullptr;
@@ -295,7 +294,7 @@ std::optional<Values> infer(const Call &call)
             return infer_with_library(call, "Conv", node.opset);
         if (node.op == "MaxUnpool" && call.has(2))
             return call.result(listed_shape(call, 2));
-        const Rule rule = find_rule(node.op);
+        const Rule rule = find_rule(standard_rules, node.op);
         try {
             // Up to the reviewed opset, the operators without a rule here gained only types.
             return rule ? rule(call) : infer_with_library(call, node.op, node.opset);

@@ -6,6 +6,10 @@
 namespace importer
 {
 
+using Rule = Values (*)(const Call &);
+// Operators, as is_among() takes them, and their rule. Each needs a case in tests/runtime.
+using RuleTable = std::initializer_list<std::pair<const char *, Rule>>;
+
 // In layers.cc. rules.cc has the rest, and the table of them all.
 Values infer_pool(const Call &call);
 Values infer_resize(const Call &call);
