@@ -91,6 +91,8 @@ void print_record(const Tensor &tensor)
         object.add("kind", kinds[static_cast<int>(tensor.kind)]);
     if (tensor.view_of)
         object.add("view_of", *tensor.view_of);
+    if (tensor.view_offset)
+        object.add("view_offset", tensor.view_offset);
 }
 
 void print_record(const Op &op)

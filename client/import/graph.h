@@ -32,6 +32,7 @@ struct Tensor {
     Elements elements;
     // Its offset is a multiple of this, besides the alignment that it would have anyway.
     uint64_t element_size = 1;
+    uint64_t view_offset = 0;
 };
 
 struct Op {

@@ -10,10 +10,16 @@ import msgpack
 
 CASES = Path(__file__).resolve().parents[1] / "data" / "cases"
 PAGE = mmap.PAGESIZE
+LARGEST_SEED = 4096  # as -max_len in run
 
 
 def files(suffix):
     return [path.read_bytes() for path in sorted(CASES.glob(f"*/*.{suffix}"))]
+
+
+def models(suffix):
+    paths = sorted(CASES.parent.rglob(f"*.{suffix}"))
+    return [path.read_bytes() for path in paths if path.stat().st_size <= LARGEST_SEED]
 
 
 def messages():
@@ -67,6 +73,8 @@ def main(folder):
         "csv": [*files("csv"), spreadsheet],
         "graph": files("json"),
         "trace": traces(),
+        "onnx": models("onnx"),
+        "tflite": models("tflite"),
     }
     for target, seeds in corpora.items():
         corpus = Path(folder, f"{target}.corpus")

@@ -148,7 +148,7 @@ REFUSALS = {
     "schema version 4": model(chain(1, 1)) | {0: 4},
     "ends outside the file": model(chain(1, 1), buffers=[{1: tf.Long(8), 2: tf.Long(2**64 - 1)}]),
     "subgraph 1 calls itself": model(calling(1), calling(2), calling(1)),
-    "to subgraph 1": model(chain(1, 1), chain(1, 1)),
+    "leads to subgraph 1": model(chain(1, 1), chain(1, 1)),
     "more than 64 deep": model(*(calling(i + 1) for i in range(70)), calling()),
     "over a million ops": model(*(calling(i + 1, i + 1) for i in range(40)), calling()),
     "over and over": model(subgraph([tensor("x", *[1] * 5000)] * 5000, [], [], [])),

@@ -130,7 +130,7 @@ static enum exit_status verify_saved(struct job *job)
 static bool check_operands(const struct arguments *arguments)
 {
     const char *plan = arguments->operands[1];
-    uint64_t shaping = arguments->given & READING_OPTIONS & ~WITH(ALIGN);
+    uint64_t shaping = arguments->given & READING_OPTIONS & ~(WITH(ALIGN) | WITH(SIGNATURE));
     if (!plan && shaping)
         return fail("--%s is for checking a saved plan: memplanctl verify FILE PLAN.json",
                     first_option_name(shaping));

@@ -1,10 +1,13 @@
 // memplan-import-tflite prints the graph of the model on stdin.
 //   --elements   also writes what its tensors hold to descriptor 3
+//   --signature NAME  takes that signature in place of the first subgraph
 //   --placement  prints its offline plan as CSV instead, if it has one
 //   --embed      prints the model with the offsets on descriptor 3 as its offline plan
 #include "client/import/program.h"
 #include "client/import/tflite/offline_plan.h"
+#include "client/import/tflite/resize.h"
 #include "client/import/tflite/rewrite.h"
+#include "client/import/tflite/vela.h"
 
 #include <memory>
 
@@ -25,13 +28,23 @@ void embed(const Model &model, const Schedule &schedule)
 
 void import(std::string_view file, const Arguments &arguments)
 {
-    const bool wants_embedding = arguments == Arguments{"--embed"};
-    const bool wants_placement = arguments == Arguments{"--placement"};
-    const bool wants_elements = arguments == Arguments{"--elements"};
-    if (!arguments.empty() && !wants_embedding && !wants_placement && !wants_elements)
-        throw Refusal(quote(arguments.back()) + " does not apply to a TFLite model; leave it out");
-    const Model model = read_model(file);
-    const Schedule schedule = make_schedule(model);
+    bool wants_embedding = false, wants_placement = false, wants_elements = false;
+    std::optional<std::string_view> signature;
+    for (size_t i = 0; i < arguments.size(); i++) {
+        if (arguments[i] == "--embed")
+            wants_embedding = true;
+        else if (arguments[i] == "--placement")
+            wants_placement = true;
+        else if (arguments[i] == "--elements")
+            wants_elements = true;
+        else if (arguments[i] == "--signature" && i + 1 < arguments.size())
+            signature = arguments[++i];
+        else
+            throw Refusal(quote(arguments[i]) + " does not apply to a TFLite model; leave it out");
+    }
+    Model model = read_model(file);
+    resize_outputs(model);
+    const Schedule schedule = make_schedule(model, signature);
     // The user has seen the notes by the time there is a plan to embed.
     if (wants_embedding) {
         embed(model, schedule);
@@ -40,10 +53,15 @@ void import(std::string_view file, const Arguments &arguments)
     for (const std::string &text : schedule.notes)
         note(text);
     if (wants_placement && has_offline_plan(model)) {
-        print_placement(model, schedule);
+        std::vector<Placed> placement = read_placement(model, schedule);
+        if (model.is_for_ethos_u)
+            carve_scratch(model, schedule, placement);
+        print_placement(placement);
         return;
     }
-    const Graph graph = make_graph(model, schedule);
+    Graph graph = make_graph(model, schedule);
+    if (model.is_for_ethos_u)
+        keep_vela_layout(model, schedule, graph);
     print_graph(graph);
     if (wants_elements)
         print_elements(graph);

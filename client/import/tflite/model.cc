@@ -1,6 +1,7 @@
 #include "client/import/tflite/model.h"
 
 #include "client/import/program.h"
+#include "client/import/tflite/builtins.h"
 #include "client/import/tflite/schema.h"
 
 #include <algorithm>
@@ -13,6 +14,9 @@ namespace
 constexpr int32_t omitted_tensor = -1;
 // Twice what a graph may have, since weights count here.
 constexpr size_t most_tensors = 4'000'000;
+constexpr size_t longest_type = 100;
+// The Ethos-U's operator takes its commands, its weights, and then these two.
+constexpr size_t npu_scratch_inputs[] = {2, 3};
 
 size_t checked_index(int64_t index, size_t count, const char *what)
 {
@@ -34,6 +38,18 @@ void verify_quantization(const Table &tensor)
     quantization->bytes(quantization_field::zero_point, sizeof(int64_t));
 }
 
+Options read_options(const Table &table, int32_t code)
+{
+    const auto number = [&](Field field) { return table.scalar<int32_t>(field); };
+    if (code == builtin::l2_pool_2d)
+        return {table.scalar<uint8_t>(0), number(1), number(2), number(3), number(4)};
+    if (code == builtin::gather)
+        return {number(0), number(1)};
+    if (code == builtin::depth_to_space || code == builtin::space_to_depth)
+        return {number(0)};
+    return {};
+}
+
 class ModelReader
 {
   public:
@@ -50,7 +66,6 @@ class ModelReader
             throw Refusal("the model has schema version " + std::to_string(version) +
                           ", and only version 3 is known; convert it again");
         root.text(model_field::description);
-        root.children(model_field::signature_defs);
         for (const Table &code : root.children(model_field::operator_codes))
             read_code(code);
         for (const Table &buffer : root.children(model_field::buffers))
@@ -64,6 +79,11 @@ class ModelReader
         subgraph_count = subgraphs.size();
         for (const Table &subgraph : subgraphs)
             read_subgraph(subgraph);
+        for (const Table &signature : root.children(model_field::signature_defs))
+            model.signatures.push_back(
+                {signature.text(signature_field::key),
+                 checked_index(signature.scalar<uint32_t>(signature_field::subgraph),
+                               subgraph_count, "subgraph")});
         return std::move(model);
     }
 
@@ -73,8 +93,11 @@ class ModelReader
         // Codes up to 127 were once kept in a byte, and a writer may fill either field.
         builtins.push_back(std::max<int32_t>(code.scalar<int8_t>(code_field::old_builtin),
                                              code.scalar<int32_t>(code_field::builtin)));
-        if (code.text(code_field::custom) == "ethos-u")
-            model.is_for_ethos_u = true;
+        const std::string_view custom = code.text(code_field::custom);
+        const bool is_named = builtins.back() == builtin::custom && custom.size() <= longest_type &&
+                              can_be_id(custom);
+        model.operator_types.push_back(is_named ? std::string(custom)
+                                                : builtin_name(builtins.back()));
     }
 
     // Whether these two fields name bytes behind the flatbuffer. Offsets 0 and 1 name none.
@@ -120,6 +143,7 @@ class ModelReader
         const std::vector<int32_t> signature = table.integers(tensor_field::shape_signature);
         tensor.is_dynamic =
             !signature.empty() && std::count(signature.begin() + 1, signature.end(), -1);
+        tensor.may_vary = std::count(signature.begin(), signature.end(), -1);
         verify_quantization(table);
         model.tensors.push_back(std::move(tensor));
     }
@@ -134,32 +158,48 @@ class ModelReader
         return list;
     }
 
-    std::vector<size_t> read_callees(const Table &op, uint8_t type, Field count) const
+    std::vector<size_t> read_callees(const Table &op, const Caller &caller) const
     {
-        const auto options = op.child(operator_field::options);
-        if (!options || op.scalar<uint8_t>(operator_field::options_type) != type)
-            refuse_damaged("an IF, WHILE or CALL_ONCE does not say which subgraph it calls");
+        const auto options = op.child(caller.type_field + 1);
+        if (!options || op.scalar<uint8_t>(caller.type_field) != caller.options_type)
+            refuse_damaged("an operator of the type " + builtin_name(caller.builtin) +
+                           " does not say which subgraph it calls");
         std::vector<size_t> callees;
-        for (Field field = 0; field < count; field++)
-            callees.push_back(
-                checked_index(options->scalar<int32_t>(field), subgraph_count, "subgraph"));
+        if (caller.builtin == builtin::stablehlo_case)
+            for (int32_t index : options->integers(caller.first))
+                callees.push_back(checked_index(index, subgraph_count, "subgraph"));
+        else
+            for (Field field = caller.first; field < caller.first + caller.count; field++)
+                callees.push_back(
+                    checked_index(options->scalar<int32_t>(field), subgraph_count, "subgraph"));
         return callees;
+    }
+
+    void mark_npu_scratch(const Table &op)
+    {
+        model.is_for_ethos_u = true;
+        const std::vector<int32_t> inputs = op.integers(operator_field::inputs);
+        for (size_t place : npu_scratch_inputs)
+            if (place < inputs.size() && inputs[place] != omitted_tensor)
+                model.tensors[first_tensor + static_cast<size_t>(inputs[place])].is_npu_scratch =
+                    true;
     }
 
     Operator read_operator(const Table &table)
     {
         Operator op;
-        op.builtin = builtins[checked_index(table.scalar<uint32_t>(operator_field::opcode_index),
-                                            builtins.size(), "operator code")];
+        op.code = checked_index(table.scalar<uint32_t>(operator_field::opcode_index),
+                                builtins.size(), "operator code");
+        op.builtin = builtins[op.code];
         op.inputs = read_list(table, operator_field::inputs);
         op.outputs = read_list(table, operator_field::outputs);
-        if (op.builtin == builtin::if_else)
-            op.callees = read_callees(table, options_type::if_else, 2);
-        else if (op.builtin == builtin::while_loop)
-            op.callees = read_callees(table, options_type::while_loop, 2);
-        else if (op.builtin == builtin::call_once)
-            op.callees = read_callees(table, options_type::call_once, 1);
-        table.child(operator_field::options);
+        for (const Caller &caller : callers)
+            if (caller.builtin == op.builtin)
+                op.callees = read_callees(table, caller);
+        if (const auto options = table.child(operator_field::options))
+            op.options = read_options(*options, op.builtin);
+        if (model.operator_types[op.code] == "ethos-u")
+            mark_npu_scratch(table);
         table.bytes(operator_field::custom_options);
         read_file_range(table, operator_field::large_options_offset,
                         operator_field::large_options_size);

@@ -1,6 +1,7 @@
 // What planning and rewriting need of a TFLite file. Every index in it has been checked.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -12,6 +13,15 @@ namespace importer::tflite
 // Places in Model::tensors.
 using TensorList = std::vector<size_t>;
 
+// The first fields of an operator's options, for those that decide a shape.
+using Options = std::array<int32_t, 5>;
+
+enum class Resizing {
+    none,
+    grown,  // its kernel writes more than the stored shape, and `shape` says how much
+    unknown // its kernel may do so
+};
+
 struct ModelTensor {
     std::string_view name;
     std::vector<int32_t> shape;
@@ -22,10 +32,15 @@ struct ModelTensor {
     bool is_constant = false;
     bool is_variable = false;
     bool is_dynamic = false; // in a dimension other than the batch
+    bool may_vary = false;   // in any dimension
+    bool is_npu_scratch = false;
+    Resizing resizing = Resizing::none;
 };
 
 struct Operator {
     int32_t builtin = 0;
+    size_t code = 0; // its place in Model::operator_types
+    Options options = {};
     TensorList inputs, outputs;
     std::vector<size_t> callees;
 };
@@ -47,11 +62,18 @@ struct Metadata {
     size_t buffer = 0;
 };
 
+struct Signature {
+    std::string_view name;
+    size_t subgraph = 0;
+};
+
 struct Model {
     std::string_view file;
     // Those of every subgraph, in the order in which an offline plan lists them.
     std::vector<ModelTensor> tensors;
     std::vector<Subgraph> subgraphs;
+    std::vector<Signature> signatures;
+    std::vector<std::string> operator_types;
     std::vector<Buffer> buffers;
     std::vector<Metadata> metadata;
     // The positions of the 64-bit fields that count from the start of the file.

@@ -61,12 +61,6 @@ std::string csv_cell(const std::string &id)
     return cell + '"';
 }
 
-void print_row(const std::string &id, size_t first, size_t last, uint64_t size, int32_t offset)
-{
-    printf("%s,%zu,%zu,%" PRIu64 ",%" PRIu64 ",%" PRId32 "\n", csv_cell(id).c_str(), first,
-           last + 1, size, arena_alignment, offset);
-}
-
 int32_t read_offset(FILE *offsets, const ModelTensor &tensor, uint64_t size)
 {
     char line[32] = "";
@@ -92,12 +86,11 @@ void leave_to_runtime(const Model &model, size_t tensor, std::vector<int32_t> &o
     offsets[tensor] = at_run_time;
 }
 
-void withdraw_unsafe_offsets(const Model &model, const Schedule &schedule,
-                             std::vector<int32_t> &offsets)
+void withdraw_unsafe_offsets(const Model &model, std::vector<int32_t> &offsets)
 {
     for (size_t i = 0; i < model.tensors.size(); i++) {
         const ModelTensor &tensor = model.tensors[i];
-        if (schedule.lives[i].may_be_resized)
+        if (tensor.resizing == Resizing::unknown)
             leave_to_runtime(model, i, offsets, "its kernel may resize it");
         // The runtime looks for a variable's -1 by its index within its subgraph, and without
         // that gives the variable no memory at all.
@@ -115,14 +108,12 @@ bool has_offline_plan(const Model &model)
     return find_entry(model);
 }
 
-void print_placement(const Model &model, const Schedule &schedule)
+std::vector<Placed> read_placement(const Model &model, const Schedule &schedule)
 {
     const std::vector<int32_t> offsets = decode(model, *find_entry(model));
-    if (model.is_for_ethos_u)
-        note("in a model for the Ethos-U, tensors lie inside its scratch tensor by design");
     const size_t end = schedule.steps.size();
     size_t unplaced = 0;
-    puts("id,lower,upper,size,alignment,offset");
+    std::vector<Placed> placement;
     for (size_t i = 0; i < model.tensors.size(); i++) {
         const ModelTensor &tensor = model.tensors[i];
         const Life &life = schedule.lives[i];
@@ -131,15 +122,25 @@ void print_placement(const Model &model, const Schedule &schedule)
                 refuse_plan("leaves the variable " + describe(tensor) + " without memory");
             unplaced += life.size != 0;
         } else if (life.size) {
-            print_row(life.id, life.first, life.to_the_end ? end : life.last, life.size,
-                      offsets[i]);
+            placement.push_back({life.id, i, life.first, life.to_the_end ? end : life.last,
+                                 life.size, static_cast<uint64_t>(offsets[i])});
         } else if (tensor.is_variable && !is_empty(tensor)) {
-            print_row(life.id, 0, end, arena_size(tensor), offsets[i]);
+            placement.push_back(
+                {life.id, i, 0, end, arena_size(tensor), static_cast<uint64_t>(offsets[i])});
         }
     }
     if (unplaced)
         note("tensors that the offline plan leaves to the runtime are left out: " +
              std::to_string(unplaced));
+    return placement;
+}
+
+void print_placement(const std::vector<Placed> &placement)
+{
+    puts("id,lower,upper,size,alignment,offset");
+    for (const Placed &placed : placement)
+        printf("%s,%zu,%zu,%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n", csv_cell(placed.id).c_str(),
+               placed.first, placed.last + 1, placed.size, arena_alignment, placed.offset);
 }
 
 std::string encode_offline_plan(const Model &model, const Schedule &schedule, FILE *offsets)
@@ -147,13 +148,18 @@ std::string encode_offline_plan(const Model &model, const Schedule &schedule, FI
     if (model.is_for_ethos_u)
         throw Refusal("the model was compiled for the Ethos-U, whose commands depend on the "
                       "offsets that it has; keep the plan that Vela wrote");
+    if (schedule.entry != 0)
+        throw Refusal("TFLite Micro runs only the first subgraph, and this signature is subgraph " +
+                      std::to_string(schedule.entry) +
+                      "; write the plan as JSON, CSV or a header, or convert the signature to a "
+                      "model of its own");
     std::vector<int32_t> words(model.tensors.size(), at_run_time);
     for (size_t i = 0; i < words.size(); i++)
         if (schedule.lives[i].size)
             words[i] = read_offset(offsets, model.tensors[i], schedule.lives[i].size);
     if (fgetc(offsets) != EOF)
         throw Refusal("the plan has more offsets than the model has tensors to plan");
-    withdraw_unsafe_offsets(model, schedule, words);
+    withdraw_unsafe_offsets(model, words);
     words.insert(words.begin(), {plan_version, static_cast<int32_t>(model.subgraphs.size()),
                                  static_cast<int32_t>(model.tensors.size())});
     for (int32_t &word : words)

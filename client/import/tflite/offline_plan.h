@@ -10,9 +10,23 @@ namespace importer::tflite
 
 constexpr std::string_view offline_plan_name = "OfflineMemoryAllocation";
 
+// A tensor with an offset. Its steps are as in Life.
+struct Placed {
+    std::string id;
+    size_t tensor = 0, first = 0, last = 0;
+    uint64_t size = 0, offset = 0;
+
+    uint64_t end() const
+    {
+        return offset + size;
+    }
+};
+
 bool has_offline_plan(const Model &model);
-// Prints the model's offline plan as a CSV placement.
-void print_placement(const Model &model, const Schedule &schedule);
+// Of a model that has an offline plan.
+std::vector<Placed> read_placement(const Model &model, const Schedule &schedule);
+// As CSV.
+void print_placement(const std::vector<Placed> &placement);
 // The entry's bytes. `offsets` has a line for each planned tensor.
 std::string encode_offline_plan(const Model &model, const Schedule &schedule, FILE *offsets);
 

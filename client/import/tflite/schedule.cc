@@ -5,6 +5,7 @@
 #include "client/import/tflite/sizes.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace importer::tflite
 {
@@ -17,11 +18,24 @@ constexpr size_t most_id_bytes = 128 << 20;
 constexpr size_t most_uses = 24'000'000;
 constexpr size_t deepest_call = 64;
 
-bool resizes_its_output(const Operator &op)
+std::string list_signatures(const Model &model)
 {
-    constexpr int32_t resizers[] = {builtin::depth_to_space, builtin::gather, builtin::gather_nd,
-                                    builtin::l2_pool_2d, builtin::space_to_depth};
-    return std::count(std::begin(resizers), std::end(resizers), op.builtin);
+    constexpr size_t most_listed = 20;
+    std::string list;
+    for (size_t i = 0; i < std::min(model.signatures.size(), most_listed); i++)
+        list += (i ? ", " : "") + quote(model.signatures[i].name);
+    return model.signatures.size() > most_listed ? list + " and more" : list;
+}
+
+size_t find_entry(const Model &model, std::string_view name)
+{
+    for (const Signature &signature : model.signatures)
+        if (signature.name == name)
+            return signature.subgraph;
+    if (model.signatures.empty())
+        throw Refusal("the model has no signatures; leave --signature out");
+    throw Refusal("the model has no signature " + quote(name) + "; it has " +
+                  list_signatures(model));
 }
 
 class Scheduler
@@ -33,14 +47,16 @@ class Scheduler
         schedule.lives.resize(model.tensors.size());
     }
 
-    Schedule run()
+    Schedule run(std::optional<std::string_view> signature)
     {
+        schedule.entry = signature ? find_entry(model, *signature) : 0;
         name_and_select_tensors();
-        walk(0);
-        for (size_t tensor : model.subgraphs[0].outputs)
+        walk(schedule.entry);
+        for (size_t tensor : model.subgraphs[schedule.entry].outputs)
             if (needs_room[tensor])
                 life_of(tensor).to_the_end = true;
-        refuse_uncalled_subgraphs();
+        if (!signature)
+            refuse_uncalled_subgraphs();
         note_surprises();
         return std::move(schedule);
     }
@@ -49,7 +65,13 @@ class Scheduler
     void name_and_select_tensors()
     {
         Ids ids;
-        for (size_t i = 0; i < model.tensors.size(); i++) {
+        // Signatures often use the same names, which the chosen one should keep.
+        TensorList order(model.tensors.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::stable_partition(order.begin(), order.end(), [&](size_t i) {
+            return model.tensors[i].subgraph == schedule.entry;
+        });
+        for (size_t i : order) {
             const ModelTensor &tensor = model.tensors[i];
             schedule.lives[i].id = ids.take(tensor.name, prefix(tensor.subgraph) + "tensor" +
                                                              std::to_string(tensor.index));
@@ -63,9 +85,9 @@ class Scheduler
                         needs_room[handle] = false;
     }
 
-    static std::string prefix(size_t subgraph)
+    std::string prefix(size_t subgraph) const
     {
-        return subgraph ? "subgraph" + std::to_string(subgraph) + "/" : "";
+        return subgraph != schedule.entry ? "subgraph" + std::to_string(subgraph) + "/" : "";
     }
 
     // The first call for a tensor makes it a planned one.
@@ -145,11 +167,9 @@ class Scheduler
 
     void walk_operator(const Operator &op)
     {
+        schedule.steps.back().op = &op;
         read(op.inputs);
         write(op.outputs);
-        if (resizes_its_output(op))
-            for (size_t output : op.outputs)
-                schedule.lives[output].may_be_resized = model.tensors[output].is_dynamic;
         if (op.callees.empty())
             return;
         for (size_t callee : op.callees) {
@@ -164,12 +184,12 @@ class Scheduler
 
     void walk(size_t index)
     {
-        if (std::count(callers.begin(), callers.end(), index))
+        if (std::count(call_stack.begin(), call_stack.end(), index))
             throw Refusal("subgraph " + std::to_string(index) +
                           " calls itself, so no fixed arena holds it; use a WHILE instead");
-        if (callers.size() == deepest_call)
+        if (call_stack.size() == deepest_call)
             throw Refusal("subgraphs call each other more than 64 deep; flatten the model");
-        callers.push_back(index);
+        call_stack.push_back(index);
         was_called[index] = true;
         const Subgraph &subgraph = model.subgraphs[index];
         write(subgraph.inputs);
@@ -177,24 +197,29 @@ class Scheduler
             begin_step(prefix(index) + "op" + std::to_string(i));
             walk_operator(subgraph.operators[i]);
         }
-        callers.pop_back();
+        call_stack.pop_back();
     }
 
     void refuse_uncalled_subgraphs() const
     {
-        for (size_t i = 0; i < model.subgraphs.size(); i++)
-            if (!was_called[i] && !model.subgraphs[i].operators.empty())
+        for (size_t i = 0; i < model.subgraphs.size(); i++) {
+            if (was_called[i] || model.subgraphs[i].operators.empty())
+                continue;
+            if (!model.signatures.empty())
                 throw Refusal(
-                    "no IF, WHILE or CALL_ONCE leads from the first subgraph to subgraph " +
-                    std::to_string(i) + ", so when its tensors are live is unknown; " +
-                    "convert each signature to a model of its own");
+                    "the model has parts that run separately; choose one with --signature NAME: " +
+                    list_signatures(model));
+            throw Refusal(
+                "no operator or signature leads to subgraph " + std::to_string(i) +
+                ", so when its tensors are live is unknown; convert the model without it");
+        }
     }
 
     template <typename Test> void note_tensors(Test applies, const char *remark)
     {
         size_t count = 0, first = 0;
         for (size_t i = 0; i < model.tensors.size(); i++)
-            if (applies(i) && count++ == 0)
+            if (was_called[model.tensors[i].subgraph] && applies(i) && count++ == 0)
                 first = i;
         if (count)
             schedule.notes.push_back(
@@ -205,10 +230,21 @@ class Scheduler
     void note_surprises()
     {
         const std::vector<Life> &lives = schedule.lives;
-        note_tensors([&](size_t i) { return lives[i].size && model.tensors[i].is_dynamic; },
+        const auto is = [&](size_t i, Resizing resizing) {
+            return lives[i].size && model.tensors[i].resizing == resizing;
+        };
+        note_tensors([&](size_t i) { return is(i, Resizing::none) && model.tensors[i].is_dynamic; },
                      "the shape is dynamic; planned at its stored size, as TFLite Micro does");
-        note_tensors([&](size_t i) { return lives[i].size && !lives[i].is_written; },
-                     "read, but never written and without data; planned as live from the start");
+        note_tensors([&](size_t i) { return is(i, Resizing::grown); },
+                     "its kernel writes more than the stored shape; planned at that larger size");
+        note_tensors([&](size_t i) { return is(i, Resizing::unknown); },
+                     "its kernel may write more than the stored shape, which is what is planned; "
+                     "convert the model with fixed shapes");
+        note_tensors(
+            [&](size_t i) {
+                return lives[i].size && !lives[i].is_written && !model.tensors[i].is_npu_scratch;
+            },
+            "read, but never written and without data; planned as live from the start");
         note_tensors([&](size_t i) { return needs_room[i] && !lives[i].size; },
                      "not an input or output of any operator, so left to the runtime");
     }
@@ -216,7 +252,7 @@ class Scheduler
     const Model &model;
     Schedule schedule;
     std::vector<bool> needs_room, was_called;
-    std::vector<size_t> callers;
+    std::vector<size_t> call_stack;
     Ids step_ids;
     size_t uses = 0, id_bytes = 0;
 };
@@ -231,7 +267,8 @@ Kind kind_of(const Life &life)
 std::vector<Tensor> make_tensors(const Model &model, const Schedule &schedule)
 {
     std::vector<bool> is_described(model.tensors.size());
-    for (const TensorList *list : {&model.subgraphs[0].inputs, &model.subgraphs[0].outputs})
+    const Subgraph &entry = model.subgraphs[schedule.entry];
+    for (const TensorList *list : {&entry.inputs, &entry.outputs})
         for (size_t tensor : *list)
             is_described[tensor] = true;
     std::vector<Tensor> tensors;
@@ -251,9 +288,9 @@ std::vector<Tensor> make_tensors(const Model &model, const Schedule &schedule)
 
 } // namespace
 
-Schedule make_schedule(const Model &model)
+Schedule make_schedule(const Model &model, std::optional<std::string_view> signature)
 {
-    return Scheduler(model).run();
+    return Scheduler(model).run(signature);
 }
 
 Graph make_graph(const Model &model, const Schedule &schedule)
@@ -265,6 +302,8 @@ Graph make_graph(const Model &model, const Schedule &schedule)
     for (const Step &step : schedule.steps) {
         Op &op = graph.ops.emplace_back();
         op.id = step.id;
+        if (step.op)
+            op.type = model.operator_types[step.op->code];
         for (size_t tensor : step.produced)
             op.outputs.push_back(schedule.lives[tensor].id);
         // A graph's tensor has one producer, so later writers appear as readers that keep order.

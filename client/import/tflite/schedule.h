@@ -13,6 +13,7 @@ struct Step {
     TensorList produced, used;
     // It touches state that those lists do not show, so it cannot pass another step that does.
     bool keeps_order = false;
+    const Operator *op = nullptr;
 };
 
 struct Life {
@@ -23,17 +24,17 @@ struct Life {
     bool to_the_end = false;
     bool is_written = false;
     bool is_rewritten = false;
-    // Its kernel works out its shape again, and may come to another size than the file's.
-    bool may_be_resized = false;
 };
 
 struct Schedule {
+    size_t entry = 0; // the subgraph that is run
     std::vector<Step> steps;
     std::vector<Life> lives; // one for each of Model::tensors
     std::vector<std::string> notes;
 };
 
-Schedule make_schedule(const Model &model);
+// Without a signature, it runs the first subgraph, which must lead to all the others.
+Schedule make_schedule(const Model &model, std::optional<std::string_view> signature);
 // Its tensors are the planned ones, in the model's order.
 Graph make_graph(const Model &model, const Schedule &schedule);
 

@@ -35,7 +35,8 @@ constexpr Field min = 0, max = 1, scale = 2, zero_point = 3;
 namespace operator_field
 {
 constexpr Field opcode_index = 0, inputs = 1, outputs = 2, options_type = 3, options = 4,
-                custom_options = 5, large_options_offset = 9, large_options_size = 10;
+                custom_options = 5, large_options_offset = 9, large_options_size = 10,
+                second_options_type = 11;
 }
 
 namespace code_field
@@ -53,18 +54,37 @@ namespace metadata_field
 constexpr Field name = 0, buffer = 1;
 }
 
-namespace builtin
+namespace signature_field
 {
-constexpr int32_t depth_to_space = 5, l2_pool_2d = 12, space_to_depth = 26, gather = 36,
-                  gather_nd = 107, if_else = 118, while_loop = 119, call_once = 129,
-                  var_handle = 142;
+constexpr Field key = 2, subgraph = 4;
 }
 
-// The fields of these three are the subgraphs that the operator calls.
-namespace options_type
+namespace builtin
 {
-constexpr uint8_t if_else = 92, while_loop = 93, call_once = 103;
+constexpr int32_t depth_to_space = 5, l2_pool_2d = 12, reshape = 22, space_to_depth = 26,
+                  custom = 32, gather = 36, gather_nd = 107, var_handle = 142, stablehlo_case = 209;
 }
+
+// An operator whose options name subgraphs, in `count` fields from `first`.
+struct Caller {
+    int32_t builtin;
+    Field type_field; // which of an operator's two unions has them; their table is the next field
+    uint8_t options_type;
+    Field first, count;
+};
+
+constexpr Caller callers[] = {
+    {118, operator_field::options_type, 92, 0, 2},        // IF
+    {119, operator_field::options_type, 93, 0, 2},        // WHILE
+    {129, operator_field::options_type, 103, 0, 1},       // CALL_ONCE
+    {174, operator_field::second_options_type, 6, 1, 1},  // STABLEHLO_REDUCE
+    {190, operator_field::second_options_type, 7, 6, 1},  // STABLEHLO_SCATTER
+    {198, operator_field::second_options_type, 13, 5, 1}, // STABLEHLO_REDUCE_WINDOW
+    {199, operator_field::second_options_type, 14, 2, 1}, // STABLEHLO_SORT
+    {200, operator_field::second_options_type, 15, 0, 2}, // STABLEHLO_WHILE
+    {206, operator_field::second_options_type, 21, 1, 1}, // STABLEHLO_COMPOSITE
+    {builtin::stablehlo_case, operator_field::second_options_type, 23, 0, 1}, // a list of them
+};
 
 constexpr uint8_t resource_type = 13;
 

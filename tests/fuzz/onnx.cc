@@ -1,0 +1,34 @@
+// Runs the whole ONNX importer. Its main is renamed, and calls the run() below.
+#include "client/import/program.h"
+
+#include <cstdint>
+
+int importer_main(int argc, char **argv);
+
+namespace
+{
+
+std::string_view input;
+
+} // namespace
+
+// Any exception but a refusal is a finding, since its text would mean nothing to a user.
+int importer::run(int, char **, void (*work)(std::string_view model, const Arguments &arguments))
+{
+    // Several seeds have an axis of this name.
+    for (const Arguments &arguments : {Arguments{"--in-place"}, Arguments{"--dim", "n=3"}}) {
+        try {
+            work(input, arguments);
+            return 0;
+        } catch (const Refusal &) {
+            continue;
+        }
+    }
+    return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    input = {reinterpret_cast<const char *>(data), size};
+    return size ? importer_main(0, nullptr) : 0;
+}
