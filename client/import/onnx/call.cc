@@ -22,7 +22,8 @@ Stride make_stride(int64_t start, int64_t end, int64_t step, int64_t length)
         return {start, step, std::max<int64_t>(divide_up(end - start, step), 0)};
     }
     start = clamp_index(start, length, 0, length - 1);
-    end = clamp_index(end, length, -1, length - 1);
+    // The specification takes nothing up to these ends. To ONNX Runtime they mean "all the way".
+    end = end == INT32_MAX || end == INT64_MAX ? -1 : clamp_index(end, length, -1, length - 1);
     step = std::max(step, -INT64_MAX);
     return {start, step, std::max<int64_t>(divide_up(start - end, -step), 0)};
 }

@@ -18,12 +18,17 @@ int64_t positive(int64_t number)
     return number;
 }
 
+double single(double number)
+{
+    return as_real(convert(number, element::float32));
+}
+
 int64_t scale_length(int64_t length, double scale)
 {
     require(scale > 0, "a scale is not positive");
     // Runtimes multiply in single precision: 10 * 0.7f is 7 there, and just under 7 in double.
-    const double product = static_cast<double>(length) * scale;
-    return as_whole(length < (1 << 24) ? convert(product, element::float32) : product);
+    const auto exact = static_cast<double>(length);
+    return as_whole(std::max(exact * scale, single(single(exact) * scale)));
 }
 
 Dims keep_aspect_ratio(const Dims &from, const Dims &sizes, bool not_larger)
@@ -32,11 +37,24 @@ Dims keep_aspect_ratio(const Dims &from, const Dims &sizes, bool not_larger)
     for (size_t i = 0; i < from.size(); i++)
         ratios.push_back(static_cast<double>(sizes[i]) / static_cast<double>(positive(from[i])));
     std::sort(ratios.begin(), ratios.end());
+    const double ratio = not_larger ? ratios.front() : ratios.back();
     Dims kept;
-    for (const int64_t length : from)
-        kept.push_back(as_whole(std::round(static_cast<double>(length) *
-                                           (not_larger ? ratios.front() : ratios.back()))));
+    for (const int64_t length : from) {
+        // A length that ends in a half may round either way in single precision.
+        const auto exact = static_cast<double>(length);
+        kept.push_back(as_whole(std::round(std::max(exact * ratio, single(exact * single(ratio))))));
+    }
     return kept;
+}
+
+// The specification scales the region of interest, and ONNX Runtime the whole axis.
+double widest_region(const Call &call, size_t axis, size_t count)
+{
+    if (call.node.text("coordinate_transformation_mode", "") != "tf_crop_and_resize" ||
+        !call.has(1) || count_elements(call.shape(1)) != static_cast<int64_t>(2 * count))
+        return 1;
+    const Numbers &region = call.contents(1);
+    return std::max(as_real(region[count + axis]) - as_real(region[axis]), 1.0);
 }
 
 // The new lengths of the axes that have these lengths now.
@@ -55,7 +73,7 @@ Dims resize(const Call &call, const Dims &from)
     require(scales.size() == from.size(), "it needs one scale for each axis");
     Dims sizes;
     for (size_t i = 0; i < from.size(); i++)
-        sizes.push_back(scale_length(from[i], as_real(scales[i])));
+        sizes.push_back(scale_length(from[i], as_real(scales[i]) * widest_region(call, i, from.size())));
     return sizes;
 }
 
@@ -130,6 +148,45 @@ Values infer_pool(const Call &call)
     if (node.opset >= trimmed_pool_opset)
         shape = trimmed;
     return {{call.value(0).type, shape, {}, trimmed}, {element::int64, shape, {}, trimmed}};
+}
+
+// libonnx stops halfway through the shape if output_shape crops, or lists every axis.
+Values infer_conv_transpose(const Call &call)
+{
+    const Node &node = call.node;
+    const Dims &from = call.shape(0), &weights = call.shape(1);
+    require(from.size() > 2 && from.size() == weights.size(),
+            "its input and its weights need the same number of axes, at least 3");
+    const size_t count = from.size() - 2;
+    Dims shape = {from[0], multiply(weights[1], positive(node.whole("group", 1)))};
+    if (const Dims asked = node.wholes("output_shape"); !asked.empty()) {
+        require(asked.size() == count || asked.size() == from.size(),
+                "its output_shape does not fit its input");
+        for (size_t i = asked.size() - count; i < asked.size(); i++)
+            shape.push_back(positive(asked[i]));
+        return call.result(shape);
+    }
+    const Dims kernel = node.wholes("kernel_shape", {weights.begin() + 2, weights.end()});
+    const Dims strides = node.wholes("strides", Dims(count, 1));
+    const Dims dilations = node.wholes("dilations", Dims(count, 1));
+    const Dims extra = node.wholes("output_padding", Dims(count, 0));
+    const Dims pads = node.wholes("pads", Dims(2 * count, 0));
+    require(kernel.size() == count && strides.size() == count && dilations.size() == count &&
+                extra.size() == count && pads.size() == 2 * count,
+            "its kernel_shape, strides, dilations or pads do not fit its input");
+    const std::string padding = node.text("auto_pad", "");
+    for (size_t i = 0; i < count; i++) {
+        const int64_t length = from[i + 2], stride = positive(strides[i]);
+        const int64_t window = add(multiply(positive(kernel[i]) - 1, positive(dilations[i])), 1);
+        const int64_t whole = add(multiply(length - 1, stride), add(window, extra[i]));
+        // With SAME, ONNX Runtime stops at `whole`, which may be less.
+        if (padding.rfind("SAME", 0) == 0)
+            shape.push_back(multiply(length, stride));
+        else
+            shape.push_back(padding == "VALID" ? whole : subtract(whole, add(pads[i], pads[count + i])));
+        require(shape.back() >= 0, "an axis would have a negative length");
+    }
+    return call.result(shape);
 }
 
 Values infer_resize(const Call &call)

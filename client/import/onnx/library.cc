@@ -141,7 +141,7 @@ void check_operands(const Call &call, const std::string &op)
     for (const char *name : {"group", "blocksize"})
         require(node.whole(name, 1) > 0 && node.whole(name, 1) <= INT32_MAX,
                 "its group or blocksize is out of range");
-    if (is_among(op, " Conv ConvInteger ConvTranspose QLinearConv "))
+    if (is_among(op, " Conv ConvInteger QLinearConv "))
         require(call.shape(0).size() > 2 &&
                     call.shape(0).size() == call.shape(op == "QLinearConv" ? 3 : 1).size(),
                 "its input and its weights need the same number of axes, at least 3");

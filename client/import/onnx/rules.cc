@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace importer
 {
@@ -41,6 +42,34 @@ Values infer_same(const Call &call)
 Values infer_bitwise(const Call &call)
 {
     return call.result(broadcast(call.shape(0), call.shape(1)));
+}
+
+// The specification stretches only the slope, and ONNX Runtime the input too.
+Values infer_prelu(const Call &call)
+{
+    return call.node.opset < 7 ? infer_same(call) : infer_bitwise(call);
+}
+
+// ONNX Runtime passes over an empty input, whatever its other axes are.
+Values infer_concat(const Call &call)
+{
+    size_t model = 0;
+    for (size_t i = call.inputs.size(); i-- > 0;)
+        if (count_elements(call.shape(i)) > 0)
+            model = i;
+    Dims shape = call.shape(model);
+    require(call.node.opset < 4 || call.node.find("axis"), "attribute axis is missing");
+    const size_t axis = to_axis(call.node.whole("axis", 1), shape.size());
+    int64_t total = 0;
+    for (size_t i = 0; i < call.inputs.size(); i++) {
+        Dims part = call.shape(i);
+        require(part.size() == shape.size(), "its inputs differ in their number of axes");
+        total = add(total, std::exchange(part[axis], shape[axis]));
+        if (part != shape && count_elements(call.shape(i)) > 0)
+            throw Misfit(show(shape) + " and " + show(call.shape(i)) + " cannot be joined");
+    }
+    shape[axis] = total;
+    return call.result(shape);
 }
 
 Values infer_comparison(const Call &call)
@@ -122,8 +151,10 @@ Values infer_range(const Call &call)
     require(as_real(delta) != 0, "its delta is 0");
     int64_t count = 0;
     if (std::holds_alternative<double>(delta)) {
-        // A runtime may round the quotient to the inputs' type first, which never adds an element.
-        count = as_whole(std::ceil((as_real(limit) - as_real(start)) / as_real(delta)));
+        // ONNX Runtime rounds the span to the inputs' type, which may add an element.
+        const double span = as_real(limit) - as_real(start);
+        const double rounded = as_real(convert(span, call.value(0).type));
+        count = as_whole(std::ceil(std::max(span / as_real(delta), rounded / as_real(delta))));
     } else {
         const int64_t sign = as_whole(delta) < 0 ? -1 : 1;
         count = divide_up(multiply(subtract(as_whole(limit), as_whole(start)), sign),
@@ -224,19 +255,30 @@ Values infer_center_crop_pad(const Call &call)
     return call.result(lengths(shape));
 }
 
-Values infer_reduction(const Call &call)
+Dims reduce(const Call &call, const Dims &axes, bool takes_all)
 {
     const Dims &from = call.shape(0);
-    const Dims axes = call.list("axes", 1);
-    std::vector<bool> reduced(from.size(),
-                              axes.empty() && !call.node.whole("noop_with_empty_axes", 0));
-    for (const int64_t axis : axes)
+    std::vector<bool> reduced(from.size(), takes_all);
+    for (const int64_t axis : from.empty() ? Dims{} : axes)
         reduced[to_axis(axis, from.size())] = true;
     Dims shape;
     for (size_t i = 0; i < from.size(); i++)
         if (!reduced[i] || call.node.whole("keepdims", 1))
             shape.push_back(reduced[i] ? 1 : from[i]);
-    return call.result(shape);
+    return shape;
+}
+
+Values infer_reduction(const Call &call)
+{
+    Dims axes = call.list("axes", 1);
+    const bool names_none = axes.empty();
+    const Dims shape = reduce(call, axes, names_none && !call.node.whole("noop_with_empty_axes", 0));
+    if (count_elements(call.shape(0)) > 0)
+        return call.result(shape);
+    // Of an empty input, ONNX Runtime heeds neither negative axes nor noop_with_empty_axes.
+    axes.erase(std::remove_if(axes.begin(), axes.end(), [](int64_t axis) { return axis < 0; }), axes.end());
+    const Dims other = reduce(call, axes, names_none);
+    return call.result(count_elements(other) > count_elements(shape) ? other : shape);
 }
 
 const RuleTable standard_rules = {
@@ -266,6 +308,9 @@ const RuleTable standard_rules = {
      "ReduceProd ReduceSum ReduceSumSquare ",
      infer_reduction},
     {" AveragePool LpPool MaxPool ", infer_pool},
+    {" ConvTranspose ", infer_conv_transpose},
+    {" PRelu ", infer_prelu},
+    {" Concat ", infer_concat},
     {" Resize Upsample ", infer_resize},
     {" GridSample ", infer_grid_sample},
     {" AffineGrid ", infer_affine_grid},

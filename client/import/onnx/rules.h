@@ -12,6 +12,7 @@ using RuleTable = std::initializer_list<std::pair<const char *, Rule>>;
 
 // In layers.cc. rules.cc has the rest, and the table of them all.
 Values infer_pool(const Call &call);
+Values infer_conv_transpose(const Call &call);
 Values infer_resize(const Call &call);
 Values infer_grid_sample(const Call &call);
 Values infer_affine_grid(const Call &call);
