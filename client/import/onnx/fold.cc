@@ -1,5 +1,5 @@
 // Works out the small tensors with which a model computes its shapes.
-#include "client/import/onnx/call.h"
+#include "client/import/onnx/fold.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,29 +12,6 @@ namespace
 [[noreturn]] void give_up()
 {
     throw NeedsContents();
-}
-
-Dims position_of(int64_t index, const Dims &shape)
-{
-    Dims position(shape.size());
-    for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis])
-        position[axis] = index % shape[axis];
-    return position;
-}
-
-// The input's element at this position, with broadcasting.
-Number element_at(const Call &call, size_t input, const Dims &position)
-{
-    const Numbers &contents = call.contents(input);
-    const Dims &shape = call.shape(input);
-    require(shape.size() <= position.size(), "an input has too many axes");
-    int64_t index = 0;
-    for (size_t axis = 0; axis < shape.size(); axis++) {
-        const int64_t at = shape[axis] == 1 ? 0 : position[position.size() - shape.size() + axis];
-        require(at >= 0 && at < shape[axis], "an index is out of range");
-        index = index * shape[axis] + at;
-    }
-    return contents[static_cast<size_t>(index)];
 }
 
 Number divide(const Node &node, int64_t a, int64_t b)
@@ -79,13 +56,6 @@ template <typename T> Number calculate(const Node &node, const std::string &op, 
     give_up();
 }
 
-Number combine(const Node &node, const std::string &op, const Number &a, const Number &b)
-{
-    if (std::holds_alternative<double>(a) || std::holds_alternative<double>(b))
-        return calculate(node, op, as_real(a), as_real(b));
-    return calculate(node, op, as_whole(a), as_whole(b));
-}
-
 Number fold_binary(const Call &call, const Dims &position)
 {
     Number result = element_at(call, 0, position);
@@ -102,6 +72,10 @@ Number fold_unary(const Call &call, const Dims &position)
     const double real = as_real(number);
     if (op == "Neg" || (op == "Abs" && real < 0))
         return combine(call.node, "Sub", int64_t{0}, number);
+    if (op == "Sign")
+        return int64_t{(real > 0) - (real < 0)};
+    if (op == "Relu")
+        return real < 0 ? int64_t{0} : number;
     if (op == "Not")
         return int64_t{real == 0};
     if (op == "Floor")
@@ -147,56 +121,46 @@ Number fold_range(const Call &call, const Dims &position)
                    combine(call.node, "Mul", position.at(0), call.scalar(2)));
 }
 
-Number fold_gather(const Call &call, const Dims &position)
+Number fold_running_sum(const Call &call, const Dims &position)
 {
+    const size_t axis = to_axis(as_whole(call.scalar(1)), position.size());
+    const int64_t step = call.node.whole("reverse", 0) ? 1 : -1;
+    Dims from = position;
+    Number sum = int64_t{0};
+    if (call.node.whole("exclusive", 0))
+        from[axis] += step;
+    require(call.shape(0)[axis] <= longest_searched_list, "it is too long to work out");
+    for (; from[axis] >= 0 && from[axis] < call.shape(0)[axis]; from[axis] += step)
+        sum = combine(call.node, "Add", sum, element_at(call, 0, from));
+    return sum;
+}
+
+Number fold_reduction(const Call &call, const Dims &position)
+{
+    const std::string kind = call.node.op.substr(std::string_view("Reduce").size());
+    const std::string op = kind == "Sum" ? "Add" : kind == "Prod" ? "Mul" : kind;
     const Dims &shape = call.shape(0);
-    const size_t axis = to_axis(call.node.whole("axis", 0), shape.size());
-    const auto first = position.begin() + static_cast<ptrdiff_t>(axis);
-    const auto last = first + static_cast<ptrdiff_t>(call.shape(1).size());
-    const int64_t index = as_whole(element_at(call, 1, {first, last}));
-    Dims from(position.begin(), first);
-    from.push_back(static_cast<int64_t>(to_axis(index, static_cast<size_t>(shape[axis]))));
-    from.insert(from.end(), last, position.end());
-    return element_at(call, 0, from);
+    if (call.contents(0).empty() && kind == "Prod")
+        return int64_t{1};
+    const Dims axes = call.list("axes", 1);
+    const bool takes_all = axes.empty() && !call.node.whole("noop_with_empty_axes", 0);
+    // The elements that go into this one are a box, with these lengths and this corner.
+    Dims box = takes_all ? shape : Dims(shape.size(), 1), corner(shape.size());
+    std::vector<bool> reduced(shape.size(), takes_all);
+    for (const int64_t axis : axes)
+        reduced[to_axis(axis, shape.size())] = true;
+    for (size_t axis = 0, kept = 0; axis < shape.size(); axis++) {
+        (reduced[axis] ? box : corner)[axis] = reduced[axis] ? shape[axis] : position.at(kept);
+        kept += !reduced[axis] || call.node.whole("keepdims", 1);
+    }
+    Number result = element_at(call, 0, corner);
+    for (int64_t i = 1; i < count_elements(box); i++) {
+        Dims from = position_of(i, box);
+        std::transform(from.begin(), from.end(), corner.begin(), from.begin(), add);
+        result = combine(call.node, op, result, element_at(call, 0, from));
+    }
+    return result;
 }
-
-Number fold_slice(const Call &call, const Dims &position)
-{
-    Dims from;
-    for (const Stride &stride : slice_strides(call))
-        from.push_back(stride.start + stride.step * position.at(from.size()));
-    return element_at(call, 0, from);
-}
-
-Number fold_concat(const Call &call, const Dims &position)
-{
-    const size_t axis = to_axis(call.node.whole("axis", 0), position.size());
-    Dims from = position;
-    size_t input = 0;
-    while (from[axis] >= call.shape(input).at(axis))
-        from[axis] -= call.shape(input++)[axis];
-    return element_at(call, input, from);
-}
-
-Number fold_transpose(const Call &call, const Dims &position)
-{
-    Dims reversed = first_axes(position.size()), from(position.size());
-    std::reverse(reversed.begin(), reversed.end());
-    const Dims permutation = call.node.wholes("perm", reversed);
-    for (size_t i = 0; i < position.size(); i++)
-        from[to_axis(permutation.at(i), from.size())] = position[i];
-    return element_at(call, 0, from);
-}
-
-Number fold_tile(const Call &call, const Dims &position)
-{
-    Dims from = position;
-    for (size_t i = 0; i < from.size(); i++)
-        from[i] %= std::max<int64_t>(call.shape(0).at(i), 1);
-    return element_at(call, 0, from);
-}
-
-using ElementRule = Number (*)(const Call &, const Dims &position);
 
 ElementRule find_element_rule(const std::string &op)
 {
@@ -204,33 +168,20 @@ ElementRule find_element_rule(const std::string &op)
         {" Add And Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mod Mul Or Pow Sub "
          "Sum Xor ",
          fold_binary},
-        {" Abs Cast CastLike Ceil Expand Floor Neg Not Reciprocal Round Sqrt ", fold_unary},
+        {" Abs Cast CastLike Ceil Expand Floor Neg Not Reciprocal Relu Round Sign Sqrt ", fold_unary},
         {" Clip ", fold_clip},
         {" Where ", fold_where},
         {" ConstantOfShape ", fold_constant_of_shape},
         {" Range ", fold_range},
-        {" Gather ", fold_gather},
-        {" Slice ", fold_slice},
-        {" Concat ", fold_concat},
-        {" Transpose ", fold_transpose},
-        {" Tile ", fold_tile},
+        {" CumSum ", fold_running_sum},
+        {" ReduceMax ReduceMin ReduceProd ReduceSum ", fold_reduction},
     };
     for (const auto &[ops, rule] : groups)
         if (is_among(op, ops))
             return rule;
+    if (const ElementRule rule = find_moving_rule(op))
+        return rule;
     give_up();
-}
-
-// Only to a single number, which is all that shapes need.
-Numbers fold_reduction(const Call &call)
-{
-    const std::string kind = call.node.op.substr(std::string_view("Reduce").size());
-    const std::string op = kind == "Sum" ? "Add" : kind;
-    const Numbers &numbers = call.contents(0);
-    Number result = numbers.empty() && kind == "Prod" ? int64_t{1} : numbers.at(0);
-    for (size_t i = 1; i < numbers.size(); i++)
-        result = combine(call.node, op == "Prod" ? "Mul" : op, result, numbers[i]);
-    return {result};
 }
 
 Numbers fold_contents(const Call &call, const Values &outputs, size_t output, const Dims &shape)
@@ -244,8 +195,6 @@ Numbers fold_contents(const Call &call, const Values &outputs, size_t output, co
         return {count_elements(call.shape(0))};
     if (is_among(op, " Flatten Identity Reshape Squeeze Unsqueeze "))
         return call.contents(0);
-    if (is_among(op, " ReduceMax ReduceMin ReduceProd ReduceSum "))
-        return fold_reduction(call);
     if (op == "Split" && shape.size() == 1) {
         auto first = call.contents(0).begin();
         for (size_t i = 0; i < output; i++)
@@ -260,6 +209,35 @@ Numbers fold_contents(const Call &call, const Values &outputs, size_t output, co
 }
 
 } // namespace
+
+Dims position_of(int64_t index, const Dims &shape)
+{
+    Dims position(shape.size());
+    for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis])
+        position[axis] = index % shape[axis];
+    return position;
+}
+
+Number element_at(const Call &call, size_t input, const Dims &position)
+{
+    const Numbers &contents = call.contents(input);
+    const Dims &shape = call.shape(input);
+    require(shape.size() <= position.size(), "an input has too many axes");
+    int64_t index = 0;
+    for (size_t axis = 0; axis < shape.size(); axis++) {
+        const int64_t at = shape[axis] == 1 ? 0 : position[position.size() - shape.size() + axis];
+        require(at >= 0 && at < shape[axis], "an index is out of range");
+        index = index * shape[axis] + at;
+    }
+    return contents[static_cast<size_t>(index)];
+}
+
+Number combine(const Node &node, const std::string &op, const Number &a, const Number &b)
+{
+    if (std::holds_alternative<double>(a) || std::holds_alternative<double>(b))
+        return calculate(node, op, as_real(a), as_real(b));
+    return calculate(node, op, as_whole(a), as_whole(b));
+}
 
 void fold(const Call &call, Values &outputs)
 {
