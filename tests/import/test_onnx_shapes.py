@@ -33,6 +33,26 @@ RULES = [
     (17, "OneHot", ["x", [3], [0.0, 1.0]], {}, [2, 4, 8, 10, 3]),
     (21, "Reshape", ["x", [0, -1]], {}, [2, 320]),
     (22, "GlobalAveragePool", ["x"], {}, [2, 4, 1, 1]),
+    (17, "ConvTranspose", ["x", "x"], {"output_shape": [5, 30]}, [2, 4, 5, 30]),
+    (17, "ConvTranspose", ["x", "x"], {"strides": [2, 1], "pads": [1, 0, 2, 0]}, [2, 4, 19, 19]),
+    # The specification and ONNX Runtime differ on these.
+    (
+        17,
+        "ConvTranspose",
+        ["x", "x"],
+        {"strides": [9, 1], "auto_pad": "SAME_UPPER"},
+        [2, 4, 72, 10],
+    ),
+    (17, "Slice", ["x", [4], [2**31 - 1], [3], [-2]], {}, [2, 4, 8, 3]),
+    (17, "PRelu", [[1.0], "x"], {}, [2, 4, 8, 10]),
+    (9, "Concat", ["x", "x"], {"axis": -1}, [2, 4, 8, 20]),
+    (
+        18,
+        "Resize",
+        ["x", [-0.5, 1.5], [2.0]],
+        {"axes": [3], "coordinate_transformation_mode": "tf_crop_and_resize"},
+        [2, 4, 8, 40],
+    ),
 ]
 # Nodes that compute "n" from "s", which is the shape [6, 7], and the product of its elements.
 FOLDS = [
@@ -54,6 +74,27 @@ FOLDS = [
         ],
         12,
     ),
+    ([constant("i", -2), constant("d", 3), node("OneHot", "i d s", "n")], 6 * 7 * 6),
+    ([constant("k", 0), node("CumSum", "s k", "n", reverse=1)], 13 * 7),
+    ([constant("k", [1, -1, 0]), node("GatherElements", "s k", "n")], 7 * 7 * 6),
+    ([constant("k", [1, 0]), constant("v", 3), node("Pad", "s k v", "n")], 3 * 42),
+    ([constant("k", [-1]), constant("v", [2]), node("ScatterElements", "s k v", "n")], 12),
+    ([constant("k", [1]), constant("v", 5), node("ScatterND", "s k v", "n")], 30),
+    (
+        [
+            constant("k", [0]),
+            constant("m", [0, 0, 4, 5]),
+            constant("r", [2, 1]),
+            node("NonZero", "m", "at"),
+            node("Squeeze", "at k", "v"),
+            node("Reshape", "v r", "column"),
+            node("Mul", "column s", "table"),
+            node("ReduceSum", "table k", "sums", keepdims=0),
+            node("GatherND", "table k", "row"),
+            node("Sub", "sums row", "n"),
+        ],
+        18 * 21,
+    ),
 ]
 
 
@@ -73,6 +114,17 @@ def test_shape_rule(importer, opset, op, inputs, attributes, shape):
     nodes.append(node(op, " ".join(names), "y", **attributes))
     source = model(nodes, [info("x", [2, 4, 8, 10])], opset=opset)
     assert importer.sizes(source)["y"] == 4 * math.prod(shape)
+
+
+def test_a_range_has_the_element_that_single_precision_adds(importer):
+    ends = [constant(name, number, FLOAT) for name, number in [("a", -0.2), ("b", 2.0), ("c", 0.2)]]
+    nodes = [*ends, node("Range", "a b c", "r"), node("Add", "x r", "y")]
+    assert importer.sizes(model(nodes, [info("x", [1])]))["y"] == 4 * 12
+
+
+def test_a_reduction_of_nothing_has_room_for_what_onnx_runtime_writes(importer):
+    nodes = [node("ReduceMax", "x", "y", axes=[0, -1])]
+    assert importer.sizes(model(nodes, [info("x", [0, 3, 5])]))["y"] == 4 * 3 * 5
 
 
 def test_an_uneven_split(importer):

@@ -117,6 +117,16 @@ std::optional<int64_t> known_number(const Value &value)
 
 } // namespace
 
+// Only one branch of an If runs, so they share their slots.
+void Sizer::keep_room(const Node &node, const Body &body)
+{
+    const Dims needed = find_room(body, *this);
+    Dims &room = body_room[&node];
+    room.resize(std::max(room.size(), needed.size()));
+    for (size_t i = 0; i < needed.size(); i++)
+        room[i] = std::max(room[i], needed[i]);
+}
+
 Values Sizer::size_body(const Node &node, const Body &body, const Values &inputs, Lineage &lineage)
 {
     require(body.inputs.size() == inputs.size(), "its body has the wrong number of inputs");
@@ -132,14 +142,14 @@ Values Sizer::size_body(const Node &node, const Body &body, const Values &inputs
         if (!findings[formal].size)
             throw Refusal(*findings[formal].doubt);
     }
-    size_nodes(body);
-
-    // Only one branch of an If runs, so they share their slots.
-    const Dims needed = find_room(body, *this);
-    Dims &room = body_room[&node];
-    room.resize(std::max(room.size(), needed.size()));
-    for (size_t i = 0; i < needed.size(); i++)
-        room[i] = std::max(room[i], needed[i]);
+    try {
+        size_nodes(body);
+    } catch (const CannotRun &) {
+        // The nodes before the one that fails still write.
+        keep_room(node, body);
+        throw;
+    }
+    keep_room(node, body);
 
     Values outputs;
     for (const TensorIndex output : body.outputs) {
@@ -183,6 +193,25 @@ void Sizer::add_rare_branch(const Node &node, bool branch, Outcome &outcome, Lin
             outcome.outputs[i] = usual[i];
 }
 
+// One of them may be made for other lengths, as when a model serves two sampling rates.
+void Sizer::add_both_branches(const Node &node, bool first, Outcome &outcome, Lineage &lineage)
+{
+    std::map<bool, std::string> failures;
+    for (const bool branch : {first, !first}) {
+        try {
+            add_branch(node, branch, outcome, lineage);
+        } catch (const CannotRun &failure) {
+            failures[branch] = failure.what();
+        }
+    }
+    if (failures.size() == 2)
+        throw CannotRun(failures[first]);
+    for (const auto &[branch, failure] : failures)
+        note("planning for the " + branch_name(!branch) + " of " + node.describe() +
+             ", since the other cannot run at these lengths: " +
+             failure.substr(0, failure.rfind("; ")));
+}
+
 Outcome Sizer::size_if(const Call &call, Lineage &lineage)
 {
     const Node &node = call.node;
@@ -190,10 +219,23 @@ Outcome Sizer::size_if(const Call &call, Lineage &lineage)
     const std::optional<int64_t> condition = known_number(call.value(0));
     const bool first = condition.value_or(1) != 0;
     Outcome outcome = {{}, "its branches give different shapes"};
+    const TensorIndex overridable = find_default({node.inputs[0]});
+    if (!condition || overridable != omitted) {
+        add_both_branches(node, first, outcome, lineage);
+        // Later nodes go on from the result that fills the room.
+        for (size_t i = 0; condition && i < outcome.outputs.size(); i++) {
+            for (const bool branch : {first, !first}) {
+                const Value &result = findings[body_of(node, branch_name(branch)).outputs[i]].value;
+                if (!outcome.outputs[i].has_full_shape() && result.bytes() == outcome.room[i]) {
+                    outcome.outputs[i] = {result.type, result.shape};
+                    note_default(node, overridable);
+                }
+            }
+        }
+        return outcome;
+    }
     add_branch(node, first, outcome, lineage);
-    if (!condition)
-        add_branch(node, !first, outcome, lineage);
-    else if (findings[node.inputs[0]].lineage.follows_most)
+    if (findings[node.inputs[0]].lineage.follows_most)
         add_rare_branch(node, !first, outcome, lineage);
     return outcome;
 }
@@ -243,12 +285,20 @@ Outcome Sizer::size_loop(const Call &call, Lineage &lineage)
         inputs[1].contents = Numbers{int64_t{1}};
     for (size_t i = 2; i < carried + 2; i++)
         inputs.push_back(carry_in(call.value(i), body.inputs[i]));
-    const Values results = size_body(node, body, inputs, lineage);
+    Values results;
+    try {
+        results = size_body(node, body, inputs, lineage);
+    } catch (const CannotRun &failure) {
+        // The loop itself may run, with no iteration or with shorter carried tensors.
+        throw Refusal(failure.what());
+    }
 
     const bool never_breaks = !call.has(1) || (known_number(call.value(1)).value_or(0) &&
                                                known_number(results[0]).value_or(0));
     const std::optional<int64_t> limit = call.has(0) ? known_number(call.value(0)) : std::nullopt;
     const int64_t trips = limit && never_breaks ? std::max<int64_t>(*limit, 0) : unknown_dim;
+    if (trips >= 0 && results.size() > carried + 1)
+        note_default(node, find_default({node.inputs[0], call.has(1) ? node.inputs[1] : omitted}));
     Outcome outcome = {{}, "the number of iterations is known only when the model runs"};
     for (size_t i = 0; i + 1 < results.size(); i++)
         outcome.outputs.push_back(

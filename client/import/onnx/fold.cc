@@ -168,7 +168,8 @@ ElementRule find_element_rule(const std::string &op)
         {" Add And Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mod Mul Or Pow Sub "
          "Sum Xor ",
          fold_binary},
-        {" Abs Cast CastLike Ceil Expand Floor Neg Not Reciprocal Relu Round Sign Sqrt ", fold_unary},
+        {" Abs Cast CastLike Ceil Expand Floor Neg Not Reciprocal Relu Round Sign Sqrt ",
+         fold_unary},
         {" Clip ", fold_clip},
         {" Where ", fold_where},
         {" ConstantOfShape ", fold_constant_of_shape},

@@ -119,7 +119,8 @@ Number fold_scatter_nd(const Call &call, const Dims &position)
         const Dims place = read_row(call, from);
         if (!std::equal(place.begin(), place.end(), position.begin()))
             continue;
-        from.insert(from.end(), position.begin() + static_cast<ptrdiff_t>(place.size()), position.end());
+        from.insert(from.end(), position.begin() + static_cast<ptrdiff_t>(place.size()),
+                    position.end());
         return element_at(call, 2, from);
     }
     return element_at(call, 0, position);
@@ -143,7 +144,8 @@ Number fold_pad(const Call &call, const Dims &position)
 {
     require(call.node.text("mode", "constant") == "constant" && !call.node.find("value"),
             "only plain padding is worked out");
-    const Dims pads = call.list("pads", 1), axes = call.list("axes", 3, first_axes(position.size()));
+    const Dims pads = call.list("pads", 1),
+               axes = call.list("axes", 3, first_axes(position.size()));
     Dims from = position;
     for (size_t i = 0; i < axes.size(); i++) {
         const size_t axis = to_axis(axes[i], from.size());

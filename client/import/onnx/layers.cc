@@ -42,7 +42,8 @@ Dims keep_aspect_ratio(const Dims &from, const Dims &sizes, bool not_larger)
     for (const int64_t length : from) {
         // A length that ends in a half may round either way in single precision.
         const auto exact = static_cast<double>(length);
-        kept.push_back(as_whole(std::round(std::max(exact * ratio, single(exact * single(ratio))))));
+        kept.push_back(
+            as_whole(std::round(std::max(exact * ratio, single(exact * single(ratio))))));
     }
     return kept;
 }
@@ -73,7 +74,8 @@ Dims resize(const Call &call, const Dims &from)
     require(scales.size() == from.size(), "it needs one scale for each axis");
     Dims sizes;
     for (size_t i = 0; i < from.size(); i++)
-        sizes.push_back(scale_length(from[i], as_real(scales[i]) * widest_region(call, i, from.size())));
+        sizes.push_back(
+            scale_length(from[i], as_real(scales[i]) * widest_region(call, i, from.size())));
     return sizes;
 }
 
@@ -183,7 +185,8 @@ Values infer_conv_transpose(const Call &call)
         if (padding.rfind("SAME", 0) == 0)
             shape.push_back(multiply(length, stride));
         else
-            shape.push_back(padding == "VALID" ? whole : subtract(whole, add(pads[i], pads[count + i])));
+            shape.push_back(padding == "VALID" ? whole
+                                               : subtract(whole, add(pads[i], pads[count + i])));
         require(shape.back() >= 0, "an axis would have a negative length");
     }
     return call.result(shape);

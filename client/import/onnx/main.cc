@@ -1,6 +1,7 @@
 // memplan-import-onnx [--elements] [--in-place] [--dim NAME=N]... < model > graph. See
 // docs/onnx.md.
 #include "client/import/graph.h"
+#include "client/import/onnx/defaults.h"
 #include "client/import/onnx/reader.h"
 #include "client/import/onnx/sizer.h"
 #include "client/import/program.h"
@@ -188,7 +189,8 @@ void import_model(std::string_view file, const Arguments &arguments)
         else
             throw Refusal("the ONNX importer does not take " + quote(arguments[i]));
     }
-    const Model model = read_model(file);
+    Model model = read_model(file);
+    plan_overridden_defaults(model, settings);
     const Sizer sizer(model, GivenDims(settings, model));
     const Graph graph = Builder(model, sizer).build(in_place);
     print_graph(graph);

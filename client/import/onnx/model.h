@@ -31,6 +31,10 @@ struct Declaration {
     bool is_initializer = false;
     // A node reads it, or a graph returns it.
     bool is_needed = false;
+    // Of an initializer that is only a default: the input as the graph declares it.
+    std::optional<Value> as_input;
+    // The stored shape is a function's, which does not tell for which of its calls it holds.
+    bool is_stored_in_function = false;
 };
 
 struct Body;
@@ -52,6 +56,8 @@ struct Node {
     // The inputs that are not omitted, and the outer tensors that its bodies read.
     std::vector<TensorIndex> reads;
     std::map<std::string, Attribute, std::less<>> attributes;
+    // The same for the copies of a function's node in all its calls.
+    const void *origin = nullptr;
 
     // Whether it is this operator of ONNX's own domain.
     bool is(std::string_view standard_op) const;

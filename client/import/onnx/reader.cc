@@ -17,7 +17,10 @@ constexpr size_t most_nodes = 1000000;
 constexpr size_t most_inlined_bytes = 256 << 20;
 constexpr size_t longest_prefix = 200;
 // Fields that onnx.proto gained after 1.12.
-constexpr int node_overload_field = 8, function_defaults_field = 11, function_overload_field = 13;
+constexpr int node_overload_field = 8, function_defaults_field = 11, function_shapes_field = 12,
+              function_overload_field = 13;
+// Before it, every initializer had to be listed as an input.
+constexpr int64_t first_version_with_defaults = 4;
 
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 using Opsets = std::map<std::string, int64_t>;
@@ -75,6 +78,21 @@ std::string read_overload(const google::protobuf::Message &message, int number)
     return found.empty() ? "" : found.back();
 }
 
+std::vector<std::string> read_symbols(const onnx::TypeProto &type)
+{
+    std::vector<std::string> symbols;
+    // Some exporters call every open axis "?", which does not make them equal.
+    for (const auto &dim : type.tensor_type().shape().dim())
+        symbols.push_back(dim.dim_param() == "?" ? "" : dim.dim_param());
+    return symbols;
+}
+
+void declare_default(Declaration &initializer, const onnx::TypeProto &type)
+{
+    initializer.as_input = Value{initializer.stored.type, read_value(type).shape};
+    initializer.symbols = read_symbols(type);
+}
+
 TensorIndex look_up(const Scope &innermost, const std::string &name, const std::string &user)
 {
     for (const Scope *scope = &innermost; scope; scope = scope->outer)
@@ -112,7 +130,8 @@ size_t weigh_node(const Node &node, const onnx::NodeProto &source)
 class Reader
 {
   public:
-    Reader(const onnx::ModelProto &source, Model &result) : model(result)
+    Reader(const onnx::ModelProto &source, Model &result)
+        : model(result), has_defaults(source.ir_version() >= first_version_with_defaults)
     {
         for (const onnx::FunctionProto &function : source.functions())
             functions[{standardise(function.domain()), function.name(),
@@ -131,6 +150,8 @@ class Reader
             const auto found = scope.names.find(input.name());
             if (found == scope.names.end() || !model.tensors[found->second].is_initializer)
                 body.inputs.push_back(declare(scope, input.name()));
+            else if (has_defaults && !scope.outer)
+                declare_default(model.tensors[found->second], input.type());
         }
         for (const onnx::NodeProto &node : graph.node())
             for (const std::string &output : node.output())
@@ -185,10 +206,25 @@ class Reader
         if (!value.shape)
             return;
         tensor.stored.shape = value.shape;
-        tensor.symbols.clear();
-        // Some exporters call every open axis "?", which does not make them equal.
-        for (const auto &dim : info.type().tensor_type().shape().dim())
-            tensor.symbols.push_back(dim.dim_param() == "?" ? "" : dim.dim_param());
+        tensor.symbols = read_symbols(info.type());
+        tensor.is_stored_in_function = scope.frame.is_call;
+    }
+
+    // The caller's own word on the call's inputs and outputs comes first.
+    void store_function_shapes(const onnx::FunctionProto &function, const Scope &scope)
+    {
+        const std::unordered_set<std::string_view> inputs(function.input().begin(),
+                                                          function.input().end());
+        for (const std::string &bytes : read_newer_field(function, function_shapes_field)) {
+            count_copy(scope.frame, sizeof(onnx::ValueInfoProto) + bytes.size());
+            onnx::ValueInfoProto info;
+            if (!info.ParseFromString(bytes))
+                throw Refusal("function " + quote(function.name()) + " has a damaged value_info");
+            const auto found = scope.names.find(info.name());
+            if (found != scope.names.end() && !inputs.count(info.name()) &&
+                !model.tensors[found->second].stored.shape)
+                store(scope, info);
+        }
     }
 
     void read_nodes(const Nodes &nodes, const Scope &scope, Body &body)
@@ -217,6 +253,7 @@ class Reader
                      standardise(source.domain()), source.op_type()};
         if (const auto opset = frame.opsets.find(node.domain); opset != frame.opsets.end())
             node.opset = opset->second;
+        node.origin = &source;
         const std::string user = node.describe();
         for (const std::string &name : source.input())
             node.inputs.push_back(name.empty() ? omitted : look_up(scope, name, user));
@@ -289,6 +326,7 @@ class Reader
                     declare(scope, output);
             }
         }
+        store_function_shapes(function, scope);
         read_nodes(function.node(), scope, body);
 
         // It may return an input, or one tensor twice.
@@ -300,6 +338,7 @@ class Reader
     }
 
     Model &model;
+    const bool has_defaults;
     // By domain, name and overload.
     std::map<std::tuple<std::string, std::string, std::string>, const onnx::FunctionProto *>
         functions;

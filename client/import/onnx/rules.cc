@@ -272,11 +272,13 @@ Values infer_reduction(const Call &call)
 {
     Dims axes = call.list("axes", 1);
     const bool names_none = axes.empty();
-    const Dims shape = reduce(call, axes, names_none && !call.node.whole("noop_with_empty_axes", 0));
+    const Dims shape =
+        reduce(call, axes, names_none && !call.node.whole("noop_with_empty_axes", 0));
     if (count_elements(call.shape(0)) > 0)
         return call.result(shape);
     // Of an empty input, ONNX Runtime heeds neither negative axes nor noop_with_empty_axes.
-    axes.erase(std::remove_if(axes.begin(), axes.end(), [](int64_t axis) { return axis < 0; }), axes.end());
+    axes.erase(std::remove_if(axes.begin(), axes.end(), [](int64_t axis) { return axis < 0; }),
+               axes.end());
     const Dims other = reduce(call, axes, names_none);
     return call.result(count_elements(other) > count_elements(shape) ? other : shape);
 }

@@ -60,7 +60,7 @@ void Sizer::settle(TensorIndex tensor, const Value &inferred, Lineage lineage)
 
 void Sizer::merge_stored(const Declaration &tensor, Finding &finding)
 {
-    if (!tensor.stored.shape)
+    if (!tensor.stored.shape || (tensor.is_stored_in_function && finding.value.has_full_shape()))
         return;
     const Dims &fixed = *tensor.stored.shape;
     Dims stored = fixed;

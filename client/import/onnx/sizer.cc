@@ -53,6 +53,14 @@ std::string explain_open_size(const Declaration &tensor, const Value &value, con
     return gap + "; give " + join(missing_flags(tensor, value), " ");
 }
 
+// At a length that is only the most, the node may well run with less.
+[[noreturn]] void refuse_misfit(const Lineage &lineage, const std::string &text)
+{
+    if (lineage.follows_most)
+        throw Refusal(text);
+    throw CannotRun(text);
+}
+
 } // namespace
 
 Sizer::Sizer(const Model &source, GivenDims given)
@@ -61,6 +69,8 @@ Sizer::Sizer(const Model &source, GivenDims given)
     for (TensorIndex i = 0; i < findings.size(); i++) {
         if (model.tensors[i].is_initializer) {
             findings[i].value = model.tensors[i].stored;
+            if (model.tensors[i].as_input && findings[i].value.contents)
+                findings[i].default_behind = i;
             if (!is_complete(findings[i].value))
                 throw Refusal("initializer " + quote(model.tensors[i].name) +
                               " has no type, or a negative length; the file is damaged");
@@ -120,8 +130,9 @@ void Sizer::size_nodes(const Body &body)
             // Training graphs bend the rules and store the shapes. With a --dim, though, this
             // means that the model was not made for that length.
             if (lineage.follows_dim)
-                throw Refusal(node.describe() + " cannot run with the lengths that --dim gives: " +
-                              misfit.what() + "; give lengths that the model was exported for");
+                refuse_misfit(lineage,
+                              node.describe() + " cannot run with the lengths that --dim gives: " +
+                                  misfit.what() + "; give lengths that the model was exported for");
             outcome.gap = misfit.what();
             outcome.is_misfit = true;
         }
@@ -168,6 +179,7 @@ Outcome Sizer::apply_rule(const Node &node, Lineage &lineage)
         return {{}, explain_no_rule(node)};
     for (const Value &output : *outputs)
         require(!output.shape || output.shape->size() <= most_axes, "it has over 64 axes");
+    check_defaults(call, *outputs);
     if (folded_elements < most_kept_elements)
         fold(call, *outputs);
     for (const Value &output : *outputs)
@@ -180,7 +192,11 @@ void Sizer::size_output(const Node &node, size_t output, const Outcome &outcome,
     const TensorIndex index = node.outputs[output];
     const Declaration &tensor = model.tensors[index];
     Finding &finding = findings[index];
+    if (tensor.is_stored_in_function && !outcome.outputs[output].has_full_shape())
+        check_function_shape(node, tensor);
     settle(index, outcome.outputs[output], lineage);
+    if (finding.value.contents && !node.is("Shape") && !node.is("Size"))
+        finding.default_behind = find_default(node.reads);
     finding.lineage.follows_most |=
         finding.lineage.follows_dim && !outcome.outputs[output].has_full_shape();
     const std::string subject = "tensor " + quote(tensor.name) + " of " + node.describe();
@@ -199,8 +215,23 @@ void Sizer::size_output(const Node &node, size_t output, const Outcome &outcome,
         return;
     if (const auto room = outcome.room.find(output); room != outcome.room.end())
         finding.size = std::max(finding.size.value_or(0), room->second);
+    if (!finding.size && tensor.is_needed && outcome.is_misfit)
+        refuse_misfit(lineage, *finding.doubt);
     if (!finding.size && tensor.is_needed)
         throw Refusal(*finding.doubt);
+}
+
+void Sizer::check_function_shape(const Node &node, const Declaration &tensor)
+{
+    if (!tensor.stored.has_full_shape())
+        return;
+    std::vector<std::optional<Dims>> shapes;
+    for (const TensorIndex input : node.reads)
+        shapes.push_back(findings[input].value.shape);
+    if (first_calls.emplace(node.origin, shapes).first->second != shapes)
+        throw Refusal("tensor " + quote(tensor.name) + " of " + node.describe() +
+                      " has no known size: its function stores one shape for calls whose inputs "
+                      "differ; inline the functions, and store each tensor's shape");
 }
 
 // Sets the doubt or, unless it is a weight, the size.

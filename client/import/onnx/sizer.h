@@ -3,6 +3,7 @@
 
 #include "client/import/onnx/call.h"
 #include "client/import/onnx/dims.h"
+#include "client/import/program.h"
 
 namespace importer
 {
@@ -32,6 +33,13 @@ struct Finding {
     std::optional<int64_t> size;
     // If its shape is open: the refusal for whoever needs it, which names the first cause.
     std::shared_ptr<const std::string> doubt;
+    // An input whose default value went into its contents, if there is one.
+    TensorIndex default_behind = omitted;
+};
+
+// A node fails whenever it is reached, at the lengths that its inputs are sure to have.
+struct CannotRun : Refusal {
+    using Refusal::Refusal;
 };
 
 // What a node's rule says of its outputs.
@@ -60,6 +68,7 @@ class Sizer
     void size_nodes(const Body &body);
     Outcome apply_rule(const Node &node, Lineage &lineage);
     void size_output(const Node &node, size_t output, const Outcome &outcome, Lineage lineage);
+    void check_function_shape(const Node &node, const Declaration &tensor);
     void measure(TensorIndex tensor, const std::string &subject, const std::string &gap);
 
     // In settle.cc: joins what a rule says with the stored shape and with --dim.
@@ -67,7 +76,14 @@ class Sizer
     void merge_stored(const Declaration &tensor, Finding &finding);
     void merge_given(const Declaration &tensor, Finding &finding) const;
 
+    // In defaults.cc.
+    TensorIndex find_default(const std::vector<TensorIndex> &tensors) const;
+    void note_default(const Node &node, TensorIndex input);
+    void check_defaults(const Call &call, const Values &outputs);
+
     // In control.cc.
+    void keep_room(const Node &node, const Body &body);
+    void add_both_branches(const Node &node, bool first, Outcome &outcome, Lineage &lineage);
     Outcome size_if(const Call &call, Lineage &lineage);
     void add_branch(const Node &node, bool branch, Outcome &outcome, Lineage &lineage);
     void add_rare_branch(const Node &node, bool branch, Outcome &outcome, Lineage &lineage);
@@ -82,6 +98,9 @@ class Sizer
     GivenDims dims;
     std::vector<Finding> findings;
     std::unordered_map<const Node *, Dims> body_room;
+    std::unordered_set<TensorIndex> noted_defaults;
+    // By Node::origin: the inputs' shapes where a function's stored shapes first had to serve.
+    std::unordered_map<const void *, std::vector<std::optional<Dims>>> first_calls;
     size_t folded_elements = 0, random_nodes = 0;
     bool noted_conflict = false, noted_fixed_shape = false;
 };
