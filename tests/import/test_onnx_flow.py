@@ -119,6 +119,12 @@ def test_a_branch_that_fewer_elements_would_fit_is_not_dropped(importer):
     importer.refuses(branching(nodes, 16), ["Reshape"], "--dim", "at:1=16")
 
 
+def test_a_branch_that_fits_another_runtimes_pool_is_not_dropped(importer):
+    pool = node("MaxPool", "x", "p", kernel_shape=[2], strides=[4], ceil_mode=1)
+    nodes = [choice("c", "y", [pool, *reshaping("a", 1, "p")], [node("Neg", "x", "b")])]
+    importer.refuses(model(nodes, [info("x", [1, 1, 8]), info("c", [], BOOL)]), ["Reshape"])
+
+
 def calling_twice(first_op, lengths):
     nodes = [first_op, node("Relu", "b", "c")]
     function = helper.make_function("custom", "F", ["a"], ["c"], nodes, [])

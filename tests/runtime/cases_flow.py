@@ -62,7 +62,9 @@ def filling(op, inputs, weights, **attributes):
         make_node("Reshape", ["made", "flat"], ["listed"]),
         make_node("ConstantOfShape", ["listed"], ["y"]),
     ]
-    return Case(f"shape through {op}", build(nodes, {"x": "[h,w]"}, ["y"], weights | {"flat": [-1]}))
+    return Case(
+        f"shape through {op}", build(nodes, {"x": "[h,w]"}, ["y"], weights | {"flat": [-1]})
+    )
 
 
 def branch(name, columns):

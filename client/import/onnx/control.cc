@@ -229,6 +229,7 @@ Outcome Sizer::size_if(const Call &call, Lineage &lineage)
                 if (!outcome.outputs[i].has_full_shape() && result.bytes() == outcome.room[i]) {
                     outcome.outputs[i] = {result.type, result.shape};
                     note_default(node, overridable);
+                    lineage.follows_choice = true;
                 }
             }
         }

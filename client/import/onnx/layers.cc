@@ -176,20 +176,20 @@ Values infer_conv_transpose(const Call &call)
     require(kernel.size() == count && strides.size() == count && dilations.size() == count &&
                 extra.size() == count && pads.size() == 2 * count,
             "its kernel_shape, strides, dilations or pads do not fit its input");
+    Dims unfilled = shape;
     const std::string padding = node.text("auto_pad", "");
     for (size_t i = 0; i < count; i++) {
         const int64_t length = from[i + 2], stride = positive(strides[i]);
         const int64_t window = add(multiply(positive(kernel[i]) - 1, positive(dilations[i])), 1);
         const int64_t whole = add(multiply(length - 1, stride), add(window, extra[i]));
-        // With SAME, ONNX Runtime stops at `whole`, which may be less.
-        if (padding.rfind("SAME", 0) == 0)
-            shape.push_back(multiply(length, stride));
-        else
-            shape.push_back(padding == "VALID" ? whole
-                                               : subtract(whole, add(pads[i], pads[count + i])));
+        const int64_t cut = padding == "VALID" ? 0 : add(pads[i], pads[count + i]);
+        const bool keeps_size = padding.rfind("SAME", 0) == 0;
+        shape.push_back(keeps_size ? multiply(length, stride) : subtract(whole, cut));
         require(shape.back() >= 0, "an axis would have a negative length");
+        // ONNX Runtime does not fill up what a kernel shorter than its stride leaves out.
+        unfilled.push_back(keeps_size ? std::clamp<int64_t>(whole, 0, shape.back()) : shape.back());
     }
-    return call.result(shape);
+    return {{call.value(0).type, shape, {}, unfilled}};
 }
 
 Values infer_resize(const Call &call)

@@ -53,6 +53,9 @@ void Sizer::settle(TensorIndex tensor, const Value &inferred, Lineage lineage)
     merge_given(declared, finding);
     if (value.type != inferred.type || value.shape != inferred.shape)
         value.contents.reset();
+    finding.lineage.follows_choice |=
+        inferred.has_full_shape() &&
+        value.shape != inferred.other_shape.value_or(inferred.shape.value_or(Dims{}));
     value.other_shape.reset();
     if (value.shape)
         dims.learn(declared, *value.shape);

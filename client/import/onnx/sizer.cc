@@ -53,10 +53,10 @@ std::string explain_open_size(const Declaration &tensor, const Value &value, con
     return gap + "; give " + join(missing_flags(tensor, value), " ");
 }
 
-// At a length that is only the most, the node may well run with less.
+// At a length that a run need not have, the misfit does not show that the node cannot run.
 [[noreturn]] void refuse_misfit(const Lineage &lineage, const std::string &text)
 {
-    if (lineage.follows_most)
+    if (lineage.follows_most || lineage.follows_choice)
         throw Refusal(text);
     throw CannotRun(text);
 }
@@ -127,6 +127,7 @@ void Sizer::size_nodes(const Body &body)
         try {
             outcome = apply_rule(node, lineage);
         } catch (const Misfit &misfit) {
+            lineage.follows_choice |= find_default(node.reads) != omitted;
             // Training graphs bend the rules and store the shapes. With a --dim, though, this
             // means that the model was not made for that length.
             if (lineage.follows_dim)
@@ -179,7 +180,7 @@ Outcome Sizer::apply_rule(const Node &node, Lineage &lineage)
         return {{}, explain_no_rule(node)};
     for (const Value &output : *outputs)
         require(!output.shape || output.shape->size() <= most_axes, "it has over 64 axes");
-    check_defaults(call, *outputs);
+    check_defaults(call, *outputs, lineage);
     if (folded_elements < most_kept_elements)
         fold(call, *outputs);
     for (const Value &output : *outputs)

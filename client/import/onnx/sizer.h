@@ -17,12 +17,15 @@ struct Lineage {
     bool follows_error = false;
     // That --dim gave only the most that a length can be.
     bool follows_most = false;
+    // A shape on the way to it was one of several, so a run may see another.
+    bool follows_choice = false;
 
     void inherit_doubts(const Lineage &source)
     {
         follows_dim |= source.follows_dim;
         follows_error |= source.follows_error;
         follows_most |= source.follows_most;
+        follows_choice |= source.follows_choice;
     }
 };
 
@@ -79,7 +82,7 @@ class Sizer
     // In defaults.cc.
     TensorIndex find_default(const std::vector<TensorIndex> &tensors) const;
     void note_default(const Node &node, TensorIndex input);
-    void check_defaults(const Call &call, const Values &outputs);
+    void check_defaults(const Call &call, const Values &outputs, Lineage &lineage);
 
     // In control.cc.
     void keep_room(const Node &node, const Body &body);
