@@ -84,6 +84,56 @@ def test_random_traces_give_what_a_replay_gives(lifetimes):
         assert lifetimes(trace(*sum(pairs, []))) == list(map(tuple, expected))
 
 
+def test_frees_without_a_time_do_not_come_before_their_blocks(ctl):
+    done = ctl("plan", DATA_DIR / "faults" / "zero_ts.json", "--json")
+    assert json.loads(done.stdout)["peak"] == 3000
+    assert "zero_ts.json:18: note: [memory] events have no time" in done.stderr
+
+
+@pytest.mark.parametrize("no_time", ['"ts": 0,', '"ts": 0.000,', '"ts": null,', ""])
+def test_events_without_a_time(lifetimes, no_time):
+    def at(*times):
+        blocks = [(8, 1), (4, 2), (-8, 1), (2, 3), (-4, 2)]
+        events = [memory(time, *block) for time, block in zip(times, blocks, strict=True)]
+        return lifetimes(trace(*events).replace('"ts": "?",', no_time))
+
+    in_file_order = [(0, 2, 8), (1, 4, 4), (3, 5, 2)]
+    assert at(10, 11, "?", 12, "?") == at("?", 1, "?", "?", 90) == at(*"?????") == in_file_order
+    assert at(11, 10, "?", "?", 12) == [(0, 5, 2), (1, 3, 4), (2, 4, 8)]
+
+
+def operator(name, time, duration, thread=1, category="cpu_op"):
+    return {"ph": "X", "cat": category, "name": name, "ts": time, "dur": duration, "tid": thread}
+
+
+def test_buffers_are_labelled_with_the_outermost_operator_of_their_thread(ctl):
+    others = [
+        operator("my::step", 1, 99, category="user_annotation"),
+        operator("autograd::engine::evaluate_function: AddmmBackward0", 2, 90),
+        operator("aten::empty", 11, 2),
+        operator("aten::linear", 10, 10),
+        operator("aten::relu", 10, 30, thread=2),
+        operator("=a::b,", 50, 5),
+    ]
+    moments = [(10, 1), (12, 1), (13, 2), (14, 3), (21, 1), (51, 1)]
+    events = [memory(time, 8, time) | {"tid": thread} for time, thread in moments]
+    expected = list(enumerate(["aten::linear", "aten::linear", "aten::relu", "", "", ""]))
+    for text in trace(*others, *events), trace(*events, *reversed(others)):
+        buffers = json.loads(ctl("plan", "-", "--json", input=text).stdout)["buffers"]
+        assert [(int(row["id"]), row.get("label", "")) for row in buffers] == expected
+        for command in "convert", "plan":
+            table = ctl(command, "-", "-o", "-", input=text).stdout
+            rows = csv.DictReader(io.StringIO(table))
+            assert [(int(row["id"]), row["label"]) for row in rows] == expected
+        assert ctl("verify", "-", input=table).returncode == 0
+
+
+def test_too_many_operators_cost_only_the_labels(ctl):
+    others = [operator(f"my::op{i}", 1 + 2 * i, 1) for i in range(65537)]
+    done = ctl("convert", "-", "-o", "-", input=json.dumps([*others, memory(1, 8, 1) | {"tid": 1}]))
+    assert done.stdout == "id,lower,upper,size\n0,0,1,8\n" and "too many operators" in done.stderr
+
+
 def test_times_since_1970_keep_their_nanoseconds(lifetimes):
     text = trace(memory("LATE", -8, 1), memory("EARLY", 8, 1), memory("LAST", 4, 2))
     for word, fraction in ("EARLY", "001"), ("LATE", "002"), ("LAST", "003"):
@@ -195,7 +245,6 @@ def test_device_is_chosen(lifetimes, refusal):
         (trace(memory(0, -(2**63), 1)), '"Bytes"'),
         (trace(memory(0, 2**63, 1)), '"Bytes"'),
         (trace(memory("soon", 8, 1)), '"ts" is "soon"'),
-        (trace(memory(None, 8, 1)), 'has no "ts"'),
         (trace({"name": "[memory]", "ts": 0}), 'has no "Bytes"'),
         (trace(*(memory(0, 8, 1, cuda(i)) for i in range(257))), "too many devices"),
         ('{"traceEvents":' + "[" * 100000, "nested deeper"),

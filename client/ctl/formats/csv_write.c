@@ -59,7 +59,8 @@ static void show_id(FILE *stream, const char *id)
 struct table {
     FILE *stream;
     bool has_alignments, has_offsets, has_accesses, has_pools, is_terminal;
-    const char *gaps; /* the next row's, or NULL if there is no such column */
+    const char *gaps;                  /* the next row's, or NULL if there is no such column */
+    const struct element_list *labels; /* likewise */
 };
 
 static struct table begin_table(FILE *stream, const struct input *input, bool has_alignments,
@@ -71,14 +72,17 @@ static struct table begin_table(FILE *stream, const struct input *input, bool ha
                           .has_accesses = has_pools(input) && input->has_accesses,
                           .has_pools = has_pools(input) && (has_offsets || input->names_pools),
                           .is_terminal = isatty(fileno(stream)),
-                          .gaps = input->has_gaps ? input->gaps.text : NULL};
-    fprintf(stream, "id,lower,upper,size%s%s%s%s%s\n", has_alignments ? ",alignment" : "",
+                          .gaps = input->has_gaps ? input->gaps.text : NULL,
+                          .labels = input->elements.label_count > 0 ? &input->elements : NULL};
+    fprintf(stream, "id,lower,upper,size%s%s%s%s%s%s\n", has_alignments ? ",alignment" : "",
             input->has_gaps ? ",gaps" : "", table.has_accesses ? ",accesses" : "",
-            table.has_pools ? ",pool" : "", has_offsets ? ",offset" : "");
+            table.has_pools ? ",pool" : "", has_offsets ? ",offset" : "",
+            table.labels ? ",label" : "");
     return table;
 }
 
-static void write_row(struct table *table, const char *id, const struct input_row *buffer)
+static void write_row(struct table *table, size_t index, const char *id,
+                      const struct input_row *buffer)
 {
     FILE *stream = table->stream;
     (table->is_terminal ? show_id : write_id)(stream, id);
@@ -97,6 +101,10 @@ static void write_row(struct table *table, const char *id, const struct input_ro
         fprintf(stream, ",%s", buffer->pool ? buffer->pool : "");
     if (table->has_offsets)
         write_optional(stream, buffer->offset);
+    if (table->labels) {
+        const char *label = elements_of(table->labels, index).label;
+        fprintf(stream, ",%s", label ? label : ""); /* it has only letters, digits and _:. */
+    }
     putc_unlocked('\n', stream);
 }
 
@@ -125,7 +133,7 @@ void write_plan_csv(FILE *stream, const struct input *input, const memplan_plan 
         if (heir != MEMPLAN_NO_INDEX)
             buffer.upper = memplan_plan_lower(plan, heir);
         if (has_own_bytes(plan, i) && buffer.upper > buffer.lower)
-            write_row(&table, memplan_plan_id(plan, i), &buffer);
+            write_row(&table, i, memplan_plan_id(plan, i), &buffer);
     }
 }
 
@@ -134,7 +142,7 @@ void write_problem_csv(FILE *stream, const struct input *input)
     struct table table = begin_table(stream, input, input->has_alignments, input->pin_count > 0);
     const char *id = input->ids.text;
     for (size_t i = 0; i < input->count && !ferror_unlocked(stream); i++) {
-        write_row(&table, id, &input->rows[i]);
+        write_row(&table, i, id, &input->rows[i]);
         id += strlen(id) + 1;
     }
 }
@@ -182,7 +190,7 @@ bool write_lifetimes_csv(FILE *stream, const struct input *input, const memplan_
         struct input_row buffer = buffer_at(input, plan, i);
         if (!is_heir[i] && has_own_bytes(plan, i) &&
             (written = absorb_heirs(&buffer, input, plan, i)))
-            write_row(&table, memplan_plan_id(plan, i), &buffer);
+            write_row(&table, i, memplan_plan_id(plan, i), &buffer);
     }
     free(is_heir);
     return written;

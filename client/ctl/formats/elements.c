@@ -4,6 +4,7 @@
 #include "client/ctl/base/number.h"
 #include "client/ctl/base/room.h"
 
+#include <search.h>
 #include <string.h>
 
 static bool refuse(void)
@@ -51,6 +52,40 @@ bool read_elements(struct element_list *list, FILE *file)
     return feof(file) || fail_allocation();
 }
 
+static int compare_labels(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+const char *keep_label(struct element_list *list, const char *label)
+{
+    char **kept = tfind(label, &list->labels, compare_labels);
+    if (kept)
+        return *kept;
+    char *copy = strdup(label);
+    if (!copy || !tsearch(copy, &list->labels, compare_labels)) {
+        free(copy);
+        say("out of memory");
+        return NULL;
+    }
+    list->label_count++;
+    return copy;
+}
+
+bool set_label(struct element_list *list, size_t index, const char *label)
+{
+    while (list->count <= index) {
+        struct elements *items =
+            make_room(list->items, list->count, &list->capacity, sizeof *items);
+        if (!items)
+            return false;
+        list->items = items;
+        items[list->count++] = (struct elements){.alignment = 1};
+    }
+    list->items[index].label = label;
+    return true;
+}
+
 void element_list_clear(struct element_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {
@@ -58,4 +93,5 @@ void element_list_clear(struct element_list *list)
         free(list->items[i].shape);
     }
     free(list->items);
+    tdestroy(list->labels, free);
 }

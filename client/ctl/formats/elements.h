@@ -1,4 +1,7 @@
-/* What a model's tensors hold, as its importer says. client/import/graph.h is the other end. */
+/*
+ * What a model's tensors hold, as its importer says. client/import/graph.h is the other end.
+ * For a trace, what allocated its buffers.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -7,6 +10,7 @@
 #include <stdio.h>
 
 struct elements {
+    const char *label; /* or NULL */
     /* Only for the model's inputs and outputs: */
     char *type;
     uint64_t *shape; /* NULL if it varies */
@@ -17,9 +21,15 @@ struct elements {
 struct element_list {
     struct elements *items;
     size_t count, capacity;
+    void *labels; /* a search tree that holds each once */
+    size_t label_count;
 };
 
 bool read_elements(struct element_list *list, FILE *file);
+/* A copy that lasts as long as the list. NULL, with a message, on failure. */
+const char *keep_label(struct element_list *list, const char *label);
+/* Takes such a copy, and makes the list long enough. */
+bool set_label(struct element_list *list, size_t index, const char *label);
 void element_list_clear(struct element_list *list);
 
 /* For any buffer of any input. */

@@ -1,6 +1,7 @@
 #include "client/ctl/formats/format.h"
 
 #include "client/ctl/base/message.h"
+#include "client/ctl/formats/foreign.h"
 #include "client/ctl/formats/json_events.h"
 
 #include <limits.h>
@@ -13,17 +14,11 @@ const char *describe_format(enum format format)
         [FORMAT_CSV] = "a CSV",
         [FORMAT_GRAPH] = "a graph in JSON",
         [FORMAT_TRACE] = "a profiler trace",
+        [FORMAT_SNAPSHOT] = "a pickle",
         [FORMAT_ONNX] = "an ONNX model",
         [FORMAT_TFLITE] = "a TFLite model",
     };
     return descriptions[format];
-}
-
-static bool has_at(const struct lines *lines, size_t position, const char *mark)
-{
-    size_t length = strlen(mark);
-    return lines->filled >= position + length &&
-           memcmp(lines->buffer + position, mark, length) == 0;
 }
 
 static bool has_key(const struct lines *lines, const char *quoted)
@@ -38,11 +33,13 @@ static bool has_key(const struct lines *lines, const char *quoted)
 
 static enum format format_of_content(const struct lines *lines)
 {
-    if (has_at(lines, 4, "TFL3") && memchr(lines->buffer, '\0', 4))
+    if (lines_have_at(lines, 4, "TFL3") && memchr(lines->buffer, '\0', 4))
         return FORMAT_TFLITE;
     /* Protobuf has no magic number. This is the tag of ir_version, and starts no text. */
-    if (has_at(lines, 0, "\x08"))
+    if (lines_have_at(lines, 0, "\x08"))
         return FORMAT_ONNX;
+    if (lines_have_at(lines, 0, "\x80") && lines->buffer[1] >= 2 && lines->buffer[1] <= 5)
+        return FORMAT_SNAPSHOT;
     if (!looks_like_json(lines))
         return FORMAT_CSV;
     /* A trace's events can start beyond what has been read, or be the whole file. */
@@ -70,12 +67,9 @@ bool detect_format(const struct lines *lines, enum format *format)
 {
     const char *name = lines->name;
     *format = format_of_content(lines);
-    if (has_at(lines, 0, "version https://git-lfs"))
-        return fail_at(name, 0, "this is only a Git LFS pointer; get the file with git lfs pull");
-    if (has_at(lines, 0, "PK\3\4") && (has_extension(name, "pt") || has_extension(name, "pth")))
-        return fail_at(name, 0,
-                       "a PyTorch checkpoint has no lifetimes; export the model to ONNX, or record "
-                       "a profiler trace");
+    const char *foreign = explain_foreign(lines);
+    if (foreign)
+        return fail_at(name, 0, "%s", foreign);
     if (is_model(*format) && (is_named(name, "csv") || is_named(name, "json")))
         return fail_at(name, 0, "the name says text, but this starts like %s; rename it",
                        describe_format(*format));

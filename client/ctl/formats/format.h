@@ -7,6 +7,7 @@ enum format {
     FORMAT_CSV,
     FORMAT_GRAPH,
     FORMAT_TRACE,
+    FORMAT_SNAPSHOT,
     FORMAT_ONNX,
     FORMAT_TFLITE,
 };

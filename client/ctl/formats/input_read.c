@@ -38,8 +38,9 @@ static bool check_options(const struct input *input)
                         "--fuse-qdq is for ONNX models") &&
            check_option(input, settings->signature != NULL, format == FORMAT_TFLITE,
                         "--signature is for TFLite models") &&
-           check_option(input, settings->device != NULL, format == FORMAT_TRACE,
-                        "--device is for profiler traces");
+           check_option(input, settings->device != NULL,
+                        format == FORMAT_TRACE || format == FORMAT_SNAPSHOT,
+                        "--device is for profiler traces and memory snapshots");
 }
 
 static bool refuse_as_placement(const struct input *input)
@@ -50,12 +51,17 @@ static bool refuse_as_placement(const struct input *input)
     return fail_at(input->name, 0,
                    "this is %s, and a placement is a CSV with offsets; to check a plan in JSON, "
                    "give both files: memplanctl verify FILE PLAN.json",
-                   is_model(input->format) ? describe_format(input->format) : "JSON");
+                   input->format == FORMAT_GRAPH || input->format == FORMAT_TRACE
+                       ? "JSON"
+                       : describe_format(input->format));
 }
 
 static bool read_text(struct input *input, struct records *records)
 {
     struct lines *lines = &records->lines;
+    if (input->format == FORMAT_SNAPSHOT)
+        return input->settings.needs_offsets ? refuse_as_placement(input)
+                                             : read_trace(input, lines);
     if (!lines_check_text(lines))
         return false;
     if (!looks_like_json(lines))

@@ -42,13 +42,22 @@ bool lines_start(struct lines *lines, const char *name, FILE *stream)
     return true;
 }
 
+bool lines_have_at(const struct lines *lines, size_t position, const char *mark)
+{
+    size_t length = strlen(mark);
+    return lines->filled >= position + length &&
+           memcmp(lines->buffer + position, mark, length) == 0;
+}
+
 bool lines_check_text(const struct lines *lines)
 {
     const char *name = lines->name;
     if (is_utf16(lines))
         return fail_at(name, 1, "the file is UTF-16; save it as CSV or JSON in UTF-8");
     if (starts_with(lines, "PK\3\4"))
-        return fail_at(name, 1, "the file is a workbook or a zip archive; save it as CSV in UTF-8");
+        return fail_at(name, 1,
+                       "the file is a workbook or a zip archive; save a workbook as CSV in UTF-8, "
+                       "and unzip an archive");
     if (starts_with(lines, "\x1f\x8b"))
         return fail_at(name, 1, "the file is gzipped twice; unpack it once with gunzip");
     return true;

@@ -25,6 +25,8 @@ struct lines {
 
 /* `lines` starts zeroed. Fills the buffer, and steps over a byte-order mark. */
 bool lines_start(struct lines *lines, const char *name, FILE *stream);
+/* Whether the buffer has these bytes there. */
+bool lines_have_at(const struct lines *lines, size_t position, const char *mark);
 /* Refuses a file that does not start like 8-bit text. */
 bool lines_check_text(const struct lines *lines);
 /* False at the end, and on failure. */

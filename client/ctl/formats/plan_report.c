@@ -120,6 +120,8 @@ static void json_pools(struct json *json, const memplan_plan *plan)
 
 static void json_elements(struct json *json, struct elements elements)
 {
+    if (elements.label)
+        json_text(json, "label", elements.label);
     if (elements.type)
         json_text(json, "type", elements.type);
     if (!elements.shape)

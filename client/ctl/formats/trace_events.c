@@ -9,23 +9,29 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 #define EVENT_START "  {"
 
 enum {
     MAX_EVENTS = 16000000,
     MAX_NESTING = 200,
-    MAX_NUMBER_LENGTH = 63
+    MAX_NUMBER_LENGTH = 63,
+    MAX_NAME_LENGTH = 127
 };
 
 enum field {
     TIME,
+    DURATION,
+    PROCESS,
+    THREAD,
     BYTES,
     ADDRESS,
     DEVICE_TYPE,
     DEVICE_ID,
     NUMBER_COUNT,
     NAME = NUMBER_COUNT,
+    CATEGORY,
     ARGUMENTS,
     EVENTS,
     OTHER
@@ -33,11 +39,15 @@ enum field {
 
 static const char *const field_names[OTHER] = {
     [TIME] = "ts",
+    [DURATION] = "dur",
+    [PROCESS] = "pid",
+    [THREAD] = "tid",
     [BYTES] = "Bytes",
     [ADDRESS] = "Addr",
     [DEVICE_TYPE] = "Device Type",
     [DEVICE_ID] = "Device Id",
     [NAME] = "name",
+    [CATEGORY] = "cat",
     [ARGUMENTS] = "args",
     [EVENTS] = "traceEvents",
 };
@@ -51,7 +61,8 @@ struct reader {
 
     /* The open event. Its name can come last, so its numbers wait as text. */
     size_t line;
-    bool is_memory, in_arguments;
+    bool is_memory, is_operator, in_arguments;
+    char event_name[MAX_NAME_LENGTH + 1];              /* empty if it is longer */
     char numbers[NUMBER_COUNT][MAX_NUMBER_LENGTH + 1]; /* empty if absent */
 };
 
@@ -72,8 +83,10 @@ static enum field field_of(const struct reader *reader, const struct json_event 
 {
     if (reader->list_depth == 0)
         return reader->depth == 1 ? field_among(key, EVENTS, EVENTS) : OTHER;
-    if (reader->depth == reader->list_depth + 1)
-        return equals(key, field_names[TIME]) ? TIME : field_among(key, NAME, ARGUMENTS);
+    if (reader->depth == reader->list_depth + 1) {
+        enum field number = field_among(key, TIME, THREAD);
+        return number != OTHER ? number : field_among(key, NAME, ARGUMENTS);
+    }
     bool is_argument = reader->in_arguments && reader->depth == reader->list_depth + 2;
     return is_argument ? field_among(key, BYTES, DEVICE_ID) : OTHER;
 }
@@ -92,9 +105,11 @@ static bool refuse_field(const struct reader *reader, enum field field)
 static bool read_time(const struct reader *reader, long double *time)
 {
     char *end;
+    *time = NAN;
+    if (reader->numbers[TIME][0] == '\0')
+        return true;
     *time = strtold(reader->numbers[TIME], &end);
-    return (end != reader->numbers[TIME] && *end == '\0' && isfinite(*time)) ||
-           refuse_field(reader, TIME);
+    return (*end == '\0' && isfinite(*time)) || refuse_field(reader, TIME);
 }
 
 /* Leaves `value` alone if the field is absent. */
@@ -113,45 +128,66 @@ static bool read_integer(const struct reader *reader, enum field field, int64_t 
            refuse_field(reader, field);
 }
 
-static bool find_device(const struct reader *reader, struct trace_device device, uint16_t *index)
+static bool find_device(struct trace *trace, struct trace_device device, uint16_t *index)
 {
-    struct trace *trace = reader->trace;
     for (*index = 0; *index < trace->device_count; ++*index)
         if (trace->devices[*index].type == device.type && trace->devices[*index].id == device.id)
             return true;
     if (trace->device_count == MAX_DEVICES)
-        return fail_at(reader->name, reader->line, "too many devices; the limit is %d",
-                       MAX_DEVICES);
+        return false;
     trace->devices[trace->device_count++] = device;
     return true;
 }
 
-static bool keep_event(struct reader *reader)
+bool trace_add(struct trace *trace, const char *name, struct trace_device device,
+               struct memory_event event)
 {
-    struct trace *trace = reader->trace;
-    struct memory_event event = {.line = reader->line,
-                                 .step = (uint32_t)trace->count,
-                                 .has_address = reader->numbers[ADDRESS][0] != '\0'};
-    struct trace_device device = {.id = -1};
-    int64_t address = 0;
-    if (!read_time(reader, &event.time) || !read_integer(reader, BYTES, &event.bytes) ||
-        !read_integer(reader, ADDRESS, &address) ||
-        !read_integer(reader, DEVICE_TYPE, &device.type) ||
-        !read_integer(reader, DEVICE_ID, &device.id) || !find_device(reader, device, &event.device))
-        return false;
+    if (!find_device(trace, device, &event.device))
+        return fail_at(name, event.line, "too many devices; the limit is %d", MAX_DEVICES);
     if (trace->count == MAX_EVENTS)
-        return fail_at(reader->name, reader->line,
+        return fail_at(name, event.line,
                        "too many [memory] events; the limit is %s, so record fewer steps",
                        format_count(MAX_EVENTS).text);
     struct memory_event *events =
         make_room(trace->events, trace->count, &trace->capacity, sizeof event);
     if (!events)
         return false;
-    event.address = (uint64_t)address;
+    event.step = (uint32_t)trace->count;
     trace->events = events;
     events[trace->count++] = event;
     trace->devices[event.device].allocations += event.bytes > 0;
     return true;
+}
+
+/* A hash, since older traces name their threads with strings. */
+static uint32_t thread_of(const struct reader *reader)
+{
+    const char *process = reader->numbers[PROCESS], *thread = reader->numbers[THREAD];
+    uLong hash = crc32_z(0, (const Bytef *)process, strlen(process) + 1);
+    return (uint32_t)crc32_z(hash, (const Bytef *)thread, strlen(thread));
+}
+
+static bool keep_event(struct reader *reader)
+{
+    struct memory_event event = {.line = (uint32_t)reader->line,
+                                 .thread = thread_of(reader),
+                                 .has_address = reader->numbers[ADDRESS][0] != '\0'};
+    struct trace_device device = {.id = -1};
+    int64_t address = 0;
+    if (!read_time(reader, &event.time) || !read_integer(reader, BYTES, &event.bytes) ||
+        !read_integer(reader, ADDRESS, &address) ||
+        !read_integer(reader, DEVICE_TYPE, &device.type) ||
+        !read_integer(reader, DEVICE_ID, &device.id))
+        return false;
+    event.address = (uint64_t)address;
+    return trace_add(reader->trace, reader->name, device, event);
+}
+
+static bool keep_operator(struct reader *reader)
+{
+    return operators_add(&reader->trace->operators, reader->event_name, thread_of(reader),
+                         strtold(reader->numbers[TIME], NULL),
+                         strtold(reader->numbers[DURATION], NULL));
 }
 
 static bool enter(struct reader *reader, const struct json_event *event)
@@ -163,7 +199,8 @@ static bool enter(struct reader *reader, const struct json_event *event)
             reader->list_depth = reader->depth;
     } else if (reader->depth == reader->list_depth + 1) {
         reader->line = event->line;
-        reader->is_memory = false;
+        reader->is_memory = reader->is_operator = false;
+        reader->event_name[0] = '\0';
         for (int field = 0; field < NUMBER_COUNT; field++)
             reader->numbers[field][0] = '\0';
     } else if (reader->depth == reader->list_depth + 2) {
@@ -177,7 +214,9 @@ static bool leave(struct reader *reader)
     if (reader->depth-- == reader->list_depth)
         reader->list_depth = 0;
     bool ends_event = reader->list_depth > 0 && reader->depth == reader->list_depth;
-    return !ends_event || !reader->is_memory || keep_event(reader);
+    if (ends_event && reader->is_memory)
+        return keep_event(reader);
+    return !ends_event || !reader->is_operator || keep_operator(reader);
 }
 
 static void keep_text(char *number, const struct json_event *event)
@@ -190,6 +229,14 @@ static void keep_text(char *number, const struct json_event *event)
         number[length - 1] = '?';
 }
 
+static void keep_name(struct reader *reader, const struct json_event *event)
+{
+    size_t length = event->length <= MAX_NAME_LENGTH ? event->length : 0;
+    memcpy(reader->event_name, event->text, length);
+    reader->event_name[length] = '\0';
+    reader->is_memory = equals(event, "[memory]");
+}
+
 static bool on_event(void *context, const struct json_event *event)
 {
     struct reader *reader = context;
@@ -199,7 +246,9 @@ static bool on_event(void *context, const struct json_event *event)
     else if (event->type == JSON_END)
         read = leave(reader);
     else if (event->type == JSON_STRING && reader->field == NAME)
-        reader->is_memory = equals(event, "[memory]");
+        keep_name(reader, event);
+    else if (event->type == JSON_STRING && reader->field == CATEGORY)
+        reader->is_operator = equals(event, "cpu_op") || equals(event, "Operator");
     else if (event->type != JSON_KEY && event->text && reader->field < NUMBER_COUNT)
         keep_text(reader->numbers[reader->field], event);
     reader->field = event->type == JSON_KEY ? field_of(reader, event) : OTHER;

@@ -3,11 +3,14 @@
 
 #include "client/ctl/base/cleanup.h"
 #include "client/ctl/base/number.h"
-#include "client/ctl/formats/trace_events.h"
+#include "client/ctl/formats/snapshot.h"
+#include "client/ctl/formats/trace_times.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -61,6 +64,13 @@ static bool keep_one_device(const struct input *input, struct trace *trace)
             chosen = i;
             matches++;
         }
+    bool has_history = matches == 1 ? trace->devices[chosen].allocations > 0
+                                    : matches > 1 || (input->settings.device && trace->count > 0);
+    if (input->format == FORMAT_SNAPSHOT && !has_history)
+        return fail_at(
+            input->name, 0,
+            "the snapshot has no history of allocations%s, so no lifetimes; " RECORD_HISTORY,
+            input->settings.device ? " on that device" : "");
     if (trace->count == 0 || (matches == 0 && !input->settings.device))
         return fail_at(input->name, 0,
                        "the trace has no [memory] events that allocate; record it with "
@@ -73,12 +83,6 @@ static bool keep_one_device(const struct input *input, struct trace *trace)
             trace->events[kept++] = trace->events[i];
     trace->count = kept;
     return true;
-}
-
-static int by_time(const void *first, const void *second)
-{
-    const struct memory_event *a = first, *b = second;
-    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->step, b->step);
 }
 
 /* Without addresses, only its size tells which block a free means. */
@@ -98,7 +102,10 @@ static int by_block(const void *first, const void *second, void *all)
     return order != 0 ? order : COMPARE(a, b);
 }
 
-/* Gives each allocation the step of its free. A free means the latest block that is still live. */
+/*
+ * Gives each allocation the step of its free, and each free that has an allocation 0. A free means
+ * the latest block that is still live.
+ */
 static void pair(const struct trace *trace, uint32_t *steps, uint32_t *uppers)
 {
     struct memory_event *events = trace->events;
@@ -113,11 +120,51 @@ static void pair(const struct trace *trace, uint32_t *steps, uint32_t *uppers)
         uint32_t step = steps[i];
         if (live > 0 && compare_blocks(&events[steps[live - 1]], &events[step]) != 0)
             live = 0;
-        if (events[step].bytes > 0)
+        if (events[step].bytes > 0) {
             steps[live++] = step;
-        else if (live > 0)
+        } else if (live > 0) {
             uppers[steps[--live]] = step;
+            uppers[step] = 0;
+        }
     }
+}
+
+static bool add_block(struct input *input, const struct memory_event *event, size_t lower,
+                      size_t upper)
+{
+    return input_add(input, &(struct input_buffer){.size = (uint64_t)llabs(event->bytes),
+                                                   .lower = lower,
+                                                   .upper = upper,
+                                                   .alignment = MEMPLAN_NONE,
+                                                   .offset = MEMPLAN_NONE,
+                                                   .line = event->line});
+}
+
+/* A snapshot's blocks that are older than its history get a step of their own before it. */
+static bool add_snapshot_blocks(struct input *input, const struct trace *trace,
+                                const uint32_t *uppers)
+{
+    const struct memory_event *events = trace->events;
+    size_t end = 0, older_count = 0;
+    for (size_t step = 0; step < trace->count; step++) {
+        end += isfinite(events[step].time) != 0;
+        older_count += events[step].bytes < 0 && uppers[step] != 0;
+    }
+    size_t shift = older_count > 0;
+    for (size_t step = 0; step < end; step++)
+        if (events[step].bytes > 0 &&
+            !add_block(input, &events[step], step + shift, MIN(uppers[step], end) + shift))
+            return false;
+    if (older_count > 0)
+        say_at(input->name, 0,
+               "note: blocks that are older than the history, such as weights, are live from step "
+               "0: the %s from id %zu on",
+               format_count(older_count).text, input->count);
+    for (size_t step = 0; step < trace->count; step++)
+        if (events[step].bytes < 0 && uppers[step] != 0 &&
+            !add_block(input, &events[step], 0, MIN(step, end) + shift))
+            return false;
+    return true;
 }
 
 static bool add_blocks(struct input *input, const struct trace *trace, const uint32_t *uppers)
@@ -125,42 +172,46 @@ static bool add_blocks(struct input *input, const struct trace *trace, const uin
     bool has_addresses = true;
     for (size_t step = 0; step < trace->count; step++) {
         const struct memory_event *event = &trace->events[step];
-        struct input_buffer buffer = {.size = (uint64_t)event->bytes,
-                                      .lower = step,
-                                      .upper = uppers[step],
-                                      .alignment = MEMPLAN_NONE,
-                                      .offset = MEMPLAN_NONE,
-                                      .line = event->line};
-        if (event->bytes > 0 && !input_add(input, &buffer))
-            return false;
         has_addresses &= event->has_address;
+        if (event->bytes < 0)
+            continue;
+        const char *label = operator_at(&trace->operators, event->thread, event->time);
+        if (!add_block(input, event, step, uppers[step]) ||
+            (label && !set_label(&input->elements, input->count - 1, label)))
+            return false;
     }
+    if (trace->operators.overflowed)
+        say_at(input->name, 0, "note: too many operators to label the buffers; record fewer steps");
     if (!has_addresses)
         say_at(input->name, 0,
                "note: the trace has no addresses, so each free is taken for the latest block of "
                "its size; a newer PyTorch records them");
-    input->has_alignments = input->settings.alignment > 1;
     return true;
 }
 
 static bool add_lifetimes(struct input *input, struct trace *trace)
 {
-    qsort(trace->events, trace->count, sizeof *trace->events, by_time);
+    put_in_order(trace, input->name);
+    operators_sort(&trace->operators);
     uint32_t *scratch = calloc(2 * trace->count + 1, sizeof *scratch);
     if (!scratch)
         return fail_allocation();
     uint32_t *uppers = scratch + trace->count;
     pair(trace, scratch, uppers);
-    bool added = add_blocks(input, trace, uppers);
+    bool added =
+        (input->format == FORMAT_SNAPSHOT ? add_snapshot_blocks : add_blocks)(input, trace, uppers);
+    input->has_alignments = input->settings.alignment > 1;
     free(scratch);
     return added;
 }
 
 bool read_trace(struct input *input, struct lines *lines)
 {
-    struct trace trace = {0};
-    bool read = read_memory_events(&trace, lines) && keep_one_device(input, &trace) &&
-                add_lifetimes(input, &trace);
+    struct trace trace = {.operators.names = &input->elements};
+    bool read = (input->format == FORMAT_SNAPSHOT ? read_snapshot_events
+                                                  : read_memory_events)(&trace, lines) &&
+                keep_one_device(input, &trace) && add_lifetimes(input, &trace);
     free(trace.events);
+    free(trace.operators.spans);
     return read;
 }

@@ -14,6 +14,7 @@
  * @property {string} pieces
  * @property {string} facts
  * @property {string[]} ids
+ * @property {Record<number, string>} labels of the buffers that have one
  * @typedef {object} Data
  * @property {string} strategy "file" for offsets that are the file's own
  * @property {boolean} isOneOfManyOrders
@@ -77,6 +78,7 @@ class Plan {
     this.data = data;
     this.pool = picture.pool;
     this.ids = picture.ids;
+    this.labels = picture.labels;
     this.peak = BigInt(picture.peak);
     this.limit = picture.limit === null ? null : BigInt(picture.limit);
     this.fullestColumn = picture.fullestColumn;

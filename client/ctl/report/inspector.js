@@ -17,6 +17,7 @@ function describeBuffer(plan, buffer) {
     ["steps", formatSteps(plan.step(left), plan.step(right))],
   ];
   if (plan.pool && !isExternal) rows.splice(1, 0, ["pool", plan.pool.name]);
+  if (plan.labels[buffer]) rows.push(["allocated by", shorten(plan.labels[buffer])]);
   const relations =
     { "view of": Fact.base, "overwritten by": Fact.heir, "collides with": Fact.rival };
   for (const [label, fact] of Object.entries(relations)) {

@@ -57,6 +57,19 @@ static void write_buffers(FILE *stream, const struct picture *picture)
     fputs("],\n", stream);
 }
 
+static void write_labels(FILE *stream, const struct picture *picture)
+{
+    const char *separator = "";
+    fputs("\"labels\":{", stream);
+    for (size_t i = 0; i < picture->count; i++)
+        if (picture->buffers[i].label) {
+            fprintf(stream, "%s\"%zu\":", separator, i);
+            write_script_string(stream, picture->buffers[i].label);
+            separator = ",";
+        }
+    fputs("},\n", stream);
+}
+
 /* Each is told by how it differs from its buffer, which is mostly not at all. */
 static void write_pieces(FILE *stream, const struct picture *picture)
 {
@@ -160,6 +173,7 @@ static void write_picture(FILE *stream, const struct picture *picture)
     write_bytes(stream, "limit", picture_limit(picture));
     write_live(stream, picture);
     write_buffers(stream, picture);
+    write_labels(stream, picture);
     write_pieces(stream, picture);
     write_facts(stream, picture);
     fprintf(stream, "\"fullestColumn\":%zu}", picture->fullest_column);

@@ -237,6 +237,8 @@ bool picture_build(struct picture *picture, const struct input *input, const mem
         take_plan(picture, plan);
     else
         take_rows(picture, input);
+    for (size_t i = 0; i < picture->count; i++)
+        picture->buffers[i].label = elements_of(&input->elements, i).label;
     return add_pieces(picture, input) && find_columns(picture);
 }
 

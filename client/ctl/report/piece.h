@@ -7,6 +7,7 @@
 
 struct picture_buffer {
     const char *id;
+    const char *label; /* or NULL */
     uint64_t size, lower, upper;
     uint64_t offset;           /* MEMPLAN_NONE for an external tensor */
     uint64_t missed_alignment; /* 0 if its offset is aligned */
