@@ -155,6 +155,13 @@ def test_collisions_are_marked_and_listed(show):
     assert page.text("#tooltip strong") == "a"
 
 
+def test_details_name_the_operator_that_allocated_a_buffer(show):
+    operator = {"ph": "X", "cat": "cpu_op", "name": "aten::add", "ts": 1, "dur": 2}
+    allocation = {"name": "[memory]", "ts": 2, "args": {"Bytes": 8, "Addr": 64}}
+    page = show({"traceEvents": [operator, allocation]})
+    assert search(page, "0")[-2:] == ["allocated by", "aten::add"]
+
+
 def test_the_page_follows_the_colour_scheme(show):
     page = show(SMALL)
     background = "return getComputedStyle(document.body).backgroundColor"

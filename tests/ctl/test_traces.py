@@ -249,7 +249,7 @@ def test_device_is_chosen(lifetimes, refusal):
         (trace(*(memory(0, 8, 1, cuda(i)) for i in range(257))), "too many devices"),
         ('{"traceEvents":' + "[" * 100000, "nested deeper"),
     ],
-    ids=range(11),
+    ids=range(10),
 )
 def test_bad_trace_is_refused(refusal, text, words):
     assert words in refusal(text)

@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import pickle
 import struct
 import sys
 from pathlib import Path
@@ -62,7 +63,17 @@ def traces():
         {"name": "[memory]", "ts": time / 2, "args": {"Bytes": size, "Addr": 4096, **device}}
         for time, size in enumerate([64, -64, 32])
     ]
+    events.append({"cat": "cpu_op", "name": "aten::add", "ts": 0.25, "dur": 1})
     return [json.dumps(trace).encode() for trace in (events, {"traceEvents": events})]
+
+
+def snapshots():
+    actions = ["free_completed", "alloc", "free_requested", "free_completed", "alloc"]
+    entries = [{"action": action, "addr": 1 << 40, "size": 300} for action in actions]
+    blocks = [{"size": 512, "requested_size": 300, "state": "active_allocated"}]
+    segment = {"device": 0, "address": 1 << 40, "blocks": blocks * 2, "pool": (0, None, 0.5)}
+    snapshot = {"segments": [segment], "device_traces": [entries, []]}
+    return [pickle.dumps(snapshot, protocol) for protocol in (2, 5)]
 
 
 def main(folder):
@@ -72,7 +83,7 @@ def main(folder):
         "ledger": ledgers(),
         "csv": [*files("csv"), spreadsheet],
         "graph": files("json"),
-        "trace": traces(),
+        "trace": traces() + snapshots(),
         "onnx": models("onnx"),
         "tflite": models("tflite"),
     }

@@ -4,6 +4,7 @@
 
 static bool read_lines_as_trace(struct input *input, struct records *records)
 {
+    input->format = lines_have_at(&records->lines, 0, "\x80") ? FORMAT_SNAPSHOT : FORMAT_TRACE;
     return read_trace(input, &records->lines);
 }
 

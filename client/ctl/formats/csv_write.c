@@ -73,7 +73,7 @@ static struct table begin_table(FILE *stream, const struct input *input, bool ha
                           .has_pools = has_pools(input) && (has_offsets || input->names_pools),
                           .is_terminal = isatty(fileno(stream)),
                           .gaps = input->has_gaps ? input->gaps.text : NULL,
-                          .labels = input->elements.label_count > 0 ? &input->elements : NULL};
+                          .labels = has_labels(&input->elements) ? &input->elements : NULL};
     fprintf(stream, "id,lower,upper,size%s%s%s%s%s%s\n", has_alignments ? ",alignment" : "",
             input->has_gaps ? ",gaps" : "", table.has_accesses ? ",accesses" : "",
             table.has_pools ? ",pool" : "", has_offsets ? ",offset" : "",

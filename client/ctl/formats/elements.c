@@ -80,7 +80,7 @@ bool set_label(struct element_list *list, size_t index, const char *label)
         if (!items)
             return false;
         list->items = items;
-        items[list->count++] = (struct elements){.alignment = 1};
+        items[list->count++] = (struct elements){0};
     }
     list->items[index].label = label;
     return true;

@@ -32,6 +32,11 @@ const char *keep_label(struct element_list *list, const char *label);
 bool set_label(struct element_list *list, size_t index, const char *label);
 void element_list_clear(struct element_list *list);
 
+static inline bool has_labels(const struct element_list *list)
+{
+    return list->count > 0 && list->label_count > 0;
+}
+
 /* For any buffer of any input. */
 static inline struct elements elements_of(const struct element_list *list, size_t index)
 {
