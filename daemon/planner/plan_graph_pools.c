@@ -86,6 +86,30 @@ static struct planner_options options_until(const struct offers *offers, struct 
     return options;
 }
 
+/* That it finds nothing is no failure. */
+static bool fill(struct offers *offers, const struct timeline *timeline, const struct plan *rival,
+                 struct cutoff cutoff, struct mp_error *error)
+{
+    struct planner_options options = options_until(offers, cutoff);
+    options.watcher = &offers->watcher;
+    struct plan plan = {0};
+    offers->trying = timeline->sequence;
+    if (!graph_fill(&offers->items, timeline, &options, rival, &plan, error))
+        return error->code == MP_UNDECIDED;
+    offer_and_free(offers, &plan);
+    return true;
+}
+
+static bool try_largest_first(struct offers *offers, const struct timeline *timeline,
+                              struct cutoff cutoff, struct mp_error *error)
+{
+    const struct graph *graph = timeline->graph;
+    bool is_large =
+        graph->op_count > MP_MAX_CONCURRENT_OPS || graph->buffer_count > MP_MAX_CONCURRENT_BUFFERS;
+    return is_large || offers->best.spill == offers->spill_bound || cutoff_is_reached(cutoff) ||
+           fill(offers, timeline, &offers->best, cutoff, error);
+}
+
 /* Its bound holds for the moments, and so for every sequence only if there is just one. */
 static bool choose(struct offers *offers, const struct timeline *timeline,
                    const struct mp_problem *moments, struct cutoff cutoff, struct mp_error *error)
@@ -112,7 +136,8 @@ static bool plan_listed(struct offers *offers, const struct timeline *timeline,
 {
     __attribute__((cleanup(mp_problem_clear))) struct mp_problem moments = {0};
     return moments_of_sequence(&offers->items, timeline, &moments, error) &&
-           choose(offers, timeline, &moments, offers->cutoff, error);
+           choose(offers, timeline, &moments, offers->cutoff, error) &&
+           try_largest_first(offers, timeline, offers->cutoff, error);
 }
 
 static bool plan_concurrent(struct offers *offers, const struct timeline *timeline,
@@ -120,16 +145,11 @@ static bool plan_concurrent(struct offers *offers, const struct timeline *timeli
 {
     const struct graph_items *items = &offers->items;
     __attribute__((cleanup(mp_problem_clear))) struct mp_problem moments = {0};
-    struct planner_options options = options_until(offers, cutoff_halfway(offers->cutoff));
-    struct plan plan = {0};
-    offers->trying = timeline->sequence;
-    if (graph_fill(items, timeline, &options, &plan, error))
-        offer_and_free(offers, &plan);
-    else if (error->code != MP_UNDECIDED)
+    if (!fill(offers, timeline, NULL, cutoff_halfway(offers->cutoff), error))
         return false;
     if (offers->has_best && cutoff_is_reached(offers->cutoff))
         return true;
-    options = options_until(offers, cutoff_halfway(offers->cutoff));
+    struct planner_options options = options_until(offers, cutoff_halfway(offers->cutoff));
     return moments_of_sequence(items, timeline, &moments, error) &&
            graph_prove(items, timeline, &moments, &options, &offers->spill_bound, error) &&
            choose(offers, timeline, &moments, offers->cutoff, error);
@@ -144,7 +164,7 @@ static bool try_sequence(struct offers *offers, const uint32_t *sequence, struct
     if (timeline_build(&timeline, offers->items.graph, sequence, error) &&
         moments_of_sequence(&offers->items, &timeline, &moments, error) &&
         choose(offers, &timeline, &moments, cutoff, error))
-        return true;
+        return try_largest_first(offers, &timeline, cutoff, error);
     if (error->code != MP_NO_FIT)
         return error->code == MP_UNDECIDED;
     struct mp_error cause = *error;

@@ -1,6 +1,8 @@
 """Graphs in several pools: what stays together, and what a failure says."""
 
 import json
+import random
+from collections import Counter
 
 import pytest
 
@@ -107,3 +109,34 @@ def test_too_much_traffic_is_refused(plan):
     done = plan("fast=550", "slow", h={"accesses": 2**62})
     assert done.returncode != 0
     assert 'tensor "h": the sum of sizes times accesses overflows' in done.stderr
+
+
+def largest_first_spill(buffers, alignments, uses, capacity):
+    placed, spill = [], 0
+    for buffer in sorted(buffers, key=lambda buffer: -buffer["size"]):
+        offset, size, alignment = 0, buffer["size"], alignments[buffer["id"]]
+        for start, end, lower, upper in sorted(placed):
+            if lower < buffer["upper"] and buffer["lower"] < upper and start < offset + size:
+                offset = max(offset, end + -end % alignment)
+        if offset + size <= capacity:
+            placed.append((offset, offset + size, buffer["lower"], buffer["upper"]))
+        else:
+            spill += size * uses[buffer["id"]]
+    return spill
+
+
+def test_mixed_alignments_spill_no_more_than_largest_first(ctl):
+    rng = random.Random(34)  # Here, choosing by live bytes alone is the worse.
+    count = rng.randint(4, 45)
+    tensors, ops = [{"id": "t0", "size": rng.randint(1, 99), "kind": "input"}], []
+    for i in range(1, count):
+        size = rng.randint(1, 99)
+        inputs = sorted({f"t{rng.randrange(max(0, i - 12), i)}" for _ in range(2)})
+        tensors.append({"id": f"t{i}", "size": size, "alignment": rng.choice([1, 4, 16, 64])})
+        ops.append({"id": f"o{i}", "inputs": inputs, "outputs": [f"t{i}"]})
+    capacity, text = rng.randint(60, 400), json.dumps({"tensors": tensors, "ops": ops})
+    words = ("plan", "-", "--json", f"--pool=fast={capacity}", "--pool=slow")
+    answer = json.loads(ctl(*words, input=text).stdout)
+    alignments = {tensor["id"]: tensor.get("alignment", 1) for tensor in tensors}
+    uses = Counter(name for op in ops for name in op["inputs"] + op["outputs"])
+    assert answer["spill"] <= largest_first_spill(answer["buffers"], alignments, uses, capacity)

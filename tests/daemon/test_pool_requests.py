@@ -4,7 +4,7 @@ import itertools
 import json
 
 import pytest
-from hard_problem import BOUND, HARD, await_a_plan
+from hard_problem import BOUND, HARD, ROWS, await_a_plan
 from programs import DATA_DIR, refused
 from wire import buffers
 
@@ -218,3 +218,28 @@ def test_a_cancel_takes_the_best_plan_so_far(daemon, connect, client, others_wai
     assert_valid(HARD, plan)
     assert not plan["optimal"]
     assert client.call("verify", **problem, **placement(plan))["plan"] == plan["plan"]
+
+
+def graph_of(rows, order):
+    """A chain of ops, one for each step, that gives the tensors these lifetimes."""
+    steps = max(upper for _, _, upper in rows)
+    ops = [{"id": f"op{step}", "inputs": [], "outputs": []} for step in range(steps)]
+    for step in range(1, steps):
+        ops[step]["after"] = [f"op{step - 1}"]
+    for index, (_, lower, upper) in enumerate(rows):
+        ops[lower]["outputs"].append(f"t{index}")
+        if upper - 1 > lower:
+            ops[upper - 1]["inputs"].append(f"t{index}")
+    tensors = [{"id": f"t{index}", "size": size} for index, (size, _, _) in enumerate(rows)]
+    return {"order": order, "tensors": tensors, "ops": ops}
+
+
+@pytest.mark.parametrize("order", [None, "listed", "any", "best"])
+def test_the_first_plan_waits_for_no_share_of_the_time_limit(client, order):
+    problem = {"graph": graph_of(ROWS, order)} if order else {"buffers": HARD}
+    planning = client.send(
+        "plan", **problem, pools=pools(1), time_limit_ms=1000 * LONG_MS, progress=True
+    )
+    await_a_plan(client)
+    client.call("cancel", id=planning)
+    assert client.result_of(planning)["spill"] > 0

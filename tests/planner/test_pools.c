@@ -370,6 +370,35 @@ static void stopping_and_time_limits_give_the_plan_so_far(void **unused)
     mp_problem_clear(&c.problem);
 }
 
+static void count_loan(struct plan_watcher *watcher, const struct plan *plan,
+                       const uint32_t *sequence)
+{
+    (void)plan, (void)sequence;
+    ((struct checker *)watcher)->seen++;
+}
+
+static void many_buffers_get_a_quick_plan_before_the_last(void **unused)
+{
+    (void)unused;
+    struct pooled c = with_pools(threes(7000), (uint64_t[]){100, MP_NONE}, 2);
+    MP_AUTO_FREE uint8_t *required = mp_new_array(c.problem.count, sizeof *required);
+    MP_AUTO_FREE uint64_t *accesses = mp_new_array(c.problem.count, sizeof *accesses);
+    for (size_t i = 0; required && accesses && i < c.problem.count; i++) {
+        required[i] = MP_NO_POOL;
+        accesses[i] = 1;
+    }
+    struct checker checker = {{count_loan}};
+    struct planner_options options = {NULL,       MP_NONE, MP_NONE, 1, .watcher = &checker.watcher,
+                                      .thrift = 6};
+    struct pooling pooling = {&c.pools, required, accesses};
+    struct plan plan;
+    struct mp_error error;
+    assert_true(plan_pools(&c.problem, &pooling, &options, &plan, &error));
+    assert_true(checker.seen > 1);
+    free_plan(&plan);
+    mp_problem_clear(&c.problem);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -383,6 +412,7 @@ int main(void)
         cmocka_unit_test(a_refusal_names_the_pool_the_step_and_the_bytes),
         cmocka_unit_test(peaks_that_add_up_past_the_limit_are_refused),
         cmocka_unit_test(stopping_and_time_limits_give_the_plan_so_far),
+        cmocka_unit_test(many_buffers_get_a_quick_plan_before_the_last),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -75,10 +75,25 @@ static bool row_has_all(const uint64_t *row, const struct mp_lists *steps, uint3
     return true;
 }
 
+static uint64_t find_in_sequence(struct obstacles *obstacles, uint32_t base, uint64_t offset,
+                                 uint64_t stride)
+{
+    struct mp_span lifetime = timeline_lifetime(obstacles->timeline, base);
+    uint64_t size = obstacles->timeline->graph->buffers[base].size;
+    const struct obstacle *other = obstacles->placed, *end = other + obstacles->count;
+    for (; other < end && other->offset < offset + size; other++)
+        if (other->end > offset && other->first < lifetime.upper && other->last >= lifetime.lower)
+            offset += align_up(other->end - offset, stride);
+    obstacles->work += (size_t)(other - obstacles->placed);
+    return offset;
+}
+
 uint64_t obstacles_find(struct obstacles *obstacles, uint32_t base, uint64_t offset,
                         uint64_t stride)
 {
     const struct timeline *timeline = obstacles->timeline;
+    if (!graph_is_concurrent(timeline->graph))
+        return find_in_sequence(obstacles, base, offset, stride);
     const uint64_t *later = timeline_common(timeline, timeline->later,
                                             mp_list_at(&timeline->lasts, base), obstacles->scratch);
     const uint64_t *earlier =

@@ -1,5 +1,5 @@
-/* As `occupancy`, for a concurrent order: the placed bases, for finding the lowest place that is
- * free. */
+/* As `occupancy`, for a graph within the limits of the concurrent orders: the placed bases, for
+ * finding the lowest place that is free. */
 #pragma once
 
 #include "daemon/planner/graph/timeline.h"

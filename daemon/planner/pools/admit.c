@@ -11,7 +11,6 @@ enum {
     LARGEST_FIRST_UP_TO = 100000, /* parts */
     FIRST_CUT_SHIFT = 9,          /* the limits first sink by at most 1/2^this of the capacity */
     NEGLIGIBLE_PART = 500,        /* of the spill: not worth another round */
-    LEAST_EFFORT = 10,
 };
 
 struct admission {

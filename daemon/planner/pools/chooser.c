@@ -15,7 +15,6 @@ enum {
     HUGE_PARTS = 300000,
     MOST_RETRIES = 12,
     MOST_RETRIES_IF_MANY = 3,
-    LEAST_EFFORT = 10,
     FINAL_THRIFT = 1,
 };
 
@@ -27,7 +26,6 @@ struct chooser {
     struct mp_error shortage; /* describes that pass */
     bool is_hopeless;         /* a pool missed with only the items that have no choice */
     bool is_proved;           /* nothing beats the best plan, or there is none */
-    bool is_polished;         /* the slowest pool in use was packed with all effort */
 };
 
 /* Raises the worth of the items that are live where the pool is short, so earlier pools take them.
@@ -102,7 +100,7 @@ static bool run_pass(struct chooser *chooser, struct effort effort, struct mp_er
         bool is_forced = assign_last_chances(choosing, pool);
         unsigned thrift = is_forced ? 0 : effort.thrift;
         if (capacity == MP_NONE)
-            thrift = chooser->is_polished ? FINAL_THRIFT : LEAST_EFFORT;
+            thrift = LEAST_EFFORT;
         struct packed packed;
         if (!choosing_pack(choosing, trial->pools, pool, capacity, thrift, trial->offsets, &packed,
                            error))
@@ -148,11 +146,8 @@ static bool run_passes(struct chooser *chooser, struct mp_error *error)
         full.rounds = parts >= HUGE_PARTS ? 1 : 2;
 
     /* A quick plan is there for the watcher, and for whoever stops the work. */
-    bool starts_quickly = !has_many || choosing->cutoff.deadline_ms != MP_NONE;
-    chooser->is_polished = !starts_quickly && pools->items[pools->count - 1].capacity == MP_NONE;
-    if (starts_quickly && !run_pass(chooser, quick, error))
-        return false;
-    if ((!starts_quickly || is_worth_a_pass(chooser)) && !run_pass(chooser, full, error))
+    if (!run_pass(chooser, quick, error) ||
+        (is_worth_a_pass(chooser) && !run_pass(chooser, full, error)))
         return false;
     for (unsigned k = 0; k < (has_many ? MOST_RETRIES_IF_MANY : MOST_RETRIES); k++)
         if (!choosing->has_best && is_worth_a_pass(chooser) && !run_pass(chooser, retry, error))
@@ -169,8 +164,7 @@ static bool polish(struct chooser *chooser, struct mp_error *error)
     uint8_t pool = (uint8_t)(choice->pools->count - 1);
     while (pool > 0 && best->peaks[pool] == 0)
         pool--;
-    bool is_done = chooser->is_polished && choice->pools->items[pool].capacity == MP_NONE;
-    if (is_done || best->peaks[pool] == best->bounds[pool] || cutoff_is_reached(choosing->cutoff))
+    if (best->peaks[pool] == best->bounds[pool] || cutoff_is_reached(choosing->cutoff))
         return true;
     struct packed packed;
     unsigned thrift =

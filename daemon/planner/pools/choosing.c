@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    FEW_PARTS = 64 /* are packed sooner than threads start */
+    FEW_PARTS = 64, /* are packed sooner than threads start */
+    LEAST_EFFORT_MS = 10,
 };
 
 static void list_loads(struct choosing *choosing)
@@ -115,6 +116,14 @@ static void keep_plan(struct plan_watcher *watcher, const struct plan *plan,
         keeper->offsets[keeper->parts[k]] = plan->offsets[k];
 }
 
+static uint64_t time_for_packing(struct cutoff cutoff, unsigned thrift)
+{
+    uint64_t ms_left = cutoff_ms_left(cutoff);
+    if (ms_left == MP_NONE)
+        return MP_NONE;
+    return smaller(ms_left >> thrift, thrift >= LEAST_EFFORT ? LEAST_EFFORT_MS : MP_NONE);
+}
+
 bool choosing_pack(struct choosing *choosing, const uint8_t *pools, uint8_t pool, uint64_t capacity,
                    unsigned thrift, uint64_t *offsets, struct packed *packed,
                    struct mp_error *error)
@@ -133,11 +142,10 @@ bool choosing_pack(struct choosing *choosing, const uint8_t *pools, uint8_t pool
     if (keeper.count == 0)
         return true;
 
-    uint64_t ms_left = cutoff_ms_left(choosing->cutoff);
     struct planner_options options = {
         .strategy = choosing->options->strategy,
         .capacity = capacity,
-        .time_limit_ms = ms_left == MP_NONE ? MP_NONE : ms_left >> thrift,
+        .time_limit_ms = time_for_packing(choosing->cutoff, thrift),
         .threads = keeper.count <= FEW_PARTS && thrift > 1 ? 1 : choosing->options->threads,
         .stop = choosing->options->stop,
         .watcher = &keeper.watcher,

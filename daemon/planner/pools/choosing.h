@@ -6,6 +6,10 @@
 #include "daemon/planner/shared/planning.h"
 #include "proto/numbers.h"
 
+enum {
+    LEAST_EFFORT = 10 /* the thrift of a packing that only has to be there soon */
+};
+
 /* A piece of a part, with its size padded to the alignment that all parts share. */
 struct load {
     struct piece piece;

@@ -24,6 +24,7 @@ enum merit {
     BY_ACCESSES,
     BY_TRAFFIC,
     BY_TRAFFIC_PER_AREA,
+    BY_SIZE,
     MERITS,
 };
 
@@ -31,6 +32,7 @@ struct filling {
     const struct graph_items *items;
     const struct timeline *timeline;
     struct cutoff cutoff;
+    const struct plan *rival;
     size_t rest; /* the pool for whatever those before it cannot take */
     struct obstacles obstacles;
     struct sort_item *order;
@@ -67,6 +69,8 @@ static bool find_required(const struct graph_items *items, const struct bundles 
 static double merit_of(const struct filling *filling, const struct bundles *bundles, size_t b,
                        enum merit merit)
 {
+    if (merit == BY_SIZE)
+        return (double)bundles->all[b].size;
     double traffic = 0;
     MP_FOR_LIST (base, &bundles->members, b)
         traffic += (double)filling->items->traffic[filling->items->part_of[base]];
@@ -186,13 +190,18 @@ static bool fill_pools(struct filling *filling, const struct bundles *bundles,
     return true;
 }
 
-static void keep_unless_worse(struct filling *filling)
+static bool spills_more(const struct filling *filling, const struct plan *a, const struct plan *b)
 {
     size_t pool = 0;
-    while (pool < filling->rest &&
-           filling->trial.pool_traffic[pool] == filling->best.pool_traffic[pool])
+    while (pool < filling->rest && a->pool_traffic[pool] == b->pool_traffic[pool])
         pool++;
-    if (filling->has_best && filling->trial.pool_traffic[pool] < filling->best.pool_traffic[pool])
+    return a->pool_traffic[pool] < b->pool_traffic[pool];
+}
+
+static void keep_unless_worse(struct filling *filling)
+{
+    if ((filling->has_best && spills_more(filling, &filling->trial, &filling->best)) ||
+        (filling->rival && !spills_more(filling, filling->rival, &filling->trial)))
         return;
     struct plan beaten = filling->best;
     filling->best = filling->trial;
@@ -212,9 +221,10 @@ static bool fill_with(struct filling *filling, enum handovers handovers, struct 
         return true;
     struct random random = {0};
     filling->obstacles.work = 0;
-    for (size_t pass = 0; pass < MERITS + PASSES_PER_BUNDLE * bundles.count &&
-                          filling->obstacles.work < FILL_BUDGET &&
-                          !(filling->has_best && cutoff_is_reached(filling->cutoff));
+    size_t end = MERITS + (filling->rival ? 0 : PASSES_PER_BUNDLE * bundles.count);
+    for (size_t pass = filling->rival ? BY_SIZE : 0;
+         pass < end && filling->obstacles.work < FILL_BUDGET &&
+         !(filling->has_best && cutoff_is_reached(filling->cutoff));
          pass++) {
         rank(filling, &bundles, required, (enum merit)(pass % MERITS));
         if (pass >= MERITS && filling->has_best)
@@ -264,6 +274,26 @@ static bool finish_pool(struct filling *filling, size_t pool, struct planner_opt
                    named->name, *peak - named->capacity);
 }
 
+static bool finish_pools(struct filling *filling, struct planner_options options,
+                         struct cutoff cutoff, struct mp_error *error)
+{
+    MP_AUTO_FREE uint32_t *parts = mp_new_array(filling->items->part_count, sizeof *parts);
+    if (!parts)
+        return mp_fail_allocation(error);
+    struct plan *best = &filling->best;
+    best->peak = best->bound = best->spill = 0;
+    options.capacity = MP_NONE;
+    options.progress = NULL;
+    options.watcher = NULL;
+    for (size_t pool = 0; pool < filling->items->pools->count; pool++) {
+        best->pool_peaks[pool] = 0;
+        options.time_limit_ms = cutoff_ms_left(cutoff);
+        if (!finish_pool(filling, pool, options, parts, error))
+            return false;
+    }
+    return true;
+}
+
 static bool make_room(struct plan *plan, size_t count)
 {
     plan->offsets = mp_new_array(count, sizeof *plan->offsets);
@@ -272,15 +302,15 @@ static bool make_room(struct plan *plan, size_t count)
 }
 
 bool graph_fill(const struct graph_items *items, const struct timeline *timeline,
-                const struct planner_options *options, struct plan *plan, struct mp_error *error)
+                const struct planner_options *options, const struct plan *rival, struct plan *plan,
+                struct mp_error *error)
 {
     const struct mp_pools *pools = items->pools;
     struct cutoff cutoff = cutoff_for(options);
     __attribute__((cleanup(filling_clear))) struct filling filling = {
-        items, timeline, cutoff_halfway(cutoff),
+        items, timeline, cutoff_halfway(cutoff), rival,
         .order = mp_new_array(2 * items->part_count, sizeof *filling.order)};
-    MP_AUTO_FREE uint32_t *parts = mp_new_array(items->part_count, sizeof *parts);
-    if (!parts || !filling.order || !obstacles_init(&filling.obstacles, timeline) ||
+    if (!filling.order || !obstacles_init(&filling.obstacles, timeline) ||
         !make_room(&filling.trial, items->part_count) ||
         !make_room(&filling.best, items->part_count))
         return mp_fail_allocation(error);
@@ -294,15 +324,12 @@ bool graph_fill(const struct graph_items *items, const struct timeline *timeline
 
     filling.best.strategy = options->strategy;
     filling.best.repeatable = cutoff.deadline_ms == MP_NONE && !cutoff_is_reached(cutoff);
-    struct planner_options each = *options;
-    each.capacity = MP_NONE;
-    each.progress = NULL;
-    each.watcher = NULL;
-    for (size_t pool = 0; pool < pools->count; pool++) {
-        each.time_limit_ms = cutoff_ms_left(cutoff);
-        if (!finish_pool(&filling, pool, each, parts, error))
-            return false;
-    }
+    /* Packing may spend all of a time limit, so the watcher gets a quick plan before. */
+    struct cutoff at_once = {cutoff.stop, now_ms()};
+    if (cutoff.deadline_ms != MP_NONE && finish_pools(&filling, *options, at_once, error))
+        options->watcher->see(options->watcher, &filling.best, NULL);
+    if (!finish_pools(&filling, *options, cutoff, error))
+        return false;
     *plan = filling.best;
     filling.best = (struct plan){0};
     return true;
