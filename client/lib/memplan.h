@@ -385,8 +385,8 @@ size_t memplan_plan_heir(const memplan_plan *plan, size_t index);
  * A pool is a memory with addresses of its own. Add the fastest first. memplan_solve then chooses a
  * pool for each buffer, so that the least traffic (size times accesses) lies outside the first,
  * then outside the first two, and so on. An offset counts from its pool's start, and the plan's
- * peak is the sum of the pools' peaks. Such a plan cannot be reserved, and takes no
- * memplan_options_set_capacity.
+ * peak is the sum of the pools' peaks. Its bound holds only for plans that give each buffer the
+ * same pool. Such a plan cannot be reserved, and takes no memplan_options_set_capacity.
  *
  * The name is 1 to 32 letters, digits and _, and distinct even in capitals. A capacity of
  * MEMPLAN_NONE is no limit. Returns the pool's index, counted from 0, or MEMPLAN_NO_INDEX.
@@ -418,6 +418,8 @@ uint64_t memplan_plan_pool_peak(const memplan_plan *plan, size_t pool);
 uint64_t memplan_plan_pool_traffic(const memplan_plan *plan, size_t pool);
 /* The pool that a buffer lies in. MEMPLAN_NO_INDEX for an external tensor, and without pools. */
 size_t memplan_plan_pool_of(const memplan_plan *plan, size_t index);
+/* In a graph with pools, the accesses that a buffer's traffic counts. Otherwise MEMPLAN_NONE. */
+uint64_t memplan_plan_accesses(const memplan_plan *plan, size_t index);
 /* The traffic outside the first pool, and a proved bound on it. MEMPLAN_NONE without pools. */
 uint64_t memplan_plan_spill(const memplan_plan *plan);
 uint64_t memplan_plan_spill_bound(const memplan_plan *plan);

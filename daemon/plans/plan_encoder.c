@@ -1,6 +1,7 @@
 #include "daemon/plans/plan_encoder.h"
 
 #include "daemon/base/machine.h"
+#include "daemon/planner/pools/graph_items.h"
 #include "daemon/plans/graph_reply.h"
 #include "proto/array.h"
 #include "proto/numbers.h"
@@ -56,6 +57,21 @@ static unsigned put_pools(struct encoded_plan *encoded, struct mp_writer *rest,
         mp_put_number(rest, pooling->accesses[i]);
     }
     return 3;
+}
+
+/* Only here are a graph's users known. Returns the number of keys that it wrote. */
+static unsigned put_accesses(struct mp_writer *writer, const struct graph *graph,
+                             const struct pooling *pooling, const struct plan *plan)
+{
+    if (!plan->pools)
+        return 0;
+    mp_put_text(writer, "accesses");
+    mp_put_array(writer, graph->buffer_count);
+    for (size_t i = 0; i < graph->buffer_count; i++)
+        mp_put_number(writer, plan->pools[i] == MP_NO_POOL
+                                  ? 0
+                                  : accesses_of_tensor(graph, pooling->accesses, i));
+    return 1;
 }
 
 /* After the `keys` that are there already. */
@@ -127,6 +143,7 @@ bool encode_graph_plan(struct encoded_plan *encoded, const struct graph *graph,
     encoded->op_count = graph->op_count;
     struct mp_writer rest = {0};
     unsigned keys = put_pools(encoded, &rest, pooling, plan);
+    keys += put_accesses(&encoded->wire, graph, pooling, plan);
     keys += graph_put_plan(&encoded->wire, graph, sequence, plan->offsets);
     encoded->for_plan = encoded->for_attach = (struct excerpt){encoded->wire.size, keys};
 

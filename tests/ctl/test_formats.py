@@ -88,7 +88,9 @@ def test_malformed_dim_is_refused(ctl, value):
     assert "such as batch=8" in done.stderr
 
 
-@pytest.mark.parametrize("name", ["m.onnx", "m.tflite", "p.html", "p.svg", "p.csv.gz"])
+@pytest.mark.parametrize(
+    "name", ["m.onnx", "m.tflite", "p.html", "p.svg", "p.csv.gz", "p.c", "p.cpp"]
+)
 def test_plan_never_writes_csv_under_another_formats_name(ctl, tmp_path, name):
     path = saved(tmp_path / name, "precious")
     assert ctl("plan", "-", "-o", path, input=CSV).returncode in (1, 2)

@@ -217,10 +217,29 @@ def test_convert_keeps_what_is_required_and_not_what_is_chosen(ctl, net, graph):
     assert ctl("convert", net, *POOLS, "-o", "-").stdout == CSV
     rows = rows_of(ctl("convert", graph, *POOLS, "-o", "-"))
     assert [(rows[id]["pool"], rows[id]["accesses"]) for id in "xhy"] == [
-        ("", ""),
+        ("", "1"),
         ("", "8"),
-        ("psram", ""),
+        ("psram", "1"),
     ]
+
+
+@pytest.mark.parametrize("command", ["plan", "convert"])
+def test_a_graph_keeps_its_traffic_in_a_csv(ctl, command):
+    tensors = [
+        {"id": "x", "size": 600, "kind": "input"},
+        {"id": "h", "size": 500},
+        {"id": "r", "size": 500},
+        {"id": "half", "size": 250, "view_of": "r", "accesses": 6},
+    ]
+    ops = [
+        {"id": "f", "inputs": ["x"], "outputs": ["h"], "workspaces": [30]},
+        {"id": "g", "inputs": ["x", "h"], "outputs": ["r"], "in_place": [["r", "h"]]},
+        {"id": "k", "inputs": ["half"]},
+    ]
+    graph = json.dumps({"tensors": tensors, "ops": ops})
+    for text in graph, ctl(command, "-", *POOLS, "-o", "-", input=graph).stdout:
+        plan = answer(ctl("plan", "-", *POOLS, "--json", input=text))
+        assert [pool["traffic"] for pool in plan["pools"]] == [2 * 1000 + 1500 + 30, 2 * 600]
 
 
 def check_split(ctl, path, *flags):

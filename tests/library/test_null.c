@@ -121,6 +121,7 @@ static void nothing_has_pools(void **state)
     assert_int_equal(memplan_plan_pool_capacity(NULL, 0), MEMPLAN_NONE);
     assert_int_equal(memplan_plan_pool_peak(NULL, 0), MEMPLAN_NONE);
     assert_int_equal(memplan_plan_pool_traffic(NULL, 0), MEMPLAN_NONE);
+    assert_int_equal(memplan_plan_accesses(NULL, 0), MEMPLAN_NONE);
     assert_int_equal(memplan_plan_pool_of(NULL, 0), MEMPLAN_NO_INDEX);
     assert_int_equal(memplan_plan_spill(NULL), MEMPLAN_NONE);
     assert_int_equal(memplan_plan_spill_bound(NULL), MEMPLAN_NONE);

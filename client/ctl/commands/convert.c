@@ -39,12 +39,8 @@ static enum exit_status save_buffers(struct job *job, struct output *output)
     enum exit_status status = input->is_graph ? job_solve(job, &plan) : EXIT_DONE;
     if (status != EXIT_DONE)
         return status;
-    if (plan && has_pools(input)) {
+    if (plan && has_pools(input))
         input_pass_pools_to_bases(&job->input, plan);
-        say_at(
-            input->name, 0,
-            "note: a CSV has no ops to count, so there a buffer without accesses of its own has 1");
-    }
     if (!output_open(output))
         return EXIT_ERROR;
     if (!plan)

@@ -17,6 +17,9 @@ static bool check_name(const char *path)
 {
     if (has_extension(path, "html") || has_extension(path, "htm") || has_extension(path, "svg"))
         return fail_at(path, 0, "plan draws nothing; use memplanctl report");
+    if (has_extension(path, "c") || has_extension(path, "cc") || has_extension(path, "cpp") ||
+        has_extension(path, "cxx"))
+        return fail_at(path, 0, "a plan for C or C++ is a header; name it *.h and include that");
     if (has_extension(path, "onnx") || has_extension(path, "gz"))
         return fail_at(path, 0, "a plan is written as *.csv, *.json, *.h or *.tflite");
     return true;
@@ -78,8 +81,7 @@ static bool save(struct output *output, bool as_json, const struct input *input,
         return output_close(output, write_plan_json(output->stream, plan, &input->elements));
     if (has_extension(output->path, "tflite"))
         return output_close(output, write_planned_model(output->stream, input, plan));
-    write_plan_csv(output->stream, input, plan);
-    return output_close(output, true);
+    return output_close(output, write_plan_csv(output->stream, input, plan));
 }
 
 /* `output` is NULL without -o. */

@@ -7,7 +7,7 @@
 #include <string.h>
 
 bool read_csv(struct input *input, struct records *records);
-void write_plan_csv(FILE *stream, const struct input *input, const memplan_plan *plan);
+bool write_plan_csv(FILE *stream, const struct input *input, const memplan_plan *plan);
 /* An input that is not a graph, as it was read. */
 void write_problem_csv(FILE *stream, const struct input *input);
 /* A graph's buffers without their offsets. Those that hand their bytes on in place are one row. */

@@ -69,7 +69,8 @@ static struct table begin_table(FILE *stream, const struct input *input, bool ha
     struct table table = {.stream = stream,
                           .has_alignments = has_alignments,
                           .has_offsets = has_offsets,
-                          .has_accesses = has_pools(input) && input->has_accesses,
+                          .has_accesses =
+                              has_pools(input) && (input->has_accesses || input->is_graph),
                           .has_pools = has_pools(input) && (has_offsets || input->names_pools),
                           .is_terminal = isatty(fileno(stream)),
                           .gaps = input->has_gaps ? input->gaps.text : NULL,
@@ -122,12 +123,37 @@ static struct input_row buffer_at(const struct input *input, const memplan_plan 
     return row;
 }
 
-void write_plan_csv(FILE *stream, const struct input *input, const memplan_plan *plan)
+/*
+ * Per buffer of a graph with pools: its traffic and that of its views. Otherwise all are 0. The
+ * daemon has checked that the sums do not overflow. The caller frees them.
+ */
+static uint64_t *gather_traffic(const memplan_plan *plan)
 {
+    size_t count = memplan_plan_buffer_count(plan);
+    uint64_t *traffic = calloc(count + 1, sizeof *traffic);
+    for (size_t i = 0; traffic && i < count && memplan_plan_accesses(plan, i) != MEMPLAN_NONE; i++)
+        traffic[memplan_plan_base(plan, i)] +=
+            memplan_plan_size(plan, i) * memplan_plan_accesses(plan, i);
+    return traffic;
+}
+
+/* A CSV has no ops to count, so a graph's row spells its accesses out. */
+static void give_traffic(struct input_row *row, const struct input *input, uint64_t traffic)
+{
+    if (input->is_graph && row->size > 0)
+        row->accesses = howmany(traffic, row->size);
+}
+
+bool write_plan_csv(FILE *stream, const struct input *input, const memplan_plan *plan)
+{
+    uint64_t *traffic = gather_traffic(plan);
+    if (!traffic)
+        return fail_allocation();
     struct table table = begin_table(stream, input, input->has_alignments, true);
     for (size_t i = 0; i < memplan_plan_buffer_count(plan) && !ferror_unlocked(stream); i++) {
         struct input_row buffer = buffer_at(input, plan, i);
         buffer.pool = pool_name_of(plan, i);
+        give_traffic(&buffer, input, traffic[i]);
         /* Bytes that are taken over in place count as the heir's from the step that writes it. */
         size_t heir = memplan_plan_heir(plan, i);
         if (heir != MEMPLAN_NO_INDEX)
@@ -135,6 +161,8 @@ void write_plan_csv(FILE *stream, const struct input *input, const memplan_plan 
         if (has_own_bytes(plan, i) && buffer.upper > buffer.lower)
             write_row(&table, i, memplan_plan_id(plan, i), &buffer);
     }
+    free(traffic);
+    return true;
 }
 
 void write_problem_csv(FILE *stream, const struct input *input)
@@ -147,29 +175,24 @@ void write_problem_csv(FILE *stream, const struct input *input)
     }
 }
 
-static uint64_t sum_of_accesses(uint64_t a, uint64_t b)
-{
-    if (a == MEMPLAN_NONE || b == MEMPLAN_NONE)
-        return a == MEMPLAN_NONE ? b : a;
-    return MIN(a + b, (uint64_t)INT64_MAX);
-}
-
 /* Apart, another planner could let them overlap at different offsets, which no op allows. */
 static bool absorb_heirs(struct input_row *buffer, const struct input *input,
-                         const memplan_plan *plan, size_t index)
+                         const memplan_plan *plan, const uint64_t *traffic, size_t index)
 {
     const char *id = memplan_plan_id(plan, index);
+    uint64_t total = traffic[index];
     while ((index = memplan_plan_heir(plan, index)) != MEMPLAN_NO_INDEX) {
         struct input_row heir = buffer_at(input, plan, index);
         buffer->upper = heir.upper;
         buffer->size = MAX(buffer->size, heir.size);
         buffer->pool = buffer->pool ? buffer->pool : heir.pool;
-        buffer->accesses = sum_of_accesses(buffer->accesses, heir.accesses);
+        total += traffic[index];
         if (!common_multiple(buffer->alignment, heir.alignment, &buffer->alignment))
             return fail_at(input->name, 0,
                            "the common multiple of the alignments of %s and %s overflows",
                            quote(id).text, quote(memplan_plan_id(plan, index)).text);
     }
+    give_traffic(buffer, input, total);
     return true;
 }
 
@@ -177,8 +200,12 @@ bool write_lifetimes_csv(FILE *stream, const struct input *input, const memplan_
 {
     size_t count = memplan_plan_buffer_count(plan);
     bool *is_heir = calloc(count + 1, sizeof *is_heir);
-    if (!is_heir)
+    uint64_t *traffic = gather_traffic(plan);
+    if (!is_heir || !traffic) {
+        free(is_heir);
+        free(traffic);
         return fail_allocation();
+    }
     bool has_alignments = false, written = true;
     for (size_t i = 0; i < count; i++) {
         has_alignments |= buffer_at(input, plan, i).alignment > 1;
@@ -189,9 +216,10 @@ bool write_lifetimes_csv(FILE *stream, const struct input *input, const memplan_
     for (size_t i = 0; i < count && written && !ferror_unlocked(stream); i++) {
         struct input_row buffer = buffer_at(input, plan, i);
         if (!is_heir[i] && has_own_bytes(plan, i) &&
-            (written = absorb_heirs(&buffer, input, plan, i)))
+            (written = absorb_heirs(&buffer, input, plan, traffic, i)))
             write_row(&table, i, memplan_plan_id(plan, i), &buffer);
     }
     free(is_heir);
+    free(traffic);
     return written;
 }

@@ -79,7 +79,8 @@ void print_plan_summary(FILE *stream, const memplan_plan *plan)
     fprintf(stream, "%s%s\n", format_bytes(peak).text,
             memplan_plan_is_optimal(plan) ? ", optimal" : "");
     print_label(stream, "bound");
-    fprintf(stream, "%s\n", format_bytes(bound).text);
+    fprintf(stream, "%s%s\n", format_bytes(bound).text,
+            memplan_plan_pool_count(plan) > 1 ? ", for this choice of pools" : "");
     /* Pools are fullest at different steps, so their sum is above the bound without any waste. */
     if (memplan_plan_pool_count(plan) == 0) {
         print_label(stream, "fragmentation");

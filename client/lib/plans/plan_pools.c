@@ -36,33 +36,37 @@ static bool read_place(memplan_plan *plan, size_t index, const msgpack_object *i
         (!mp_read_value(item, MP_NUMBER, &pool) || pool >= pooled->pools.count ||
          (size > 0 && offset + size > pooled->peaks[pool])))
         return false;
-    pooled->placed_in[index] = (uint8_t)pool;
+    pooled->places[index] = (struct mp_place){MP_NONE, (uint8_t)pool};
     return true;
 }
 
 bool mp_plan_read_pools(memplan_plan *plan, const struct mp_call *call, struct mp_error *error)
 {
-    const msgpack_object_array *pools = NULL, *places;
+    const msgpack_object_array *pools = NULL, *accesses = NULL, *places;
     if (!mp_call_read(call, (const struct mp_field[]){{"pools", MP_ARRAY, &pools}, {0}}, error))
         return false;
     if (!pools)
         return true;
-    plan->pooled = calloc(1, sizeof *plan->pooled + plan->problem.count);
+    plan->pooled = calloc(1, sizeof *plan->pooled + plan->problem.count * sizeof(struct mp_place));
     if (!plan->pooled)
         return mp_fail_allocation(error);
     const struct mp_field fields[] = {
         {"placed_in", MP_ARRAY, &places, MP_REQUIRED},
+        {"accesses", MP_ARRAY, &accesses},
         {"spill", MP_NUMBER, &plan->pooled->spill, MP_REQUIRED},
         {"spill_bound", MP_NUMBER, &plan->pooled->spill_bound, MP_REQUIRED},
         {0},
     };
     if (!mp_call_read(call, fields, error))
         return false;
-    bool read = places->size == plan->problem.count;
+    bool read =
+        places->size == plan->problem.count && (!accesses || accesses->size == places->size);
     for (size_t i = 0; read && i < pools->size; i++)
         read = read_pool(plan->pooled, &pools->ptr[i]);
     for (size_t i = 0; read && i < places->size; i++)
         read = read_place(plan, i, &places->ptr[i]);
+    for (size_t i = 0; read && accesses && i < accesses->size; i++)
+        read = mp_read_value(&accesses->ptr[i], MP_NUMBER, &plan->pooled->places[i].accesses);
     return read || mp_fail_reply(error, "its pools are malformed, or do not hold its buffers");
 }
 
@@ -96,8 +100,15 @@ size_t memplan_plan_pool_of(const memplan_plan *plan, size_t index)
 {
     if (!plan || !plan->pooled || index >= plan->problem.count)
         return MEMPLAN_NO_INDEX;
-    uint8_t pool = plan->pooled->placed_in[index];
+    uint8_t pool = plan->pooled->places[index].pool;
     return pool == MP_NO_POOL ? MEMPLAN_NO_INDEX : pool;
+}
+
+uint64_t memplan_plan_accesses(const memplan_plan *plan, size_t index)
+{
+    return plan && plan->pooled && index < plan->problem.count
+               ? plan->pooled->places[index].accesses
+               : MEMPLAN_NONE;
 }
 
 uint64_t memplan_plan_spill(const memplan_plan *plan)

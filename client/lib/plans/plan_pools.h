@@ -10,7 +10,10 @@ struct mp_plan_pools {
     struct mp_pools pools;
     uint64_t peaks[MP_MAX_POOLS], traffic[MP_MAX_POOLS];
     uint64_t spill, spill_bound;
-    uint8_t placed_in[]; /* per buffer: its pool, or MP_NO_POOL */
+    struct mp_place {
+        uint64_t accesses; /* MP_NONE except in a graph */
+        uint8_t pool;      /* or MP_NO_POOL */
+    } places[];            /* per buffer */
 };
 
 /* For a plan that has its offsets. Leaves its `pooled` NULL if the reply has no pools. */

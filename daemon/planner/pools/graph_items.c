@@ -50,7 +50,6 @@ static bool gather_requirements(struct graph_items *items, const uint8_t *requir
     return true;
 }
 
-/* A use of a view counts as one of its base, so a view has no accesses unless it is given some. */
 static bool gather_traffic(struct graph_items *items, const uint64_t *accesses,
                            struct mp_error *error)
 {
@@ -60,7 +59,7 @@ static bool gather_traffic(struct graph_items *items, const uint64_t *accesses,
         uint32_t part = items->part_of[i];
         if (part == GRAPH_NONE)
             continue;
-        uint64_t times = accesses[i] == MP_NONE ? mp_list_at(&graph->users, i).count : accesses[i];
+        uint64_t times = accesses_of_tensor(graph, accesses, i);
         if (__builtin_mul_overflow(graph->buffers[i].size, times, &traffic) ||
             __builtin_add_overflow(total, traffic, &total) || total > MP_MAX_NUMBER)
             return mp_fail_at(

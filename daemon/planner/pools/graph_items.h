@@ -37,3 +37,10 @@ static inline uint8_t required_of_part(const struct graph_items *items, size_t p
 {
     return items->all[items->item_of[part]].required;
 }
+
+/* A use of a view counts as one of its base, so a view has no accesses unless it is given some. */
+static inline uint64_t accesses_of_tensor(const struct graph *graph, const uint64_t *given,
+                                          size_t tensor)
+{
+    return given[tensor] == MP_NONE ? mp_list_at(&graph->users, tensor).count : given[tensor];
+}
