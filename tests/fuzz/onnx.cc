@@ -13,7 +13,8 @@ std::string_view input;
 } // namespace
 
 // Any exception but a refusal is a finding, since its text would mean nothing to a user.
-int importer::run(int, char **, void (*work)(std::string_view model, const Arguments &arguments))
+int importer::run(int /*argc*/, char ** /*argv*/,
+                  void (*work)(std::string_view model, const Arguments &arguments))
 {
     // Several seeds have an axis of this name.
     for (const Arguments &arguments : {Arguments{"--in-place"}, Arguments{"--dim", "n=3"}}) {
