@@ -57,7 +57,7 @@ def single(op, *operands, domain="", outputs="y", opset=21, ml_opset=3, **rest):
     """One node. Operand k is named ik: a text is an input, None is omitted, the rest are weights.
 
     Outputs are separated by spaces, and "-" is an omitted one. The other keywords are fields of
-    Case or attributes.
+    Case or attributes, and `attributes` holds those whose names are taken.
     """
     fields = {key: rest.pop(key) for key in list(rest) if key in Case.__dataclass_fields__}
     names = ["" if operand is None else f"i{k}" for k, operand in enumerate(operands)]
@@ -65,6 +65,7 @@ def single(op, *operands, domain="", outputs="y", opset=21, ml_opset=3, **rest):
     inputs = {name: text for name, text in given.items() if isinstance(text, str)}
     weights = {name: array for name, array in given.items() if name not in inputs}
     results = [name.strip("-") for name in outputs.split()]
+    rest.update(rest.pop("attributes", {}))
     node = helper.make_node(op, names, results, domain=domain, **rest)
     model = build([node], inputs, filter(None, results), weights, opset, ml_opset)
     return Case(f"{domain}.{op}".lstrip("."), model, **fields)

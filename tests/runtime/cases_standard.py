@@ -67,6 +67,9 @@ CASES = [
         opset=23,
     ),
     single("Einsum", IMAGE, "[b,4,s,w]", equation="...ij,...kj->...ik"),
+    single("LayerNormalization", TOKENS, ones(8), outputs="y mean deviation"),
+    single("Relu", IMAGE, opset=27),
+    single("Conv", IMAGE, ones(6, 4, 3, 2), opset=27),
     single("DFT", "[b,h,1]", onesided=1),
     single("STFT", "[b,h,1]", 2, ones(4)),
 ]

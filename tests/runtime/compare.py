@@ -17,6 +17,8 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from onnx.reference import ReferenceEvaluator
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
 from tests.runtime.cases import BLOCKED, MICROSOFT, ML, declare
@@ -28,6 +30,7 @@ CASES = [
     for path in sorted(HERE.glob("cases_*.py"))
     for case in importlib.import_module(f"tests.runtime.{path.stem}").CASES
 ]
+LAST_RUNTIME_OPSET = 26
 TABLE_DOMAINS = {"standard": "", "unlisted": "", "microsoft": MICROSOFT}
 TABLE_DOMAINS |= {"blocked": BLOCKED, "ml": ML}
 
@@ -41,10 +44,11 @@ def ones_for(declared, lengths):
     return np.ones(shape, onnx.helper.tensor_dtype_to_np_dtype(declared.type.tensor_type.elem_type))
 
 
-def open_session(model):
+def open_session(model, strict=False):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.strict_shape_type_inference", str(int(strict)))
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
@@ -76,10 +80,33 @@ def sizes_in_runtime(case, lengths):
 
 
 def sizes_in_documentation(case, lengths):
-    with pytest.raises(NoKernel):
-        open_session(case.model)
-    outputs = zip(case.model.graph.output, case.documented, strict=True)
-    return {o.name: ones_for(declare(o.name, text), lengths).nbytes for o, text in outputs}
+    """ONNX Runtime holds the shapes against its own inference before it misses the kernel."""
+    model = copy.deepcopy(case.model)
+    for output, text in zip(model.graph.output, case.documented, strict=True):
+        output.CopyFrom(declare(output.name, text))
+    for declared in (*model.graph.input, *model.graph.output):
+        for axis in axes_of(declared):
+            axis.dim_value = lengths.get(axis.dim_param, axis.dim_value)
+    # For float16 it first tries, in vain, to cast to a kernel for float32.
+    with pytest.raises((NoKernel, InvalidGraph), match="NOT_IMPLEMENTED|PrecisionFreeCast"):
+        open_session(model, strict=True)
+    return {output.name: ones_for(output, lengths).nbytes for output in model.graph.output}
+
+
+def sizes_in_reference(case, lengths):
+    """ONNX's own evaluator stands in for opsets that ONNX Runtime does not have yet."""
+    feeds = {declared.name: ones_for(declared, lengths) for declared in case.model.graph.input}
+    results = zip(
+        case.model.graph.output, ReferenceEvaluator(case.model).run(None, feeds), strict=True
+    )
+    return {output.name: array.nbytes for output, array in results}
+
+
+def needed_sizes(case, lengths):
+    if case.documented:
+        return sizes_in_documentation(case, lengths)
+    is_new = any(opset.version > LAST_RUNTIME_OPSET for opset in case.model.opset_import)
+    return (sizes_in_reference if is_new else sizes_in_runtime)(case, lengths)
 
 
 def planned_sizes(case, lengths, folder):
@@ -96,7 +123,7 @@ def planned_sizes(case, lengths, folder):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_sizes(case, tmp_path):
     for lengths in case.lengths:
-        needed = (sizes_in_documentation if case.documented else sizes_in_runtime)(case, lengths)
+        needed = needed_sizes(case, lengths)
         planned = planned_sizes(case, lengths, tmp_path)
         assert needed
         for name, size in needed.items():

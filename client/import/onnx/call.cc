@@ -50,6 +50,13 @@ const Dims &Call::shape(size_t input) const
     return *dims;
 }
 
+const Dims &Call::shape(size_t input, size_t rank) const
+{
+    if (shape(input).size() != rank)
+        throw Misfit("input " + std::to_string(input) + " needs " + std::to_string(rank) + " axes");
+    return shape(input);
+}
+
 const Numbers &Call::contents(size_t input) const
 {
     const std::optional<Numbers> &numbers = value(input).contents;
@@ -123,6 +130,12 @@ Dims broadcast(const Dims &a, const Dims &b)
             throw Misfit(show(a) + " and " + show(b) + " do not broadcast");
     }
     return both;
+}
+
+int64_t positive(int64_t number)
+{
+    require(number > 0, "a size, stride or count that must be positive is not");
+    return number;
 }
 
 Dims first_axes(size_t count)

@@ -9,7 +9,7 @@ namespace importer
 using Values = std::vector<Value>;
 
 // The last opset whose changes to shape rules rules.cc covers.
-constexpr int64_t last_reviewed_opset = 26;
+constexpr int64_t last_reviewed_opset = 27;
 
 // A rule needs the contents of an input, and only a run would tell them.
 struct NeedsContents : std::exception {
@@ -24,6 +24,8 @@ struct Call {
     bool has(size_t input) const;
     const Value &value(size_t input) const;
     const Dims &shape(size_t input) const;
+    // Throws Misfit unless it has that many axes.
+    const Dims &shape(size_t input, size_t rank) const;
     const Numbers &contents(size_t input) const;
     Dims wholes(size_t input) const;
     Number scalar(size_t input) const;
@@ -51,5 +53,7 @@ std::vector<Stride> slice_strides(const Call &call);
 Dims shape_part(const Call &call);
 Dims broadcast(const Dims &a, const Dims &b);
 Dims first_axes(size_t count);
+// The number, or Misfit.
+int64_t positive(int64_t number);
 
 } // namespace importer

@@ -12,12 +12,6 @@ namespace
 // From this opset on, a window that would start in the right padding is dropped.
 constexpr int64_t trimmed_pool_opset = 22;
 
-int64_t positive(int64_t number)
-{
-    require(number > 0, "a size, stride or count that must be positive is not");
-    return number;
-}
-
 double single(double number)
 {
     return as_real(convert(number, element::float32));
@@ -190,6 +184,19 @@ Values infer_conv_transpose(const Call &call)
         unfilled.push_back(keeps_size ? std::clamp<int64_t>(whole, 0, shape.back()) : shape.back());
     }
     return {{call.value(0).type, shape, {}, unfilled}};
+}
+
+Values infer_layer_normalization(const Call &call)
+{
+    Dims reduced = call.shape(0);
+    const size_t axis = to_axis(call.node.whole("axis", -1), reduced.size());
+    std::fill(reduced.begin() + static_cast<ptrdiff_t>(axis), reduced.end(), 1);
+    // ONNX Runtime gives the result the type of the scale.
+    const int input = call.value(0).type, scale = call.value(1).type;
+    const int type = element_bits(scale) > element_bits(input) ? scale : input;
+    const bool is_precise = call.node.whole("stash_type", 0) == element::float64;
+    const Value statistic = {is_precise ? element::float64 : element::float32, reduced};
+    return {{type, call.shape(0)}, statistic, statistic};
 }
 
 Values infer_resize(const Call &call)

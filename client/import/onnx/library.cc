@@ -152,8 +152,6 @@ void check_operands(const Call &call, const std::string &op)
                 "its inputs are not matrices that can be multiplied");
     if (is_among(op, " RNN GRU LSTM "))
         require(call.shape(0).size() == 3, "its input needs 3 axes");
-    if (op == "LayerNormalization")
-        to_axis(node.whole("axis", -1), call.shape(0).size());
     if (op == "GatherND")
         require(node.whole("batch_dims", 0) >= 0 && node.whole("batch_dims", 0) <= INT32_MAX,
                 "its batch_dims is out of range");

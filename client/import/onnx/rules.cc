@@ -34,11 +34,6 @@ Dims listed_shape(const Call &call, size_t input)
     return open;
 }
 
-Values infer_same(const Call &call)
-{
-    return call.result(call.shape(0));
-}
-
 Values infer_bitwise(const Call &call)
 {
     return call.result(broadcast(call.shape(0), call.shape(1)));
@@ -318,40 +313,76 @@ const RuleTable standard_rules = {
     {" AffineGrid ", infer_affine_grid},
     {" Col2Im ", infer_col2im},
     {" Attention ", infer_attention},
+    {" LinearAttention ", infer_linear_attention},
+    {" CausalConvWithState ", infer_causal_conv},
+    {" LayerNormalization ", infer_layer_normalization},
     {" Einsum ", infer_einsum},
     {" DFT ", infer_dft},
     {" STFT ", infer_stft},
 };
 
-Rule find_rule(const RuleTable &table, const std::string &op)
+struct DomainRules {
+    std::string_view domain;
+    // The last one whose changes to shape rules the table covers.
+    int64_t last_reviewed_opset;
+    const RuleTable &table;
+};
+
+const DomainRules domains[] = {
+    {"", last_reviewed_opset, standard_rules},
+    {"", last_reviewed_opset, unlisted_rules},
+    {"ai.onnx.ml", 5, ml_rules},
+    {"com.microsoft", 1, microsoft_rules},
+    {"com.microsoft.nchwc", 1, blocked_rules},
+};
+
+Rule find_rule(const Node &node)
 {
-    for (const auto &[ops, rule] : table)
-        if (is_among(op, ops))
-            return rule;
+    for (const DomainRules &rules : domains)
+        if (rules.domain == node.domain && node.opset <= rules.last_reviewed_opset)
+            for (const auto &[ops, rule] : rules.table)
+                if (is_among(node.op, ops))
+                    return rule;
     return nullptr;
 }
 
 } // namespace
 
+Values infer_same(const Call &call)
+{
+    return call.result(call.shape(0));
+}
+
+Values infer_as(const Call &call, const std::string &op, const std::vector<const Value *> &inputs)
+{
+    Node standard = call.node;
+    standard.domain.clear();
+    standard.op = op;
+    standard.opset = 17;
+    const std::optional<Values> outputs = infer({standard, inputs});
+    if (!outputs || outputs->empty())
+        throw Misfit("it has no output");
+    return *outputs;
+}
+
 std::optional<Values> infer(const Call &call)
 {
     const Node &node = call.node;
-    if (node.domain.empty() && node.opset <= last_reviewed_opset) {
-        if (node.op == "DeformConv")
-            return infer_with_library(call, "Conv", node.opset);
-        if (node.op == "MaxUnpool" && call.has(2))
-            return call.result(listed_shape(call, 2));
-        const Rule rule = find_rule(standard_rules, node.op);
-        try {
-            // Up to the reviewed opset, the operators without a rule here gained only types.
-            return rule ? rule(call) : infer_with_library(call, node.op, node.opset);
-        } catch (const NeedsContents &) {
-            return Values(node.outputs.size(), {call.value(0).type});
-        }
+    // Up to the reviewed opset, the standard operators without a rule here gained only types.
+    const bool is_reviewed = node.domain.empty() && node.opset <= last_reviewed_opset;
+    if (is_reviewed && node.op == "DeformConv")
+        return infer_with_library(call, "Conv", node.opset);
+    if (is_reviewed && node.op == "MaxUnpool" && call.has(2))
+        return call.result(listed_shape(call, 2));
+    try {
+        if (const Rule rule = find_rule(node))
+            return rule(call);
+        if (is_reviewed || node.opset <= last_library_opset(node.domain))
+            return infer_with_library(call, node.op, node.opset);
+    } catch (const NeedsContents &) {
+        return Values(node.outputs.size(), {call.value(0).type});
     }
-    if (node.opset > last_library_opset(node.domain))
-        return std::nullopt;
-    return infer_with_library(call, node.op, node.opset);
+    return std::nullopt;
 }
 
 } // namespace importer

@@ -10,7 +10,24 @@ using Rule = Values (*)(const Call &);
 // Operators, as is_among() takes them, and their rule. Each needs a case in tests/runtime.
 using RuleTable = std::initializer_list<std::pair<const char *, Rule>>;
 
-// In layers.cc. rules.cc has the rest, and the table of them all.
+// In microsoft.cc, ONNX Runtime's: com.microsoft, com.microsoft.nchwc, and what it adds to ONNX's
+// own domain. In ml.cc, ai.onnx.ml. rules.cc has the standard table, and the list of the domains.
+extern const RuleTable microsoft_rules, blocked_rules, unlisted_rules, ml_rules;
+
+Values infer_same(const Call &call);
+// What a standard operator makes of these inputs, with the call's attributes.
+Values infer_as(const Call &call, const std::string &op, const std::vector<const Value *> &inputs);
+
+// In attention.cc.
+Values infer_projected_attention(const Call &call);
+Values infer_multi_head_attention(const Call &call);
+Values infer_group_query_attention(const Call &call);
+Values infer_paged_attention(const Call &call);
+Values infer_linear_attention(const Call &call);
+Values infer_causal_conv(const Call &call);
+
+// In layers.cc.
+Values infer_layer_normalization(const Call &call);
 Values infer_pool(const Call &call);
 Values infer_conv_transpose(const Call &call);
 Values infer_resize(const Call &call);

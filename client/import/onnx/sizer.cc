@@ -216,6 +216,8 @@ void Sizer::size_output(const Node &node, size_t output, const Outcome &outcome,
         return;
     if (const auto room = outcome.room.find(output); room != outcome.room.end())
         finding.size = std::max(finding.size.value_or(0), room->second);
+    if (!finding.size && leaves_out(node, index))
+        return;
     if (!finding.size && tensor.is_needed && outcome.is_misfit)
         refuse_misfit(lineage, *finding.doubt);
     if (!finding.size && tensor.is_needed)
@@ -233,6 +235,23 @@ void Sizer::check_function_shape(const Node &node, const Declaration &tensor)
         throw Refusal("tensor " + quote(tensor.name) + " of " + node.describe() +
                       " has no known size: its function stores one shape for calls whose inputs "
                       "differ; inline the functions, and store each tensor's shape");
+}
+
+// A classifier's named labels and maps live on the runtime's heap, as do copies of them.
+bool Sizer::leaves_out(const Node &node, TensorIndex output) const
+{
+    const int type = findings[output].value.type;
+    if (type != element::string && type != element::container)
+        return false;
+    const auto is_left_out = [&](TensorIndex read) {
+        return !findings[read].size && !findings[read].lineage.is_weight;
+    };
+    if (node.domain != "ai.onnx.ml")
+        return std::any_of(node.reads.begin(), node.reads.end(), is_left_out);
+    note("tensor " + quote(model.tensors[output].name) + " of " + node.describe() + " holds " +
+         (type == element::string ? "strings" : "maps") +
+         ", which have no fixed size; it is left out of the plan");
+    return true;
 }
 
 // Sets the doubt or, unless it is a weight, the size.

@@ -72,6 +72,7 @@ class Sizer
     Outcome apply_rule(const Node &node, Lineage &lineage);
     void size_output(const Node &node, size_t output, const Outcome &outcome, Lineage lineage);
     void check_function_shape(const Node &node, const Declaration &tensor);
+    bool leaves_out(const Node &node, TensorIndex output) const;
     void measure(TensorIndex tensor, const std::string &subject, const std::string &gap);
 
     // In settle.cc: joins what a rule says with the stored shape and with --dim.

@@ -15,7 +15,7 @@ namespace importer
 namespace element
 {
 constexpr int unknown = 0, float32 = 1, uint8 = 2, int32 = 6, int64 = 7, string = 8, boolean = 9,
-              float64 = 11;
+              float64 = 11, uint32 = 12;
 // Not of ONNX's: a sequence, map, optional or sparse tensor.
 constexpr int container = -1;
 } // namespace element
