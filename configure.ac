@@ -57,10 +57,32 @@ AC_MSG_CHECKING([for a working C++ compiler])
 AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <string>]])], [have_cxx=yes], [have_cxx=no])
 AC_MSG_RESULT([$have_cxx])
 AM_CONDITIONAL([HAVE_CXX], [test "$have_cxx" = yes])
-MEMPLAN_OPTIONAL([onnx], [no ONNX importer],
-  [AC_CHECK_HEADER([onnx/onnx_pb.h], [found=yes], [], [#define ONNX_ML 1
-#define ONNX_NAMESPACE onnx])],
-  [a C++ compiler, libonnx and libprotobuf])
+
+# A protobuf that uses abseil needs many more libraries, which only pkg-config knows. libonnx has
+# no file for it. The test's message and schema pull in what the importer does.
+AC_DEFUN([MEMPLAN_CHECK_ONNX],
+  [PKG_CHECK_MODULES([PROTOBUF], [protobuf], [], [PROTOBUF_LIBS=-lprotobuf])
+   PROTOBUF_CPPFLAGS=
+   for flag in $PROTOBUF_CFLAGS; do
+     AS_CASE([$flag], [-I*], [flag="-isystem ${flag@%:@-I}"])
+     PROTOBUF_CPPFLAGS="$PROTOBUF_CPPFLAGS $flag"
+   done
+   AC_SUBST([PROTOBUF_CPPFLAGS])
+   AC_SUBST([ONNX_LIBS], ["-lonnx -lonnx_proto $PROTOBUF_LIBS"])
+   saved_CPPFLAGS=$CPPFLAGS saved_CXXFLAGS=$CXXFLAGS saved_LIBS=$LIBS
+   CPPFLAGS="-DONNX_ML=1 -DONNX_NAMESPACE=onnx $PROTOBUF_CPPFLAGS $CPPFLAGS"
+   CXXFLAGS="-std=c++17 -pthread $CXXFLAGS" LIBS="$ONNX_LIBS $LIBS"
+   AC_MSG_CHECKING([whether a program links with libonnx and libprotobuf])
+   AC_LINK_IFELSE(
+     [AC_LANG_PROGRAM([[#include <onnx/defs/schema.h>]],
+                      [[onnx::ModelProto model;
+                        return model.ParseFromString("") &&
+                               onnx::OpSchemaRegistry::Schema(model.graph().node(0).op_type(), 1);]])],
+     [found=yes])
+   AC_MSG_RESULT([$found])
+   CPPFLAGS=$saved_CPPFLAGS CXXFLAGS=$saved_CXXFLAGS LIBS=$saved_LIBS])
+MEMPLAN_OPTIONAL([onnx], [no ONNX importer], [MEMPLAN_CHECK_ONNX],
+  [a C++ compiler, and a libonnx and libprotobuf that link; see config.log])
 MEMPLAN_OPTIONAL([tflite], [no TFLite importer],
   [AC_CHECK_HEADER([flatbuffers/flatbuffers.h], [found=yes], [], [#include <cstddef>])],
   [a C++ compiler and flatbuffers])

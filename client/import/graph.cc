@@ -81,7 +81,7 @@ class Object
 
 void print_record(const Tensor &tensor)
 {
-    static const char *const kinds[] = {"temporary", "input", "output", "persistent"};
+    static const char *const kinds[] = {"temporary", "input", "output", "persistent", "external"};
     Object object;
     object.add("id", tensor.id);
     object.add("size", tensor.size);

@@ -14,7 +14,8 @@ enum class Kind {
     temporary,
     input,
     output,
-    persistent
+    persistent,
+    external
 };
 
 // What a tensor holds. The graph has no place for it, since a plan does not depend on it.

@@ -114,6 +114,13 @@ _BYTES_ takes K, M and G, which are powers of 1024.
 *--order* _O_
 	For a graph: listed, streams, any or best.
 
+*--external* _PATTERN_
+	For a graph or a model: the tensors whose ids match the glob are your own
+	memory, and get no offset. Repeat for each pattern.
+
+*--persistent* _PATTERN_
+	The same, for tensors that keep their bytes from one run to the next.
+
 *--in-place*
 	For ONNX: reshape and work elementwise in place.
 

@@ -43,8 +43,7 @@ def test_a_shape_that_depends_on_the_branch_is_left_out(tmp_path):
     assert "Y_SHAPE" not in header.macros
 
 
-def test_misaligned_elements_get_a_note(tmp_path):
+def test_elements_are_aligned_without_a_flag(tmp_path):
     source = model([node("Cast", "x", "y", to=INT64)], [info("x", [3], BOOL)])
     header, _ = header_of(tmp_path, source, "--strategy=basic")
-    assert 'tensor "y" is not aligned to the 8 bytes' in header.notes
-    assert header_of(tmp_path, source, "--strategy=basic", "--align=16")[0].notes == ""
+    assert (header.macros["Y_OFFSET"], header.macros["ALIGNMENT"], header.notes) == (8, 8, "")

@@ -44,6 +44,10 @@ static bool check_format(const struct input *input, const struct output *output,
         if (has_pools(input))
             return fail("an offline plan has one arena, so a model cannot take a plan with pools; "
                         "write a C header with -o NAME.h");
+        for (size_t i = 0; i < input->settings.kinds.count; i++)
+            if (input->settings.kinds.items[i].kind == MEMPLAN_KIND_EXTERNAL)
+                return fail("TFLite Micro keeps every tensor in its arena, so a model cannot take "
+                            "a plan with --external; give --persistent");
         return input->order != MEMPLAN_ORDER_BEST ||
                fail("TFLite Micro runs ops as they are listed, so a model cannot take the plan "
                     "for --order best; leave that out");

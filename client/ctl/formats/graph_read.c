@@ -307,7 +307,8 @@ bool read_graph(struct input *input, struct lines *lines)
                 reader.keys_in[object] |= 1U << key;
     bool read =
         read_json_events(lines, (struct json_reader){.handle = on_event, .context = &reader}) &&
-        apply_settings(input, &reader.settings);
+        apply_settings(input, &reader.settings) &&
+        kind_list_check_matched(&input->settings.kinds, input->name);
     record_clear(&reader.record);
     record_clear(&reader.settings);
     return read;

@@ -146,6 +146,8 @@ bool add_tensor(struct input *input, const struct graph_record *record)
         return false;
 
     memplan_kind kind = (memplan_kind)number_or(record, KEY_KIND, MEMPLAN_KIND_TEMPORARY);
+    if (!kind_list_apply(&input->settings.kinds, input->name, id, &kind))
+        return false;
     size_t index = memplan_problem_add_tensor(input->problem, id, size, kind);
     if (alignment != MEMPLAN_NONE)
         memplan_problem_set_alignment(input->problem, index, alignment);

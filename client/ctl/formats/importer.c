@@ -150,7 +150,11 @@ static FILE *run_importer(const struct input *input, const char **words, FILE *e
 bool import_model(struct input *input, struct lines *lines, int fd)
 {
     const struct input_settings *settings = &input->settings;
-    const char *words[2 * MAX_DIMS + 7] = {0}, **word = words + 1;
+    const char *words[2 * (MAX_DIMS + MAX_KIND_PATTERNS) + 7] = {0}, **word = words + 1;
+    for (size_t i = 0; i < settings->kinds.count; i++) {
+        *word++ = kind_flag(settings->kinds.items[i].kind);
+        *word++ = settings->kinds.items[i].glob;
+    }
     if (settings->in_place)
         *word++ = "--in-place";
     if (settings->fuses_qdq)
@@ -163,7 +167,8 @@ bool import_model(struct input *input, struct lines *lines, int fd)
         *word++ = "--dim";
         *word++ = settings->dims[i];
     }
-    if (input->format == FORMAT_TFLITE && (settings->needs_offsets || settings->prefers_offsets))
+    if (input->format == FORMAT_TFLITE && settings->kinds.count == 0 &&
+        (settings->needs_offsets || settings->prefers_offsets))
         *word = "--placement";
     else
         *word = "--elements";

@@ -4,6 +4,7 @@
 #include "client/ctl/base/message.h"
 #include "client/ctl/formats/elements.h"
 #include "client/ctl/formats/format.h"
+#include "client/ctl/formats/kind_list.h"
 #include "client/ctl/formats/pool_list.h"
 
 #include <memplan.h>
@@ -22,6 +23,7 @@ struct input_settings {
     bool overrides_order, needs_offsets, ignores_offsets;
     bool prefers_offsets; /* of a model that has them, to its graph */
     struct pool_list pools;
+    struct kind_list kinds;
     bool defers_pools; /* the caller will call input_declare_pools */
 
     /* For models and traces. */

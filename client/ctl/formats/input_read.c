@@ -28,8 +28,15 @@ static bool check_options(const struct input *input)
         return fail_at(
             input->name, 0,
             "an offline plan has one arena; leave --pool out, or give a plan in JSON too");
+    if (format == FORMAT_TFLITE && settings->needs_offsets && settings->kinds.count > 0)
+        return fail_at(input->name, 0,
+                       "an offline plan is checked as the model runs it; leave --external and "
+                       "--persistent out, or give a plan in JSON too");
     return check_option(input, settings->overrides_order,
                         format == FORMAT_GRAPH || is_model(format), "--order is for graphs") &&
+           check_option(input, settings->kinds.count > 0,
+                        format == FORMAT_GRAPH || is_model(format),
+                        "--external and --persistent are for graphs") &&
            check_option(input, settings->in_place, format == FORMAT_ONNX,
                         "--in-place is for ONNX models") &&
            check_option(input, settings->dim_count > 0, format == FORMAT_ONNX,

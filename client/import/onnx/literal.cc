@@ -50,6 +50,8 @@ Numbers read_contents(const onnx::TensorProto &tensor)
     case element::boolean:
     case element::uint8:
         return is_raw ? decode<uint8_t, uint8_t>(raw) : to_numbers<int64_t>(tensor.int32_data());
+    case onnx::TensorProto::INT8:
+        return is_raw ? decode<int8_t, uint8_t>(raw) : to_numbers<int64_t>(tensor.int32_data());
     case element::float32:
         return is_raw ? decode<float, uint32_t>(raw) : to_numbers<double>(tensor.float_data());
     case element::float64:

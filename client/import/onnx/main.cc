@@ -1,7 +1,9 @@
-// memplan-import-onnx [--elements] [--in-place] [--dim NAME=N]... < model > graph. See
-// docs/onnx.md.
+// memplan-import-onnx [--external GLOB | --persistent GLOB]... [--elements] [--in-place]
+// [--fuse-qdq] [--dim NAME=N]... < model > graph. See docs/onnx.md.
 #include "client/import/graph.h"
+#include "client/import/kinds.h"
 #include "client/import/onnx/defaults.h"
+#include "client/import/onnx/qdq.h"
 #include "client/import/onnx/reader.h"
 #include "client/import/onnx/sizer.h"
 #include "client/import/program.h"
@@ -40,18 +42,22 @@ size_t count_overwritable(const Node &node)
 class Builder
 {
   public:
-    Builder(const Model &source, const Sizer &sizes) : model(source), sizer(sizes)
+    Builder(const Model &source, const Sizer &sizes, const GivenKinds &given)
+        : model(source), sizer(sizes), kinds(given)
     {
     }
 
-    Graph build(bool in_place)
+    Graph build(bool in_place, const Replacements &fused)
     {
         for (const TensorIndex input : model.graph.inputs) {
             add_tensor(input, Kind::input);
             describe(input);
         }
-        // A node that makes only weights keeps its step, so that node i is step i + 1.
-        for (const Node &node : model.graph.nodes) {
+        // A node that makes only weights, or is fused away, keeps its step, so that node i is step
+        // i + 1.
+        for (const Node &stored : model.graph.nodes) {
+            const auto replacement = fused.find(&stored);
+            const Node &node = replacement == fused.end() ? stored : replacement->second;
             graph.ops.push_back(make_op(node));
             if (in_place && !node.outputs.empty())
                 share_bytes(node, graph.ops.back());
@@ -64,6 +70,7 @@ class Builder
             kind =
                 kind == Kind::input || kind == Kind::persistent ? Kind::persistent : Kind::output;
         }
+        kinds.apply(graph);
         return std::move(graph);
     }
 
@@ -142,6 +149,9 @@ class Builder
     {
         if (!places.count(a) || !places.count(b) || sizer[a].size != sizer[b].size)
             return false;
+        // The caller keeps state, or writes to it between runs, so it has bytes of its own.
+        if (kinds.of(graph.tensors[places.at(a)].id) || kinds.of(graph.tensors[places.at(b)].id))
+            return false;
         const Value &first = sizer[a].value, &second = sizer[b].value;
         return first.bytes() == sizer[a].size && second.bytes() == sizer[b].size &&
                element_bits(first.type) == element_bits(second.type);
@@ -169,19 +179,39 @@ class Builder
 
     const Model &model;
     const Sizer &sizer;
+    const GivenKinds &kinds;
     Graph graph;
     Ids tensor_ids, op_ids;
     // Where each planned tensor is in graph.tensors.
     std::unordered_map<TensorIndex, size_t> places;
 };
 
-void import_model(std::string_view file, const Arguments &arguments)
+// Exporters of decoders name the cache "past..." where it goes in and "present..." where it comes
+// out.
+void note_cache(const Graph &graph)
 {
-    bool in_place = false, wants_elements = false;
+    const auto has = [&](Kind kind, const char *start) {
+        return std::any_of(graph.tensors.begin(), graph.tensors.end(), [&](const Tensor &tensor) {
+            return tensor.kind == kind && tensor.id.rfind(start, 0) == 0;
+        });
+    };
+    if (has(Kind::input, "past") && has(Kind::output, "present"))
+        note(
+            "the past and present tensors may share bytes, so copying one to the other can destroy "
+            "the cache; give --external or --persistent for 'past*' and 'present*'");
+}
+
+void import_model(std::string_view file, const Arguments &given)
+{
+    Arguments arguments = given;
+    const GivenKinds kinds(arguments);
+    bool in_place = false, fuses = false, wants_elements = false;
     Arguments settings;
     for (size_t i = 0; i < arguments.size(); i++) {
         if (arguments[i] == "--in-place")
             in_place = true;
+        else if (arguments[i] == "--fuse-qdq")
+            fuses = true;
         else if (arguments[i] == "--elements")
             wants_elements = true;
         else if (arguments[i] == "--dim" && i + 1 < arguments.size())
@@ -192,7 +222,16 @@ void import_model(std::string_view file, const Arguments &arguments)
     Model model = read_model(file);
     plan_overridden_defaults(model, settings);
     const Sizer sizer(model, GivenDims(settings, model));
-    const Graph graph = Builder(model, sizer).build(in_place);
+    Replacements fused = fuse_qdq(model, sizer);
+    if (fuses && fused.empty())
+        note("--fuse-qdq finds nothing to fuse in this model");
+    if (!fuses && !fused.empty()) {
+        note("the floats between DequantizeLinear and QuantizeLinear are planned too; if the "
+             "runtime has integer kernels, give --fuse-qdq");
+        fused.clear();
+    }
+    const Graph graph = Builder(model, sizer, kinds).build(in_place, fused);
+    note_cache(graph);
     print_graph(graph);
     if (wants_elements)
         print_elements(graph);

@@ -3,6 +3,8 @@
 //   --signature NAME  takes that signature in place of the first subgraph
 //   --placement  prints its offline plan as CSV instead, if it has one
 //   --embed      prints the model with the offsets on descriptor 3 as its offline plan
+//   --external GLOB, --persistent GLOB  come first, and give tensors that kind
+#include "client/import/kinds.h"
 #include "client/import/program.h"
 #include "client/import/tflite/offline_plan.h"
 #include "client/import/tflite/resize.h"
@@ -26,8 +28,10 @@ void embed(const Model &model, const Schedule &schedule)
     print_with_plan(model, encode_offline_plan(model, schedule, offsets.get()));
 }
 
-void import(std::string_view file, const Arguments &arguments)
+void import(std::string_view file, const Arguments &given)
 {
+    Arguments arguments = given;
+    const GivenKinds kinds(arguments);
     bool wants_embedding = false, wants_placement = false, wants_elements = false;
     std::optional<std::string_view> signature;
     for (size_t i = 0; i < arguments.size(); i++) {
@@ -62,6 +66,7 @@ void import(std::string_view file, const Arguments &arguments)
     Graph graph = make_graph(model, schedule);
     if (model.is_for_ethos_u)
         keep_vela_layout(model, schedule, graph);
+    kinds.apply(graph);
     print_graph(graph);
     if (wants_elements)
         print_elements(graph);

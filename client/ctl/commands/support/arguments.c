@@ -82,6 +82,8 @@ static const struct option_spec {
                         &count_type},
     [OPTION_ALIGN] = {"align", "N", "every offset is a multiple of N", &alignment_type},
     [OPTION_ORDER] = {"order", "O", "for a graph: " ORDER_CHOICES, &order_type},
+    [OPTION_EXTERNAL] = {"external", "PATTERN", "for a graph: these tensors are your own memory"},
+    [OPTION_PERSISTENT] = {"persistent", "PATTERN", "for a graph: these tensors keep their bytes"},
     [OPTION_IN_PLACE] = {"in-place", NULL, "for ONNX: reshape and work elementwise in place"},
     [OPTION_DIM] = {"dim", "NAME=N", "for ONNX: a symbolic dimension; repeat for each", &dim_type},
     [OPTION_FUSE_QDQ] = {"fuse-qdq", NULL, "for ONNX: quantised operators make no floats"},
@@ -127,6 +129,16 @@ static void add_operand(struct arguments *arguments, const char *text)
         arguments->operands[arguments->operand_count++] = text;
 }
 
+static memplan_kind kind_of(int id)
+{
+    return id == OPTION_EXTERNAL ? MEMPLAN_KIND_EXTERNAL : MEMPLAN_KIND_PERSISTENT;
+}
+
+static bool gives_kind(int id)
+{
+    return id == OPTION_EXTERNAL || id == OPTION_PERSISTENT;
+}
+
 static bool add_option(struct arguments *arguments, int id, const char *text)
 {
     const struct option_spec *spec = &specs[id];
@@ -139,6 +151,8 @@ static bool add_option(struct arguments *arguments, int id, const char *text)
     if (id == OPTION_DIM)
         arguments->dims[arguments->dim_count++] = text;
     if (id == OPTION_POOL && !pool_list_add(&arguments->pools, text))
+        return false;
+    if (gives_kind(id) && !kind_list_add(&arguments->kinds, text, kind_of(id)))
         return false;
     arguments->given |= (uint64_t)1 << id;
     arguments->text[id] = text;
@@ -196,6 +210,10 @@ static void repeat_option(FILE *stream, const struct arguments *arguments, int i
     if (id == OPTION_DIM) {
         for (size_t i = 0; i < arguments->dim_count; i++)
             fprintf(stream, " --dim %s", arguments->dims[i]);
+    } else if (gives_kind(id)) {
+        for (size_t i = 0; i < arguments->kinds.count; i++)
+            if (arguments->kinds.items[i].kind == kind_of(id))
+                fprintf(stream, " --%s '%s'", specs[id].name, arguments->kinds.items[i].glob);
     } else if (id == OPTION_POOL) {
         for (size_t i = 0; i < arguments->pools.count; i++) {
             const struct named_pool *pool = &arguments->pools.items[i];

@@ -21,6 +21,8 @@ enum option_id {
     OPTION_THREADS,
     OPTION_ALIGN,
     OPTION_ORDER,
+    OPTION_EXTERNAL,
+    OPTION_PERSISTENT,
     OPTION_IN_PLACE,
     OPTION_DIM,
     OPTION_FUSE_QDQ,
@@ -42,7 +44,9 @@ enum option_id {
 #define COMMON_OPTIONS (WITH(SOCKET) | WITH(HELP) | WITH(VERSION))
 #define IMPORT_OPTIONS \
     (WITH(IN_PLACE) | WITH(DIM) | WITH(FUSE_QDQ) | WITH(SIGNATURE) | WITH(DEVICE))
-#define READING_OPTIONS (WITH(ALIGN) | WITH(ORDER) | WITH(IGNORE_OFFSETS) | IMPORT_OPTIONS)
+#define READING_OPTIONS                                                                     \
+    (WITH(ALIGN) | WITH(ORDER) | WITH(EXTERNAL) | WITH(PERSISTENT) | WITH(IGNORE_OFFSETS) | \
+     IMPORT_OPTIONS)
 #define PLANNING_OPTIONS \
     (WITH(STRATEGY) | WITH(CAPACITY) | WITH(TIME_LIMIT) | WITH(THREADS) | READING_OPTIONS)
 
@@ -60,6 +64,7 @@ struct arguments {
     const char *dims[MAX_DIMS];     /* every --dim */
     size_t dim_count;
     struct pool_list pools;
+    struct kind_list kinds;
 };
 
 bool arguments_parse(struct arguments *arguments, int argc, char **argv);

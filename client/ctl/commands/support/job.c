@@ -15,6 +15,7 @@ struct input_settings input_settings_of(const struct arguments *arguments)
                                    .overrides_order = arguments->given & WITH(ORDER),
                                    .ignores_offsets = arguments->given & WITH(IGNORE_OFFSETS),
                                    .pools = arguments->pools,
+                                   .kinds = arguments->kinds,
                                    .in_place = arguments->given & WITH(IN_PLACE),
                                    .dims = arguments->dims,
                                    .dim_count = arguments->dim_count,
