@@ -124,7 +124,7 @@ def test_bodies_keep_outer_tensors_live_and_get_room(importer):
     imported = importer.graph(model([outer], [X, info("c", [], BOOL)]))
     assert imported["ops"][0]["inputs"] == ["c", "x"]
     assert imported["ops"][0]["workspaces"] == [24, 24, 24]
-    assert imported["tensors"][-1] == {"id": "y", "size": 40, "kind": "output"}
+    assert imported["tensors"][-1] == {"id": "y", "size": 40, "element_size": 4, "kind": "output"}
 
 
 def test_a_known_condition_picks_the_branch(importer):

@@ -180,3 +180,14 @@ def test_a_mutated_file_is_planned_or_refused(ctl, tmp_path):
         assert result.returncode == 0 or (result.returncode > 0 and "model.tflite" in result.stderr)
         assert not any(word in result.stderr for word in ("signal", "Sanitizer", "runtime error"))
     assert planned == {True, False}
+
+
+def test_tensors_can_be_made_state(plan, ctl, tmp_path):
+    source = model(chain(100, 200, 90, 1))
+    result = plan(source, "--external=t0", "--persistent=t2")
+    assert (buffers(result)[0]["offset"], lives(result)["t2"]) == (None, (0, 4))
+    path = tf.save(tmp_path, source)
+    converted = json.loads(ctl("convert", path, "--external=t0", "-o", "-").stdout)
+    assert converted["tensors"][0]["kind"] == "external"
+    refused = ctl("plan", path, "--external=t0", "-o", tmp_path / "out.tflite")
+    assert_refused(refused, "give --persistent")
