@@ -20,7 +20,7 @@ WHOLE = {
 }
 MODELS = {"onnx": b"\x08\x08", "tflite": b"\x10\0\0\0TFL3"}
 MEMBER = gzip.compress(b"\n" * 50)
-TAILS = [b"\0" + MEMBER[1:], MEMBER[:1], MEMBER[:-1], MEMBER[:-8] + bytes(8), bytes(30), b"b,0,2,8"]
+TAILS = [b"\0" + MEMBER[1:], MEMBER[:1], MEMBER[:-1], MEMBER[:-8] + bytes(8), b"b,0,2,8"]
 
 
 @pytest.mark.parametrize("kind", WHOLE)
@@ -29,6 +29,15 @@ def test_gzip_members_are_one_file(ctl, kind):
     members = b"".join(map(gzip.compress, [data[:1], b"", data[1:], b""]))
     plain, packed = (ctl("plan", "-", "--json", input=x, text=False) for x in (data, members))
     assert (packed.returncode, packed.stdout) == (0, plain.stdout)
+
+
+@pytest.mark.parametrize("count", [1, 200_000])
+def test_zeros_after_the_last_member_are_padding_with_a_note(ctl, count):
+    for data in WHOLE.values():
+        padded = gzip.compress(data) + bytes(count)
+        plain, packed = (ctl("plan", "-", "--json", input=x, text=False) for x in (data, padded))
+        assert (packed.returncode, packed.stdout) == (0, plain.stdout)
+        assert packed.stderr.count(b"taken as padding") == 1
 
 
 @pytest.mark.parametrize("kind", [*WHOLE, *MODELS])

@@ -52,7 +52,24 @@ static ssize_t read_plain(struct source *source, char *bytes, size_t size)
     return (ssize_t)size;
 }
 
-/* Whatever follows a member must be a whole member too. */
+/* Tapes and block devices pad with zeros, and gzip accepts that. A crash can leave them too. */
+static ssize_t skip_padding(struct source *source)
+{
+    z_stream *zlib = &source->zlib;
+    while (zlib->avail_in > 0) {
+        if (*zlib->next_in++ != 0) {
+            errno = BAD_GZIP;
+            return -1;
+        }
+        zlib->avail_in--;
+        if (!fill(source, 1))
+            return -1;
+    }
+    say("zeros follow the gzip data; they are taken as padding, and not as a part that was lost");
+    return 0;
+}
+
+/* Whatever follows a member must be a whole member too, or padding. */
 static ssize_t read_packed(struct source *source, char *bytes, size_t size)
 {
     z_stream *zlib = &source->zlib;
@@ -64,6 +81,8 @@ static ssize_t read_packed(struct source *source, char *bytes, size_t size)
             return -1;
         if (zlib->avail_in == 0 && !source->in_member)
             break;
+        if (!source->in_member && *zlib->next_in == 0)
+            return skip_padding(source);
         int status = inflate(zlib, Z_NO_FLUSH);
         source->in_member = status != Z_STREAM_END;
         if (status == Z_STREAM_END)
