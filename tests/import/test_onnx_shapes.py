@@ -127,6 +127,11 @@ def test_a_reduction_of_nothing_has_room_for_what_onnx_runtime_writes(importer):
     assert importer.sizes(model(nodes, [info("x", [0, 3, 5])]))["y"] == 4 * 3 * 5
 
 
+def test_an_inverse_real_dft_has_room_for_half_a_spectrum(importer):
+    nodes = [constant("n", 8), node("DFT", "x n", "y", onesided=1, inverse=1)]
+    assert importer.sizes(model(nodes, [info("x", [1, 5, 2])]))["y"] == 4 * 5 * 2
+
+
 def test_an_uneven_split(importer):
     source = model([node("Split", "x", "a b y", num_outputs=3)], [info("x", [7])], opset=18)
     assert importer.sizes(source) == {"x": 28, "a": 12, "b": 12, "y": 4}

@@ -96,6 +96,7 @@ CASES = [
     *(make() for make in RANDOM for _ in range(20)),
     single("ConvTranspose", IMAGE, ones(4, 3, 3, 3), output_shape=[4, 5]),
     single("ConvTranspose", IMAGE, ones(4, 3, 3, 3), output_shape=[1, 1, 9, 9]),
+    single("DFT", "[b,h,2]", 8, onesided=1, inverse=1),
     single("PRelu", "[b,1]", "[s]"),
     single("Concat", "[b,s]", "[b,p]", axis=-1, opset=9),
     single("Concat", "[0,0]", "[b,p]", axis=1),

@@ -299,14 +299,16 @@ Values infer_dft(const Call &call)
         shape[to_axis(call.has(2) ? as_whole(call.scalar(2)) : fallback, shape.size())];
     const bool is_onesided = call.node.whole("onesided", 0);
     const bool gives_reals = is_onesided && call.node.whole("inverse", 0);
-    if (call.has(1))
-        length = positive(as_whole(call.scalar(1)));
-    else if (gives_reals)
-        length = multiply(positive(length) - 1, 2);
-    if (is_onesided && !gives_reals)
-        length = length / 2 + 1;
-    shape.back() = gives_reals ? 1 : 2;
-    return call.result(shape);
+    const int64_t points = call.has(1) ? positive(as_whole(call.scalar(1))) : length;
+    length = is_onesided ? points / 2 + 1 : points;
+    shape.back() = 2;
+    if (!gives_reals)
+        return call.result(shape);
+    // ONNX Runtime 1.26 gives half a spectrum here too, which can be larger than the signal.
+    const Dims spectrum = shape;
+    length = call.has(1) ? points : multiply(positive(points) - 1, 2);
+    shape.back() = 1;
+    return {{call.value(0).type, shape, {}, spectrum}};
 }
 
 Values infer_stft(const Call &call)

@@ -185,7 +185,13 @@ Outcome Sizer::apply_rule(const Node &node, Lineage &lineage)
         fold(call, *outputs);
     for (const Value &output : *outputs)
         folded_elements += output.contents ? output.contents->size() : 0;
-    return {std::move(*outputs)};
+    Outcome outcome = {std::move(*outputs)};
+    for (size_t i = 0; i < outcome.outputs.size(); i++) {
+        const Value &output = outcome.outputs[i];
+        if (const auto bytes = Value{output.type, output.other_shape}.bytes())
+            outcome.room[i] = *bytes;
+    }
+    return outcome;
 }
 
 void Sizer::size_output(const Node &node, size_t output, const Outcome &outcome, Lineage lineage)

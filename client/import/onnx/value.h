@@ -33,7 +33,8 @@ struct Value {
     int type = element::unknown;
     std::optional<Dims> shape;
     std::optional<Numbers> contents;
-    // Where runtimes differ, the smaller shape that some give. It counts if the file stores it.
+    // Where runtimes differ, the shape that some give. It counts if the file stores it, and it
+    // always gets room.
     std::optional<Dims> other_shape;
 
     bool has_full_shape() const;
