@@ -322,7 +322,7 @@ const RuleTable standard_rules = {
 };
 
 struct DomainRules {
-    std::string_view domain;
+    const char *domain;
     // The last one whose changes to shape rules the table covers.
     int64_t last_reviewed_opset;
     const RuleTable &table;

@@ -7,8 +7,12 @@ namespace importer
 {
 
 using Rule = Values (*)(const Call &);
-// Operators, as is_among() takes them, and their rule. Each needs a case in tests/runtime.
-using RuleTable = std::initializer_list<std::pair<const char *, Rule>>;
+struct RuleRow {
+    // As is_among() takes them. Each needs a case in tests/runtime.
+    const char *ops;
+    Rule rule;
+};
+using RuleTable = std::initializer_list<RuleRow>;
 
 // In microsoft.cc, ONNX Runtime's: com.microsoft, com.microsoft.nchwc, and what it adds to ONNX's
 // own domain. In ml.cc, ai.onnx.ml. rules.cc has the standard table, and the list of the domains.
