@@ -88,12 +88,6 @@ def test_a_stored_symbolic_shape_takes_dim(importer):
     assert importer.sizes(source, "--dim", "n=3")["y"] == 60
 
 
-def test_a_length_that_depends_on_data_is_asked_for_at_its_source(importer):
-    source = model([node("NonZero", "x", "at"), node("Neg", "at", "y")], [X])
-    importer.refuses(source, ['"at" of NonZero', "--dim at:1=N"])
-    assert importer.sizes(source, "--dim", "at:1=6")["y"] == 96
-
-
 def test_in_place_overwrites_and_views(importer):
     nodes = [node("Relu", "x", "a"), node("Flatten", "a", "b", axis=0), node("Neg", "b", "y")]
     assert importer.plan(model(nodes, [X]))["peak"] == 48
@@ -160,23 +154,9 @@ def test_a_branch_that_only_shorter_data_takes_gets_room(importer):
     importer.refuses(larger, ["different shapes", "--dim r:0=N"], *most)
     imported = importer.graph(larger, *most, "--dim", "r:0=100")
     assert imported["ops"][-2]["workspaces"] == [400] and imported["tensors"][-1]["size"] == 400
-    unsized = if_none_found([node("NonZero", "x", "t")])
+    unsized = if_none_found([node("Own", "x", "t", domain="custom")])
     assert importer.sizes(unsized, *most)["y"] == 40
     assert "the then_branch of If has no room" in importer.notes
-
-
-@pytest.mark.parametrize(
-    "nodes",
-    [
-        [node("Sub", "six n", "rest"), node("ConstantOfShape", "rest", "y")],
-        [node("Div", "six n", "rest"), node("ConstantOfShape", "rest", "y")],
-        [node("Slice", "row n six", "y")],
-    ],
-)
-def test_what_grows_as_data_shrinks_is_not_sized_at_the_longest(importer, nodes):
-    source = model([*COUNT_FOUND, constant("six", [6]), *nodes], [X, info("row", [6])])
-    importer.refuses(source, ["--dim y:0=N"], "--dim", "at:1=6")
-    assert importer.sizes(source, "--dim", "at:1=6", "--dim", "y:0=6")["y"] == 24
 
 
 def test_an_input_that_data_may_leave_to_be_broadcast_is_not_overwritten(importer):

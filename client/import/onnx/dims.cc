@@ -1,5 +1,6 @@
 #include "client/import/onnx/dims.h"
 
+#include "client/import/onnx/expression.h"
 #include "client/import/program.h"
 
 #include <algorithm>
@@ -24,6 +25,17 @@ const std::string &symbol_of(const Declaration &tensor, size_t axis)
 {
     static const std::string none;
     return axis < tensor.symbols.size() ? tensor.symbols[axis] : none;
+}
+
+// The names in an expression, or the text itself if it is none.
+std::vector<std::string> names_in(const std::string &symbol)
+{
+    std::vector<std::string> names;
+    const auto collect = [&](const std::string &name) {
+        names.push_back(name);
+        return int64_t{1} << 12;
+    };
+    return evaluate(symbol, collect) && !names.empty() ? names : std::vector{symbol};
 }
 
 template <typename Map, typename Key>
@@ -74,11 +86,23 @@ GivenDims::GivenDims(const std::vector<std::string_view> &settings, const Model 
             all_tensors.insert(tensor.name);
     }
     all_symbols.erase("");
+    for (const TensorIndex input : model.graph.inputs) {
+        for (const std::string &symbol : model.tensors[input].symbols) {
+            if (symbol.empty())
+                continue;
+            plain_input_names.insert(symbol);
+            input_names.insert(symbol);
+            for (const std::string &name : names_in(symbol))
+                input_names.insert(name);
+        }
+    }
+    all_symbols.insert(input_names.begin(), input_names.end());
     for (const std::string_view setting : settings) {
         const size_t equals = setting.rfind('=');
         const int64_t length = parse_number(setting.substr(equals + 1));
         if (equals == std::string_view::npos || length < 0)
             throw Refusal("--dim " + quote(setting) + " must be NAME=N, with N below 2^63");
+        all_one &= length == 1;
         const std::string name(setting.substr(0, equals));
         if (all_symbols.count(name)) {
             set_once(symbols, name, length, name);
@@ -112,8 +136,45 @@ const std::map<size_t, int64_t> &GivenDims::of_tensor(const Declaration &tensor)
 
 int64_t GivenDims::of_symbol(const Declaration &tensor, size_t axis) const
 {
-    const auto found = symbols.find(symbol_of(tensor, axis));
-    return found == symbols.end() ? unknown_dim : found->second;
+    const std::string &symbol = symbol_of(tensor, axis);
+    if (const auto found = symbols.find(symbol); found != symbols.end())
+        return found->second;
+    // Other names stand for the most that a length can be, which a difference would turn around.
+    const auto length_of = [&](const std::string &name) {
+        const auto found = symbols.find(name);
+        return found == symbols.end() || !input_names.count(name) ? unknown_dim : found->second;
+    };
+    return evaluate(symbol, length_of).value_or(unknown_dim);
+}
+
+bool GivenDims::sets(const Declaration &tensor, size_t axis) const
+{
+    return of_tensor(tensor).count(axis) || of_symbol(tensor, axis) >= 0;
+}
+
+bool GivenDims::follows_inputs(const Declaration &tensor, size_t axis) const
+{
+    const std::vector<std::string> names = names_in(symbol_of(tensor, axis));
+    return std::all_of(names.begin(), names.end(),
+                       [&](const std::string &name) { return input_names.count(name); });
+}
+
+bool GivenDims::are_all_one() const
+{
+    return all_one;
+}
+
+std::vector<std::string> GivenDims::parts_to_give(const std::string &symbol) const
+{
+    std::vector<std::string> parts;
+    for (const std::string &name : names_in(symbol)) {
+        if (symbols.count(name))
+            continue;
+        if (!plain_input_names.count(name))
+            return {symbol};
+        parts.push_back(name);
+    }
+    return parts.empty() ? std::vector{symbol} : parts;
 }
 
 int64_t GivenDims::recall(const Declaration &tensor, size_t axis) const
@@ -136,22 +197,30 @@ void GivenDims::learn(const Declaration &tensor, const Dims &shape)
     }
 }
 
-std::string dim_flag(const Declaration &tensor, size_t axis, bool by_symbol)
+std::string dim_flag(const Declaration &tensor, size_t axis, bool by_symbol,
+                     const std::string &length)
 {
     const std::string &symbol = symbol_of(tensor, axis);
     const bool is_named = by_symbol && !symbol.empty();
     return "--dim " +
-           for_shell((is_named ? symbol : tensor.name + ':' + std::to_string(axis)) + "=N");
+           for_shell((is_named ? symbol : tensor.name + ':' + std::to_string(axis)) + '=' + length);
 }
 
-std::vector<std::string> missing_flags(const Declaration &tensor, const Value &value)
+std::vector<std::string> missing_flags(const Declaration &tensor, const Value &value,
+                                       const GivenDims &dims)
 {
     if (!value.shape)
         return {dim_flag(tensor, 0, false), dim_flag(tensor, 1, false) + " (one for each axis)"};
     std::vector<std::string> flags;
-    for (size_t axis = 0; axis < value.shape->size(); axis++)
-        if ((*value.shape)[axis] < 0)
-            flags.push_back(dim_flag(tensor, axis, tensor.symbols.size() == value.shape->size()));
+    for (size_t axis = 0; axis < value.shape->size(); axis++) {
+        if ((*value.shape)[axis] >= 0)
+            continue;
+        if (tensor.symbols.size() != value.shape->size() || tensor.symbols[axis].empty())
+            flags.push_back(dim_flag(tensor, axis, false));
+        else
+            for (const std::string &name : dims.parts_to_give(tensor.symbols[axis]))
+                flags.push_back("--dim " + for_shell(name + "=N"));
+    }
     return flags;
 }
 

@@ -3,7 +3,6 @@
 #include "client/import/program.h"
 
 #include <algorithm>
-#include <list>
 
 namespace importer
 {
@@ -20,13 +19,6 @@ bool is_random(const Node &node)
                              "RandomUniformLike ");
 }
 
-// Whether a smaller number in this input can give a larger result, as in padding to a fixed length.
-bool works_against(const Node &node, size_t input)
-{
-    return node.is("Mod") || (node.is("Range") && input != 1) ||
-           (input == 1 && (node.is("Sub") || node.is("Div") || node.is("Slice")));
-}
-
 bool is_complete(const Value &value)
 {
     return value.type > element::unknown && value.has_full_shape();
@@ -38,7 +30,20 @@ std::string explain_no_rule(const Node &node)
            ", and the file stores no full shape that holds";
 }
 
-std::string explain_open_size(const Declaration &tensor, const Value &value, const std::string &gap)
+std::string explain_gap(bool follows_data, bool varies)
+{
+    if (follows_data && varies)
+        return "its shape depends on values that are known only when the model runs, and need not "
+               "be largest when the lengths before it are";
+    if (follows_data)
+        return "its shape depends on values that are known only when the model runs";
+    if (varies)
+        return "its shape need not be largest when the lengths before it are";
+    return "its shape cannot be worked out from the file";
+}
+
+std::string explain_open_size(const Declaration &tensor, const Value &value, const std::string &gap,
+                              const GivenDims &dims)
 {
     if (value.type == element::container)
         return "it is a sequence, map, optional or sparse tensor, which has no fixed size; export "
@@ -50,7 +55,7 @@ std::string explain_open_size(const Declaration &tensor, const Value &value, con
     if (!element_bits(value.type))
         return "its element type, " + std::to_string(value.type) +
                ", is not known; export the model with an older type";
-    return gap + "; give " + join(missing_flags(tensor, value), " ");
+    return gap + "; give " + join(missing_flags(tensor, value, dims), " ");
 }
 
 // At a length that a run need not have, the misfit does not show that the node cannot run.
@@ -76,8 +81,18 @@ Sizer::Sizer(const Model &source, GivenDims given)
                               " has no type, or a negative length; the file is damaged");
         }
     }
-    size_inputs();
-    size_nodes(model.graph);
+    try {
+        size_inputs();
+        size_nodes(model.graph);
+    } catch (const Refusal &) {
+        refuse_if_asked();
+        throw;
+    }
+    refuse_if_asked();
+    if (!maxima.empty())
+        note("lengths that depend on data are planned at the most that the model allows; if your "
+             "data gives less, lower " +
+             join(maxima, " "));
 }
 
 const Finding &Sizer::operator[](TensorIndex tensor) const
@@ -96,20 +111,21 @@ void Sizer::size_inputs()
     std::vector<std::string> open, flags;
     for (const TensorIndex input : model.graph.inputs) {
         settle(input, {}, {false});
+        findings[input].lineage.follows_data = true;
         const Value &value = findings[input].value;
         if (element_bits(value.type) && !value.has_full_shape()) {
             open.push_back(quote(model.tensors[input].name));
-            for (const std::string &flag : missing_flags(model.tensors[input], value))
+            for (const std::string &flag : missing_flags(model.tensors[input], value, dims))
                 flags.push_back(flag);
         }
     }
     if (!open.empty())
-        throw Refusal((open.size() == 1 ? "the size of input " : "the size of inputs ") +
-                      join(open, ", ") + " is left open; give " + join(flags, " "));
+        first_refusal = (open.size() == 1 ? "the size of input " : "the size of inputs ") +
+                        join(open, ", ") + " is left open; give " + join(flags, " ");
     for (const TensorIndex input : model.graph.inputs) {
         measure(input, "input " + quote(model.tensors[input].name), "the file gives it no type");
         if (!findings[input].size)
-            throw Refusal(*findings[input].doubt);
+            ask(input, *findings[input].doubt);
     }
 }
 
@@ -123,6 +139,7 @@ void Sizer::size_nodes(const Body &body)
             lineage.is_weight &= findings[tensor].lineage.is_weight;
             lineage.inherit_doubts(findings[tensor].lineage);
         }
+        lineage.follows_data |= is_random(node);
         Outcome outcome;
         try {
             outcome = apply_rule(node, lineage);
@@ -130,7 +147,7 @@ void Sizer::size_nodes(const Body &body)
             lineage.follows_choice |= find_default(node.reads) != omitted;
             // Training graphs bend the rules and store the shapes. With a --dim, though, this
             // means that the model was not made for that length.
-            if (lineage.follows_dim)
+            if (lineage.follows_dim && first_refusal.empty())
                 refuse_misfit(lineage,
                               node.describe() + " cannot run with the lengths that --dim gives: " +
                                   misfit.what() + "; give lengths that the model was exported for");
@@ -142,23 +159,31 @@ void Sizer::size_nodes(const Body &body)
         if (lineage.is_weight)
             body_room.erase(&node);
         outcome.outputs.resize(node.outputs.size());
-        for (size_t i = 0; i < node.outputs.size(); i++)
-            if (node.outputs[i] != omitted)
-                size_output(node, i, outcome, lineage);
+        for (size_t i = 0; i < node.outputs.size(); i++) {
+            const TensorIndex output = node.outputs[i];
+            if (output == omitted)
+                continue;
+            size_output(node, i, outcome, lineage);
+            if (lineage.is_weight || findings[output].size || !model.tensors[output].is_needed ||
+                leaves_out(node, output))
+                continue;
+            if (&body != &model.graph && outcome.is_misfit)
+                refuse_misfit(lineage, *findings[output].doubt);
+            if (&body != &model.graph)
+                throw Refusal(*findings[output].doubt);
+            ask(output, *findings[output].doubt);
+        }
     }
 }
 
 Outcome Sizer::apply_rule(const Node &node, Lineage &lineage)
 {
-    Call call = {node};
+    static const Variation none;
+    VaryingCall call = {{node}};
     const bool has_bodies = node.is("If") || node.is("Loop") || node.is("Scan");
-    std::list<Value> without_contents;
     for (const TensorIndex input : node.inputs) {
-        const Value *value = input == omitted ? nullptr : &findings[input].value;
-        if (value && findings[input].lineage.follows_most &&
-            works_against(node, call.inputs.size()))
-            value = &without_contents.emplace_back(Value{value->type, value->shape});
-        call.inputs.push_back(value);
+        call.inputs.push_back(input == omitted ? nullptr : &findings[input].value);
+        call.variations.push_back(input == omitted ? &none : &findings[input].variation);
         if (input == omitted || is_complete(findings[input].value))
             continue;
         if (has_bodies)
@@ -168,30 +193,66 @@ Outcome Sizer::apply_rule(const Node &node, Lineage &lineage)
     if (has_bodies) {
         // Stored shapes are no way out here, since the bodies need room as well.
         try {
-            if (node.is("If"))
-                return size_if(call, lineage);
-            return node.is("Loop") ? size_loop(call, lineage) : size_scan(call, lineage);
+            if (!node.is("If"))
+                return size_iterations(call, lineage);
+            Outcome outcome = size_if(call, lineage);
+            if (find_default({node.inputs[0]}) == omitted)
+                join_branches(call, outcome);
+            return outcome;
         } catch (const Misfit &misfit) {
             throw Refusal(node.describe() + " is malformed: " + misfit.what());
         }
     }
-    std::optional<Values> outputs = infer(call);
-    if (!outputs)
-        return {{}, explain_no_rule(node)};
-    for (const Value &output : *outputs)
+    Outcome outcome = apply_plain_rule(call, lineage);
+    Values &outputs = outcome.outputs;
+    for (const Value &output : outputs)
         require(!output.shape || output.shape->size() <= most_axes, "it has over 64 axes");
-    check_defaults(call, *outputs, lineage);
+    check_defaults(call, outputs, lineage);
     if (folded_elements < most_kept_elements)
-        fold(call, *outputs);
-    for (const Value &output : *outputs)
-        folded_elements += output.contents ? output.contents->size() : 0;
-    Outcome outcome = {std::move(*outputs)};
-    for (size_t i = 0; i < outcome.outputs.size(); i++) {
-        const Value &output = outcome.outputs[i];
-        if (const auto bytes = Value{output.type, output.other_shape}.bytes())
+        fold(call, outputs);
+    outcome.variations.resize(node.outputs.size() + outputs.size());
+    for (size_t i = 0; i < outputs.size(); i++) {
+        if (any_varies(outcome.variations[i].axes))
+            outputs[i].contents.reset();
+        else if (call.varies())
+            outcome.variations[i].contents = find_extremes(call, outputs, i);
+        if (const auto bytes = Value{outputs[i].type, outputs[i].other_shape}.bytes())
             outcome.room[i] = *bytes;
+        folded_elements += outputs[i].contents.value_or(Numbers{}).size() *
+                           (outcome.variations[i].contents ? 4 : 1);
     }
     return outcome;
+}
+
+Outcome Sizer::apply_plain_rule(const VaryingCall &call, const Lineage &lineage)
+{
+    const Node &node = call.node;
+    const bool follows_data = shape_follows_data(node);
+    std::optional<Outcome> outcome;
+    if (call.varies()) {
+        outcome = apply_bounds(call);
+    } else if (std::optional<Values> outputs = infer(call)) {
+        outcome = Outcome{std::move(*outputs)};
+        const bool is_stored = std::all_of(node.outputs.begin(), node.outputs.end(), [&](auto i) {
+            return i == omitted || (model.tensors[i].stored.has_full_shape() &&
+                                    trusts_stored(node, model.tensors[i]));
+        });
+        const Values &found = outcome->outputs;
+        if (has_maximum(call) && !is_stored &&
+            (found.empty() || !std::all_of(found.begin(), found.end(), is_complete)))
+            outcome = apply_bounds(call);
+    }
+    if (!outcome) {
+        Outcome unknown = {{}, explain_no_rule(node)};
+        unknown.has_rule = false;
+        return unknown;
+    }
+    // Slices, parts and top elements of a length that varies only pass it on.
+    outcome->found_maxima = has_maximum(call) && !outcome->variations.empty() &&
+                            (!call.varies() || !is_among(node.op, " Slice Split TopK "));
+    outcome->gap =
+        explain_gap(follows_data, call.varies() || (follows_data && lineage.follows_most));
+    return *outcome;
 }
 
 void Sizer::size_output(const Node &node, size_t output, const Outcome &outcome, Lineage lineage)
@@ -199,15 +260,22 @@ void Sizer::size_output(const Node &node, size_t output, const Outcome &outcome,
     const TensorIndex index = node.outputs[output];
     const Declaration &tensor = model.tensors[index];
     Finding &finding = findings[index];
+    Evidence evidence = {
+        {}, trusts_stored(node, tensor), outcome.has_rule, shape_follows_data(node)};
+    if (output < outcome.variations.size())
+        evidence.variation = outcome.variations[output];
+    if (node.is("Shape") || node.is("Size"))
+        lineage.follows_data = evidence.variation && evidence.variation->contents;
     if (tensor.is_stored_in_function && !outcome.outputs[output].has_full_shape())
         check_function_shape(node, tensor);
-    settle(index, outcome.outputs[output], lineage);
+    settle(index, outcome.outputs[output], lineage, evidence);
     if (finding.value.contents && !node.is("Shape") && !node.is("Size"))
         finding.default_behind = find_default(node.reads);
-    finding.lineage.follows_most |=
-        finding.lineage.follows_dim && !outcome.outputs[output].has_full_shape();
+    if (outcome.found_maxima && evidence.variation && !lineage.is_weight)
+        offer_flags(index, evidence.variation->axes);
     const std::string subject = "tensor " + quote(tensor.name) + " of " + node.describe();
     measure(index, subject, outcome.gap);
+    finding.asks_for_flags &= !outcome.is_misfit;
     if (finding.doubt && outcome.is_misfit)
         finding.doubt = std::make_shared<std::string>(
             subject + " has no known size: " + outcome.gap +
@@ -215,6 +283,7 @@ void Sizer::size_output(const Node &node, size_t output, const Outcome &outcome,
     for (const TensorIndex input : node.inputs) {
         if (finding.doubt && input != omitted && !is_complete(findings[input].value)) {
             finding.doubt = findings[input].doubt;
+            finding.asks_for_flags = false;
             break;
         }
     }
@@ -222,12 +291,6 @@ void Sizer::size_output(const Node &node, size_t output, const Outcome &outcome,
         return;
     if (const auto room = outcome.room.find(output); room != outcome.room.end())
         finding.size = std::max(finding.size.value_or(0), room->second);
-    if (!finding.size && leaves_out(node, index))
-        return;
-    if (!finding.size && tensor.is_needed && outcome.is_misfit)
-        refuse_misfit(lineage, *finding.doubt);
-    if (!finding.size && tensor.is_needed)
-        throw Refusal(*finding.doubt);
 }
 
 void Sizer::check_function_shape(const Node &node, const Declaration &tensor)
@@ -271,10 +334,11 @@ void Sizer::measure(TensorIndex tensor, const std::string &subject, const std::s
         throw Refusal(subject + " is too large: " + show(finding.value.shape.value_or(Dims{})) +
                       " takes more than 2^63 - 1 bytes");
     }
+    finding.asks_for_flags = !bytes && element_bits(finding.value.type);
     if (!bytes)
         finding.doubt = std::make_shared<std::string>(
-            subject +
-            " has no known size: " + explain_open_size(model.tensors[tensor], finding.value, gap));
+            subject + " has no known size: " +
+            explain_open_size(model.tensors[tensor], finding.value, gap, dims));
     else if (!finding.lineage.is_weight)
         finding.size = bytes;
 }

@@ -1,8 +1,8 @@
 // Finds every tensor's size, in one pass over the sorted nodes.
 #pragma once
 
-#include "client/import/onnx/call.h"
 #include "client/import/onnx/dims.h"
+#include "client/import/onnx/spans.h"
 #include "client/import/program.h"
 
 namespace importer
@@ -15,10 +15,14 @@ struct Lineage {
     bool follows_dim = false;
     // A stored shape on the way to it proved wrong, so its own is not believed.
     bool follows_error = false;
-    // That --dim gave only the most that a length can be.
+    // A length on the way to it differs from run to run, and counts at its most.
     bool follows_most = false;
     // A shape on the way to it was one of several, so a run may see another.
     bool follows_choice = false;
+    // Its contents differ from run to run.
+    bool follows_data = false;
+    // The tensor on the way to it whose stored shape nothing has confirmed.
+    TensorIndex unconfirmed = omitted;
 
     void inherit_doubts(const Lineage &source)
     {
@@ -26,6 +30,9 @@ struct Lineage {
         follows_error |= source.follows_error;
         follows_most |= source.follows_most;
         follows_choice |= source.follows_choice;
+        follows_data |= source.follows_data;
+        if (unconfirmed == omitted)
+            unconfirmed = source.unconfirmed;
     }
 };
 
@@ -36,6 +43,9 @@ struct Finding {
     std::optional<int64_t> size;
     // If its shape is open: the refusal for whoever needs it, which names the first cause.
     std::shared_ptr<const std::string> doubt;
+    // It is the first cause itself, and --dim can help.
+    bool asks_for_flags = false;
+    Variation variation;
     // An input whose default value went into its contents, if there is one.
     TensorIndex default_behind = omitted;
 };
@@ -49,11 +59,25 @@ struct CannotRun : Refusal {
 struct Outcome {
     Values outputs;
     // Why they may be incomplete.
-    std::string gap = "its shape depends on values that are known only when the model runs";
+    std::string gap;
     bool is_misfit = false;
     // For If: bytes that hold an output whichever branch runs.
     std::map<size_t, int64_t> room;
+    // For each output. Without them, any axis may vary once a length on the way does.
+    std::vector<Variation> variations;
+    bool has_rule = true, found_maxima = false;
 };
+
+// How far the file and --dim may add to what a rule says of a tensor.
+struct Evidence {
+    std::optional<Variation> variation;
+    bool trusts_stored = true, has_rule = true;
+    // The axes that the rule leaves open differ from run to run.
+    bool follows_data = false;
+};
+
+// Roughly, so that it cannot overflow.
+double volume(const Dims &shape);
 
 class Sizer
 {
@@ -70,15 +94,33 @@ class Sizer
     void size_inputs();
     void size_nodes(const Body &body);
     Outcome apply_rule(const Node &node, Lineage &lineage);
+    Outcome apply_plain_rule(const VaryingCall &call, const Lineage &lineage);
     void size_output(const Node &node, size_t output, const Outcome &outcome, Lineage lineage);
     void check_function_shape(const Node &node, const Declaration &tensor);
     bool leaves_out(const Node &node, TensorIndex output) const;
     void measure(TensorIndex tensor, const std::string &subject, const std::string &gap);
 
+    // In counts.cc.
+    bool shape_follows_data(const Node &node) const;
+    bool trusts_stored(const Node &node, const Declaration &output) const;
+    std::optional<Outcome> apply_bounds(const VaryingCall &call);
+    void join_branches(const VaryingCall &call, Outcome &outcome) const;
+    Outcome size_iterations(const VaryingCall &call, Lineage &lineage);
+    void offer_flags(TensorIndex tensor, const Spans &found);
+    void ask(TensorIndex tensor, const std::string &refusal);
+    void refuse_if_asked() const;
+    // A note, unless the model is going to be refused.
+    void remark(const std::string &text) const;
+
     // In settle.cc: joins what a rule says with the stored shape and with --dim.
-    void settle(TensorIndex tensor, const Value &inferred, Lineage lineage);
-    void merge_stored(const Declaration &tensor, Finding &finding);
+    void settle(TensorIndex tensor, const Value &inferred, Lineage lineage,
+                const Evidence &evidence = {});
+    void merge_stored(TensorIndex index, Finding &finding, const Evidence &evidence);
+    void resolve_conflict(const Declaration &tensor, Finding &finding, const Dims &shape,
+                          const Dims &stored);
     void merge_given(const Declaration &tensor, Finding &finding) const;
+    void settle_variation(const Declaration &tensor, const Value &inferred, Finding &finding,
+                          const Evidence &evidence);
 
     // In defaults.cc.
     TensorIndex find_default(const std::vector<TensorIndex> &tensors) const;
@@ -106,6 +148,10 @@ class Sizer
     // By Node::origin: the inputs' shapes where a function's stored shapes first had to serve.
     std::unordered_map<const void *, std::vector<std::optional<Dims>>> first_calls;
     size_t folded_elements = 0, random_nodes = 0;
+    int64_t identities = 0;
+    // Flags that restate the maxima in use, and those that are missing beside the first refusal's.
+    std::vector<std::string> maxima, later_flags;
+    std::string first_refusal;
     bool noted_conflict = false, noted_fixed_shape = false;
 };
 
