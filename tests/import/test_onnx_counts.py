@@ -54,7 +54,12 @@ def test_a_maximum_gets_a_note_and_dim_lowers_it(importer):
         [node("Mod", "n six", "m"), FILL],
         [node("Neg", "n", "q"), node("Add", "six q", "m"), FILL],
         [constant("k", [-1]), node("Mul", "n k", "q"), node("Add", "q six", "m"), FILL],
-        [node("Less", "n six", "few"), node("Where", "few six n", "q"), node("Sub", "q n", "m"), FILL],
+        [
+            node("Less", "n six", "few"),
+            node("Where", "few six n", "q"),
+            node("Sub", "q n", "m"),
+            FILL,
+        ],
         [constant("k", [-1]), node("Concat", "k n", "s", axis=0), node("Reshape", "x s", "y")],
     ],
 )
@@ -69,7 +74,15 @@ def test_what_grows_as_data_shrinks_is_asked_for(importer, nodes):
     [
         ([node("Neg", "n", "q"), node("Sub", "six q", "m"), FILL], 48),
         ([node("Slice", "x n six", "y")], 24),
-        ([constant("a", [-2]), constant("b", [3]), constant("c", [1]), node("Slice", "at a b c", "y")], 16),
+        (
+            [
+                constant("a", [-2]),
+                constant("b", [3]),
+                constant("c", [1]),
+                node("Slice", "at a b c", "y"),
+            ],
+            16,
+        ),
     ],
 )
 def test_what_can_be_bounded_needs_no_flag(importer, nodes, size):
@@ -83,9 +96,7 @@ def test_a_branch_passes_on_that_its_length_varies(importer):
     importer.refuses(source, ["--dim y:0=N"])
 
 
-@pytest.mark.parametrize(
-    "nodes", [[FILL], [node("Tile", "x m", "y")], [*COUNT, own("at", "y")]]
-)
+@pytest.mark.parametrize("nodes", [[FILL], [node("Tile", "x m", "y")], [*COUNT, own("at", "y")]])
 def test_the_shape_of_one_run_is_not_believed(importer, nodes):
     source = model(nodes, [X, info("m", [1], INT64)], [info("y", [6])])
     importer.refuses(source, ["--dim y:0=N"])
@@ -105,7 +116,9 @@ def test_a_shape_for_another_batch_is_not_believed_without_a_rule(importer, batc
     [("a + b", 10), ("2*a*b", 42), ("floor(a/2 - 1/2) + 1", 4), ("(a+b)//4", 2), ("Max(a, b)", 7)],
 )
 def test_an_axis_named_by_an_expression(importer, name, length):
-    source = model([own("x m", "y")], [info("x", ["a", "b"]), info("m", [name])], [info("y", [name])])
+    source = model(
+        [own("x m", "y")], [info("x", ["a", "b"]), info("m", [name])], [info("y", [name])]
+    )
     importer.refuses(source, ["give --dim a=N --dim b=N\n"])
     sizes = importer.sizes(source, *dims("a=7", "b=3"))
     assert sizes["m"] == sizes["y"] == 4 * length

@@ -116,7 +116,7 @@ def test_a_branch_whose_size_is_only_unknown_is_not_dropped(importer):
 def test_a_branch_that_fewer_elements_would_fit_is_not_dropped(importer):
     then = [*reshaping("a", 3, "at"), node("Concat", "a a a a", "many", axis=0)]
     nodes = [node("NonZero", "x", "at"), choice("c", "y", then, [node("Neg", "at", "b")])]
-    importer.refuses(branching(nodes, 16), ["Reshape"], "--dim", "at:1=16")
+    assert importer.sizes(branching(nodes, 16))["y"] == 4 * 2 * 3 * 8
 
 
 def test_a_branch_that_fits_another_runtimes_pool_is_not_dropped(importer):

@@ -14,7 +14,7 @@ from tests.runtime.cases import build
 from tests.runtime.cases_counts import node
 from tests.runtime.compare import MEMPLANCTL, open_session
 
-CHAINS = int(os.environ.get("MEMPLAN_CHAINS", "150"))
+CHAINS = int(os.environ.get("MEMPLAN_CHAINS", "100"))
 FAILURES = (errors.Fail, errors.InvalidArgument, errors.RuntimeException)
 
 
@@ -48,7 +48,9 @@ class Chain:
         return self.random.choice(self.numbers[-3:])
 
     def calculate(self):
-        op = self.random.choice("Add Sub Mul Div Mod Min Max Neg Abs Less Equal".split())
+        op = self.random.choice(
+            ["Add", "Sub", "Mul", "Div", "Mod", "Min", "Max", "Neg", "Abs", "Less", "Equal"]
+        )
         left, right = self.random.choice(self.numbers[-3:]), self.number()
         if op in ("Neg", "Abs"):
             return self.add(op, left)

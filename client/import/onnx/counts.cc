@@ -174,7 +174,7 @@ void Sizer::ask(TensorIndex tensor, const std::string &refusal)
     if (first_refusal.empty())
         first_refusal = refusal;
     else if (finding.asks_for_flags && finding.doubt)
-        for (const std::string &flag : missing_flags(model.tensors[tensor], finding.value, dims))
+        for (const std::string &flag : missing_flags(model.tensors[tensor], finding.value, &dims))
             if (first_refusal.find(flag) == std::string::npos)
                 later_flags.push_back(flag);
     if (!finding.asks_for_flags || !finding.value.shape)

@@ -105,16 +105,18 @@ void Sizer::note_default(const Node &node, TensorIndex input)
 }
 
 // A default decides a shape if the rule does not come to the same without its value.
-void Sizer::check_defaults(const Call &call, const Values &outputs, Lineage &lineage)
+void Sizer::check_defaults(const VaryingCall &call, const Values &outputs, Lineage &lineage)
 {
     for (size_t i = 0; i < std::min(call.inputs.size(), most_shaping_inputs); i++) {
         const TensorIndex input = find_default({call.node.inputs[i]});
         if (input == omitted)
             continue;
         const Value hidden = {call.value(i).type, call.value(i).shape};
-        Call blind = call;
+        const Variation none;
+        VaryingCall blind = call;
+        blind.variations[i] = &none;
         blind.inputs[i] = &hidden;
-        if (!have_same_shapes(infer(blind).value_or(Values{}), outputs)) {
+        if (!have_same_shapes(apply_plain_rule(blind, lineage).outputs, outputs)) {
             note_default(call.node, input);
             lineage.follows_choice = true;
         }

@@ -207,7 +207,7 @@ std::string dim_flag(const Declaration &tensor, size_t axis, bool by_symbol,
 }
 
 std::vector<std::string> missing_flags(const Declaration &tensor, const Value &value,
-                                       const GivenDims &dims)
+                                       const GivenDims *dims)
 {
     if (!value.shape)
         return {dim_flag(tensor, 0, false), dim_flag(tensor, 1, false) + " (one for each axis)"};
@@ -217,8 +217,10 @@ std::vector<std::string> missing_flags(const Declaration &tensor, const Value &v
             continue;
         if (tensor.symbols.size() != value.shape->size() || tensor.symbols[axis].empty())
             flags.push_back(dim_flag(tensor, axis, false));
+        else if (!dims)
+            flags.push_back(dim_flag(tensor, axis));
         else
-            for (const std::string &name : dims.parts_to_give(tensor.symbols[axis]))
+            for (const std::string &name : dims->parts_to_give(tensor.symbols[axis]))
                 flags.push_back("--dim " + for_shell(name + "=N"));
     }
     return flags;

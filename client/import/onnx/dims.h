@@ -43,9 +43,9 @@ class GivenDims
 // The flag, ready for a shell, that would set this axis.
 std::string dim_flag(const Declaration &tensor, size_t axis, bool by_symbol = true,
                      const std::string &length = "N");
-// The flags for the axes that `value` leaves open.
+// The flags for the axes that `value` leaves open. With `dims`, an expression's names are listed.
 std::vector<std::string> missing_flags(const Declaration &tensor, const Value &value,
-                                       const GivenDims &dims);
+                                       const GivenDims *dims = nullptr);
 // The first few, without repeats.
 std::string join(const std::vector<std::string> &words, const std::string &separator);
 

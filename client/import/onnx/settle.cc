@@ -31,6 +31,12 @@ bool prefers_stored(const Finding &finding, const Dims &inferred, const Dims &st
     return !is_full(inferred) || volume(stored) >= volume(inferred);
 }
 
+bool has_larger_batch(const Dims &a, const Dims &b)
+{
+    return !a.empty() && !b.empty() && a[0] > b[0] &&
+           std::equal(a.begin() + 1, a.end(), b.begin() + 1, b.end());
+}
+
 bool varies_at(const Finding &finding, size_t axis)
 {
     const Spans &axes = finding.variation.axes;
@@ -133,12 +139,12 @@ void Sizer::resolve_conflict(const Declaration &tensor, Finding &finding, const 
     const bool are_full = is_full(shape) && is_full(stored);
     const std::string conflict = "tensor " + quote(tensor.name) + " is stored as " + show(stored) +
                                  ", but its operator gives " + show(shape);
-    if (finding.lineage.unconfirmed != omitted && are_full && volume(stored) > volume(shape)) {
+    if (finding.lineage.unconfirmed != omitted && are_full && has_larger_batch(stored, shape)) {
         const Declaration &source = model.tensors[finding.lineage.unconfirmed];
         const Dims open(source.stored.shape.value_or(Dims{}).size(), unknown_dim);
         throw Refusal(conflict + ", so the shape stored for " + quote(source.name) +
                       ", which no rule checks, may be out of date; give " +
-                      join(missing_flags(source, {element::unknown, open}, dims), " "));
+                      join(missing_flags(source, {element::unknown, open}, &dims), " "));
     }
     const bool keeps_stored = prefers_stored(finding, shape, stored);
     const bool is_harmless = are_full && volume(shape) == volume(stored);

@@ -55,7 +55,7 @@ std::string explain_open_size(const Declaration &tensor, const Value &value, con
     if (!element_bits(value.type))
         return "its element type, " + std::to_string(value.type) +
                ", is not known; export the model with an older type";
-    return gap + "; give " + join(missing_flags(tensor, value, dims), " ");
+    return gap + "; give " + join(missing_flags(tensor, value, &dims), " ");
 }
 
 // At a length that a run need not have, the misfit does not show that the node cannot run.
@@ -115,7 +115,7 @@ void Sizer::size_inputs()
         const Value &value = findings[input].value;
         if (element_bits(value.type) && !value.has_full_shape()) {
             open.push_back(quote(model.tensors[input].name));
-            for (const std::string &flag : missing_flags(model.tensors[input], value, dims))
+            for (const std::string &flag : missing_flags(model.tensors[input], value, &dims))
                 flags.push_back(flag);
         }
     }

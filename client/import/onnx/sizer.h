@@ -125,7 +125,7 @@ class Sizer
     // In defaults.cc.
     TensorIndex find_default(const std::vector<TensorIndex> &tensors) const;
     void note_default(const Node &node, TensorIndex input);
-    void check_defaults(const Call &call, const Values &outputs, Lineage &lineage);
+    void check_defaults(const VaryingCall &call, const Values &outputs, Lineage &lineage);
 
     // In control.cc.
     void keep_room(const Node &node, const Body &body);
