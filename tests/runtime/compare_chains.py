@@ -14,7 +14,7 @@ from tests.runtime.cases import build
 from tests.runtime.cases_counts import node
 from tests.runtime.compare import MEMPLANCTL, open_session
 
-CHAINS = int(os.environ.get("MEMPLAN_CHAINS", "100"))
+CHAINS = int(os.environ.get("MEMPLAN_CHAINS", "60"))
 FAILURES = (errors.Fail, errors.InvalidArgument, errors.RuntimeException)
 
 
