@@ -17,7 +17,10 @@ int importer::run(int /*argc*/, char ** /*argv*/,
                   void (*work)(std::string_view model, const Arguments &arguments))
 {
     // Several seeds have an axis of this name.
-    for (const Arguments &arguments : {Arguments{"--in-place"}, Arguments{"--dim", "n=3"}}) {
+    for (Arguments arguments : {Arguments{"--in-place"}, Arguments{"--dim", "n=3"}}) {
+        // Without the flag the fusions are found too, but no graph is built from them.
+        if (input.size() % 2)
+            arguments.emplace_back("--fuse-qdq");
         try {
             work(input, arguments);
             return 0;
