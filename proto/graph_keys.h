@@ -41,6 +41,8 @@ struct mp_key_form {
     X(OP_ELEMENT_SIZE, "element_size", .has_number = true)                                     \
     X(OP_SHAPE_INPUTS, "shape_inputs", .texts = 1, .is_list = true)                            \
     X(OP_IN_PLACE, "in_place", .texts = 2, .is_list = true, .arrays = "[output, input] pairs") \
+    X(OP_OVERLAP, "overlap", .texts = 2, .has_number = true, .is_list = true,                  \
+      .arrays = "[output, input, lead] triples")                                               \
     X(OP_AFTER, "after", .texts = 1, .is_list = true)
 
 #define MP_KEY_ENUMERATOR(key, ...) MP_##key,

@@ -68,6 +68,15 @@ class Object
         put(std::vector{pair.first, pair.second});
     }
 
+    void put(const Overlap &overlap)
+    {
+        yajl_gen_array_open(generator);
+        put(overlap.output);
+        put(overlap.input);
+        put(overlap.lead);
+        yajl_gen_array_close(generator);
+    }
+
     template <typename Item> void put(const std::vector<Item> &items)
     {
         yajl_gen_array_open(generator);
@@ -109,6 +118,7 @@ void print_record(const Op &op)
     if (op.element_size > 1)
         object.add("element_size", op.element_size);
     object.add_unless_empty("in_place", op.in_place);
+    object.add_unless_empty("overlap", op.overlap);
 }
 
 template <typename Record> void print_records(const char *key, const std::vector<Record> &records)

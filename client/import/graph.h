@@ -36,6 +36,12 @@ struct Tensor {
     uint64_t view_offset = 0;
 };
 
+// The output may share the input's bytes if it starts at least `lead` bytes below it.
+struct Overlap {
+    std::string output, input;
+    uint64_t lead = 0;
+};
+
 struct Op {
     std::string id;
     std::vector<std::string> inputs, outputs, shape_inputs, after;
@@ -43,6 +49,7 @@ struct Op {
     std::vector<std::pair<std::string, std::string>> in_place; // output, input
     std::string type;          // the operator, such as Conv, or empty. Any bytes will do.
     uint64_t element_size = 1; // of its workspaces
+    std::vector<Overlap> overlap = {};
 };
 
 struct Graph {

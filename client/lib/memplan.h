@@ -222,6 +222,9 @@ void memplan_problem_add_shape_input(memplan_problem *problem, size_t op, const 
 /* Permits one of the op's outputs to overwrite one of its inputs, where that is safe. */
 void memplan_problem_add_in_place(memplan_problem *problem, size_t op, const char *output,
                                   const char *input);
+/* The same, if the output starts at least `lead` bytes below the input. */
+void memplan_problem_add_overlap(memplan_problem *problem, size_t op, const char *output,
+                                 const char *input, uint64_t lead);
 /* The op starts only after another has finished. */
 void memplan_problem_add_after(memplan_problem *problem, size_t op, const char *earlier_op);
 void memplan_problem_set_stream(memplan_problem *problem, size_t op, uint64_t stream);

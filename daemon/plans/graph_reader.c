@@ -15,6 +15,7 @@ struct reading {
     struct graph *graph;
     struct mp_error *error;
     size_t capacity; /* of graph->buffers */
+    size_t lead_count, lead_capacity;
     struct mp_name_index tensors, ops;
     size_t furthest;       /* the last of the tensors that ops have named so far */
     uint64_t element_size; /* of the latest op's workspaces */
@@ -228,6 +229,15 @@ static bool add_workspace(struct reading *reading, size_t position, uint64_t siz
                                             .view_of = GRAPH_NONE});
 }
 
+static bool add_lead(struct reading *reading, size_t position, uint64_t lead)
+{
+    (void)position;
+    if (!MP_GROW(reading->graph->leads, reading->lead_capacity, reading->lead_count + 1))
+        return mp_fail_allocation(reading->error);
+    reading->graph->leads[reading->lead_count++] = lead;
+    return true;
+}
+
 static bool blame_op(const struct reading *reading, size_t op)
 {
     struct mp_error *error = reading->error;
@@ -246,6 +256,7 @@ static bool read_op(struct reading *reading, const msgpack_object *map,
         {MP_OP_OUTPUTS, &graph->outputs},
         {MP_OP_SHAPE_INPUTS, &graph->shape_inputs},
         {MP_OP_IN_PLACE, &graph->in_place},
+        {MP_OP_OVERLAP, &graph->overlaps, add_lead},
         {MP_OP_WORKSPACES, &graph->workspaces, add_workspace},
     };
     struct mp_field fields[] = {

@@ -23,12 +23,14 @@ EVERY_KEY = {
         {"id": "r", "size": 40, "element_size": 8},
         {"id": "a", "size": 8},
         {"id": "b", "size": 8},
+        {"id": "s", "size": 40},
     ],
     "ops": [
         {"id": "f", "inputs": ["half", "x"], "outputs": ["h"], "workspaces": [5, 6]},
         {"id": "e", "type": "Conv", "workspaces": [16], "element_size": 8},
         {"id": "g", "inputs": ["h"], "outputs": ["r"], "in_place": [["r", "h"]]},
         {"id": "k", "outputs": ["a", "b"], "shape_inputs": ["h"], "after": ["g"], "stream": 3},
+        {"id": "m", "inputs": ["r"], "outputs": ["s"], "overlap": [["s", "r", 8], ["s", "r", 0]]},
     ],
     "contiguous": [["a", "b"]],
 }

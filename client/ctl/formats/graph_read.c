@@ -43,6 +43,9 @@ static const struct shape_spec {
     [SIZES] = {JSON_ARRAY, "an array of sizes", .items = {NUMBER}},
     [PAIR] = {JSON_ARRAY, "an [output, input] pair", .items = {ID, ID}, .width = 2},
     [PAIRS] = {JSON_ARRAY, "an array of [output, input] pairs", .items = {PAIR}},
+    [OVERLAP] = {JSON_ARRAY, "an [output, input, lead] triple", .items = {ID, ID, NUMBER},
+                 .width = 3},
+    [OVERLAPS] = {JSON_ARRAY, "an array of [output, input, lead] triples", .items = {OVERLAP}},
     [CHAIN] = {JSON_ARRAY, "an array of ids", .items = {ID}, .finish = add_chain},
     [CHAINS] = {JSON_ARRAY, "an array of arrays of ids", .items = {CHAIN}},
 };

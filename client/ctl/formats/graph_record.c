@@ -78,6 +78,14 @@ static size_t add_in_place(struct input *input, size_t op, const struct graph_re
     return 2;
 }
 
+static size_t add_overlap(struct input *input, size_t op, const struct graph_record *record,
+                          size_t at)
+{
+    memplan_problem_add_overlap(input->problem, op, id_at(record, at), id_at(record, at + 1),
+                                record->values[at + 2].number);
+    return 3;
+}
+
 #define NAME(text) text, sizeof(text) - 1
 const struct graph_key graph_keys[] = {
     [KEY_TENSORS] = {NAME("tensors"), IN(GRAPH), TENSORS},
@@ -99,6 +107,7 @@ const struct graph_key graph_keys[] = {
     {NAME("workspaces"), IN(OP), SIZES, .values = add_workspace},
     {NAME("shape_inputs"), IN(OP), IDS, .text = memplan_problem_add_shape_input},
     {NAME("in_place"), IN(OP), PAIRS, .values = add_in_place},
+    {NAME("overlap"), IN(OP), OVERLAPS, .values = add_overlap},
     {NAME("stream"), IN(OP), NUMBER, .number = memplan_problem_set_stream},
     {NAME("after"), IN(OP), IDS, .text = memplan_problem_add_after},
     {0},

@@ -21,6 +21,8 @@ enum shape {
     SIZES,
     PAIR,
     PAIRS,
+    OVERLAP,
+    OVERLAPS,
     CHAIN,
     CHAINS
 };

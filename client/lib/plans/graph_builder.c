@@ -177,6 +177,12 @@ void memplan_problem_add_in_place(memplan_problem *problem, size_t op, const cha
     add_item(problem, op, MP_OP_IN_PLACE, (struct item){.texts = {output, input}});
 }
 
+void memplan_problem_add_overlap(memplan_problem *problem, size_t op, const char *output,
+                                 const char *input, uint64_t lead)
+{
+    add_item(problem, op, MP_OP_OVERLAP, (struct item){{output, input}, lead});
+}
+
 void memplan_problem_add_after(memplan_problem *problem, size_t op, const char *earlier_op)
 {
     add_item(problem, op, MP_OP_AFTER, (struct item){.texts = {earlier_op}});

@@ -181,6 +181,7 @@ OP_KEYS: dict[str, _Setter | None] = {
     "workspaces": _each(lib.memplan_problem_add_workspace, whole, "a workspace"),
     "element_size": _one(lib.memplan_problem_set_workspace_element_size, whole),
     "in_place": _each_row(lib.memplan_problem_add_in_place, _ID, _ID),
+    "overlap": _each_row(lib.memplan_problem_add_overlap, _ID, _ID, (whole, "a lead")),
     "stream": _one(lib.memplan_problem_set_stream, whole),
 }
 

@@ -32,6 +32,8 @@ struct graph {
     /* Per op. They hold buffers as given, views and repeats included. */
     struct mp_lists inputs, outputs, workspaces, shape_inputs;
     struct mp_lists in_place; /* an output of the op, then an input of it, and so on */
+    struct mp_lists overlaps; /* likewise */
+    uint64_t *leads;          /* per pair of `overlaps`, through all the ops */
     struct mp_lists after;    /* ops */
     uint64_t *streams;
 
@@ -43,6 +45,25 @@ struct graph {
 };
 
 void graph_clear(struct graph *graph);
+
+/* Permits the output to start at least `lead` bytes below the input. Either may be a view. */
+struct graph_overlap {
+    uint32_t output, input;
+    uint64_t lead;
+};
+
+static inline size_t graph_overlap_count(const struct graph *graph, size_t op)
+{
+    return mp_list_at(&graph->overlaps, op).count / 2;
+}
+
+static inline struct graph_overlap graph_overlap_at(const struct graph *graph, size_t op,
+                                                    size_t index)
+{
+    const uint32_t *pair = mp_list_at(&graph->overlaps, op).items + 2 * index;
+    return (struct graph_overlap){pair[0], pair[1],
+                                  graph->leads[(pair - graph->overlaps.items) / 2]};
+}
 
 /* Whether ops may run at the same time. */
 static inline bool graph_is_concurrent(const struct graph *graph)

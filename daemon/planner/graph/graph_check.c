@@ -120,22 +120,25 @@ static bool check_filled(const struct graph *graph, struct mp_error *error)
     return true;
 }
 
-static bool check_permissions(const struct graph *graph, struct mp_error *error)
+static bool check_permissions(const struct graph *graph, const char *key,
+                              const struct mp_lists *permissions, struct mp_error *error)
 {
+    if (permissions->item_count == 0)
+        return true;
     MP_AUTO_FREE size_t *read_by = mp_new_array(graph->buffer_count, sizeof *read_by);
     if (!read_by)
         return mp_fail_allocation(error);
     for (size_t op = 0; op < graph->op_count; op++) {
         MP_FOR_LIST (i, &graph->inputs, op)
             read_by[i] = op + 1;
-        struct mp_list pairs = mp_list_at(&graph->in_place, op);
+        struct mp_list pairs = mp_list_at(permissions, op);
         for (size_t k = 0; k < pairs.count; k += 2) {
             uint32_t output = pairs.items[k], input = pairs.items[k + 1];
             if (graph->buffers[output].producer != op || read_by[input] != op + 1)
                 return mp_fail(
                     error, MP_INVALID,
-                    "op %s: in_place [%s, %s] must be one of its outputs, then one of its inputs",
-                    graph_quote_op(graph, op).text, graph_quote(graph, output).text,
+                    "op %s: %s [%s, %s] must be one of its outputs, then one of its inputs",
+                    graph_quote_op(graph, op).text, key, graph_quote(graph, output).text,
                     graph_quote(graph, input).text);
         }
     }
@@ -166,6 +169,8 @@ static bool find_users(struct graph *graph, struct mp_error *error)
 bool graph_check(struct graph *graph, struct mp_error *error)
 {
     return check_size(graph, error) && find_bases(graph, error) && find_producers(graph, error) &&
-           check_filled(graph, error) && check_permissions(graph, error) &&
+           check_filled(graph, error) &&
+           check_permissions(graph, "in_place", &graph->in_place, error) &&
+           check_permissions(graph, "overlap", &graph->overlaps, error) &&
            find_users(graph, error) && dependencies_resolve(graph, error);
 }
