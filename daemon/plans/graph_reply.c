@@ -2,6 +2,7 @@
 
 #include "daemon/planner/graph/timeline.h"
 #include "proto/array.h"
+#include "proto/numbers.h"
 #include "proto/problem_codec.h"
 
 struct pairs {
@@ -30,19 +31,32 @@ static void put_last_ops(struct mp_writer *writer, const struct timeline *timeli
     mp_lists_clear(&ops);
 }
 
-/* Read off the offsets, so that a plan that is sent again gets the same. */
-static void find_heirs(const struct timeline *timeline, const uint64_t *offsets, uint32_t *heirs)
+/* A plan that has been verified lets two bases of one op share bytes only by a permission. */
+static void note_heirs(const struct graph *graph, struct mp_list pairs, const uint8_t *pools,
+                       const uint64_t *offsets, uint32_t *heirs)
 {
-    const struct graph *graph = timeline->graph;
+    for (size_t k = 0; k < pairs.count; k += 2) {
+        uint32_t to = graph->buffers[pairs.items[k]].base;
+        uint32_t from = graph->buffers[pairs.items[k + 1]].base;
+        if (to == from || !graph_owns_bytes(graph, to) || !graph_owns_bytes(graph, from) ||
+            (pools && pools[to] != pools[from]))
+            continue;
+        if (larger(offsets[to], offsets[from]) < smaller(offsets[to] + graph->buffers[to].size,
+                                                         offsets[from] + graph->buffers[from].size))
+            heirs[from] = to;
+    }
+}
+
+/* Read off the offsets, so that a plan that is sent again gets the same. */
+static void find_heirs(const struct graph *graph, const uint8_t *pools, const uint64_t *offsets,
+                       uint32_t *heirs)
+{
     for (size_t i = 0; i < graph->buffer_count; i++)
         heirs[i] = GRAPH_NONE;
     for (size_t op = 0; op < graph->op_count; op++) {
-        for (size_t pair = 0; pair < mp_list_at(&graph->in_place, op).count / 2; pair++) {
-            struct handover handover;
-            if (timeline_handover(timeline, op, pair, &handover) &&
-                offsets[handover.from] + (uint64_t)handover.shift == offsets[handover.to])
-                heirs[handover.from] = handover.to;
-        }
+        note_heirs(graph, mp_list_at(&graph->in_place, op), pools, offsets, heirs);
+        if (graph_overlap_count(graph, op) > 0)
+            note_heirs(graph, mp_list_at(&graph->overlaps, op), pools, offsets, heirs);
     }
 }
 
@@ -65,13 +79,13 @@ static void put_buffers(struct pairs *pairs, const struct timeline *timeline,
 }
 
 static void put_relations(struct pairs *pairs, const struct timeline *timeline,
-                          const uint64_t *offsets, uint32_t *indexes)
+                          const uint8_t *pools, const uint64_t *offsets, uint32_t *indexes)
 {
     size_t count = timeline->graph->buffer_count;
     for (size_t i = 0; i < count; i++)
         indexes[i] = timeline->graph->buffers[i].base;
     mp_put_words(key(pairs, "bases"), indexes, count);
-    find_heirs(timeline, offsets, indexes);
+    find_heirs(timeline->graph, pools, offsets, indexes);
     mp_put_words(key(pairs, "heirs"), indexes, count);
     put_last_ops(key(pairs, "last_ops"), timeline);
 }
@@ -89,7 +103,7 @@ static void put_ops(struct pairs *pairs, const struct timeline *timeline)
 }
 
 unsigned graph_put_plan(struct mp_writer *writer, const struct graph *graph,
-                        const uint32_t *sequence, const uint64_t *offsets)
+                        const uint32_t *sequence, const uint8_t *pools, const uint64_t *offsets)
 {
     struct pairs pairs = {writer, 0};
     struct timeline timeline;
@@ -98,7 +112,7 @@ unsigned graph_put_plan(struct mp_writer *writer, const struct graph *graph,
     MP_AUTO_FREE uint32_t *indexes = mp_new_array(graph->buffer_count, sizeof *indexes);
     if (timeline_build(&timeline, graph, sequence, &error) && column && indexes) {
         put_buffers(&pairs, &timeline, offsets, column);
-        put_relations(&pairs, &timeline, offsets, indexes);
+        put_relations(&pairs, &timeline, pools, offsets, indexes);
         put_ops(&pairs, &timeline);
     } else {
         writer->failed = true;

@@ -5,4 +5,4 @@
 
 /* Writes keys and values of a map, and returns how many pairs. Check the writer's `failed`. */
 unsigned graph_put_plan(struct mp_writer *writer, const struct graph *graph,
-                        const uint32_t *sequence, const uint64_t *offsets);
+                        const uint32_t *sequence, const uint8_t *pools, const uint64_t *offsets);

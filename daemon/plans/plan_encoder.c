@@ -144,7 +144,7 @@ bool encode_graph_plan(struct encoded_plan *encoded, const struct graph *graph,
     struct mp_writer rest = {0};
     unsigned keys = put_pools(encoded, &rest, pooling, plan);
     keys += put_accesses(&encoded->wire, graph, pooling, plan);
-    keys += graph_put_plan(&encoded->wire, graph, sequence, plan->offsets);
+    keys += graph_put_plan(&encoded->wire, graph, sequence, plan->pools, plan->offsets);
     encoded->for_plan = encoded->for_attach = (struct excerpt){encoded->wire.size, keys};
 
     for (size_t i = 0; i < graph->buffer_count; i++) {
@@ -164,7 +164,7 @@ bool graph_plan_may_fit(const struct graph *graph, struct mp_error *error)
     if (!zeros)
         return mp_fail_allocation(error);
     struct mp_writer rehearsal = {0};
-    graph_put_plan(&rehearsal, graph, graph->sequence, zeros);
+    graph_put_plan(&rehearsal, graph, graph->sequence, NULL, zeros);
     bool fits = check_size(&rehearsal, error);
     mp_writer_clear(&rehearsal);
     return fits;

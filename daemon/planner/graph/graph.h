@@ -32,7 +32,7 @@ struct graph {
     /* Per op. They hold buffers as given, views and repeats included. */
     struct mp_lists inputs, outputs, workspaces, shape_inputs;
     struct mp_lists in_place; /* an output of the op, then an input of it, and so on */
-    struct mp_lists overlaps; /* likewise */
+    struct mp_lists overlaps; /* likewise; graph_check drops those that no plan may use */
     uint64_t *leads;          /* per pair of `overlaps`, through all the ops */
     struct mp_lists after;    /* ops */
     uint64_t *streams;
@@ -54,7 +54,7 @@ struct graph_overlap {
 
 static inline size_t graph_overlap_count(const struct graph *graph, size_t op)
 {
-    return mp_list_at(&graph->overlaps, op).count / 2;
+    return graph->overlaps.item_count ? mp_list_at(&graph->overlaps, op).count / 2 : 0;
 }
 
 static inline struct graph_overlap graph_overlap_at(const struct graph *graph, size_t op,

@@ -145,6 +145,49 @@ static bool check_permissions(const struct graph *graph, const char *key,
     return true;
 }
 
+/* Per base: the one tensor in it that the latest op to name any has named, or GRAPH_NONE. */
+struct mention {
+    uint32_t after_op, tensor;
+};
+
+static void note_mentions(const struct graph *graph, const struct mp_lists *role, uint32_t op,
+                          struct mention *mentions)
+{
+    MP_FOR_LIST (i, role, op) {
+        struct mention *mention = &mentions[graph->buffers[i].base];
+        bool is_alone = mention->after_op != op + 1 || mention->tensor == i;
+        *mention = (struct mention){op + 1, is_alone ? i : GRAPH_NONE};
+    }
+}
+
+/* A lead says nothing of when the op reads or writes another tensor in either of the two bases. */
+static bool drop_aliased_overlaps(struct graph *graph, struct mp_error *error)
+{
+    struct mp_lists *pairs = &graph->overlaps;
+    if (pairs->item_count == 0)
+        return true;
+    MP_AUTO_FREE struct mention *mentions = mp_new_array(graph->buffer_count, sizeof *mentions);
+    if (!mentions)
+        return mp_fail_allocation(error);
+    uint32_t at = 0, kept = 0;
+    for (uint32_t op = 0; op < graph->op_count; op++) {
+        note_mentions(graph, &graph->inputs, op, mentions);
+        note_mentions(graph, &graph->outputs, op, mentions);
+        for (; at < pairs->ends[op]; at += 2) {
+            uint32_t output = pairs->items[at], input = pairs->items[at + 1];
+            if (mentions[graph->buffers[output].base].tensor != output ||
+                mentions[graph->buffers[input].base].tensor != input)
+                continue;
+            graph->leads[kept / 2] = graph->leads[at / 2];
+            pairs->items[kept++] = output;
+            pairs->items[kept++] = input;
+        }
+        pairs->ends[op] = kept;
+    }
+    pairs->item_count = kept;
+    return true;
+}
+
 static bool find_users(struct graph *graph, struct mp_error *error)
 {
     MP_AUTO_FREE size_t *used_by = mp_new_array(graph->buffer_count, sizeof *used_by);
@@ -172,5 +215,6 @@ bool graph_check(struct graph *graph, struct mp_error *error)
            check_filled(graph, error) &&
            check_permissions(graph, "in_place", &graph->in_place, error) &&
            check_permissions(graph, "overlap", &graph->overlaps, error) &&
-           find_users(graph, error) && dependencies_resolve(graph, error);
+           drop_aliased_overlaps(graph, error) && find_users(graph, error) &&
+           dependencies_resolve(graph, error);
 }

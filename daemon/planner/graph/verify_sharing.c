@@ -20,7 +20,7 @@ enum {
 struct tenant {
     uint32_t first, last;    /* steps */
     uint32_t low, high;      /* its addresses, as ranks among all the tenants' edges */
-    uint32_t heir;           /* the base that takes it over in place, or GRAPH_NONE */
+    uint32_t heir;           /* the base that takes its bytes over, or GRAPH_NONE */
     uint32_t last_successor; /* the newcomer that it was last checked against */
     bool takes_over;
 };
@@ -139,7 +139,6 @@ static void note_takeover(struct audit *audit, uint32_t op, uint32_t written, ui
     uint32_t output = graph->buffers[written].base, input = graph->buffers[read].base;
     if (output == input || !is_tenant(graph, output) || !is_tenant(graph, input) ||
         pool_of(&audit->given, output) != pool_of(&audit->given, input) ||
-        audit->given.offsets[written] != audit->given.offsets[read] ||
         audit->given.offsets[output] >= end_of(&audit->given, input) ||
         audit->given.offsets[input] >= end_of(&audit->given, output) ||
         audit->tenants[input].heir != GRAPH_NONE || !parts_users(audit, input, op, output))
@@ -148,15 +147,28 @@ static void note_takeover(struct audit *audit, uint32_t op, uint32_t written, ui
     audit->tenants[output].takes_over = true;
 }
 
+static void note_takeovers(struct audit *audit, uint32_t op)
+{
+    const struct graph *graph = audit->given.graph;
+    const uint64_t *offsets = audit->given.offsets;
+    struct mp_list pairs = mp_list_at(&graph->in_place, op);
+    for (size_t k = 0; k < pairs.count; k += 2)
+        if (offsets[pairs.items[k]] == offsets[pairs.items[k + 1]])
+            note_takeover(audit, op, pairs.items[k], pairs.items[k + 1]);
+    for (size_t k = 0; k < graph_overlap_count(graph, op); k++) {
+        struct graph_overlap overlap = graph_overlap_at(graph, op, k);
+        uint64_t written = offsets[overlap.output], read = offsets[overlap.input];
+        if (written <= read && read - written >= overlap.lead)
+            note_takeover(audit, op, overlap.output, overlap.input);
+    }
+}
+
 static bool find_takeovers(struct audit *audit)
 {
     const struct graph *graph = audit->given.graph;
     for (uint32_t op = 0; op < graph->op_count; op++) {
-        struct mp_list pairs = mp_list_at(&graph->in_place, op);
-        for (size_t k = 0; k < pairs.count; k += 2)
-            note_takeover(audit, op, pairs.items[k], pairs.items[k + 1]);
-        for (size_t k = 0; k < pairs.count; k++) {
-            uint32_t base = graph->buffers[pairs.items[k]].base;
+        note_takeovers(audit, op);
+        MP_FOR_LIST (base, &graph->uses, op) {
             const struct tenant *tenant = &audit->tenants[base];
             if (tenant->takes_over && tenant->heir != GRAPH_NONE && tenant->first == tenant->last)
                 return mp_fail_at(
