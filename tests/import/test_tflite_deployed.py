@@ -8,6 +8,7 @@ import tflite_model as tf
 from tflite_model import PLAN, Byte, chain, model, op, subgraph, tensor, words
 
 pytestmark = tf.needs_importer
+CONCATENATION, FULLY_CONNECTED = 2, 9
 FAULTS = Path(__file__).parents[1] / "data" / "faults"
 
 
@@ -53,13 +54,24 @@ def test_kernels_that_work_out_their_shape(ctl, tmp_path, code, options, inputs,
     assert column(planned(ctl, tf.save(tmp_path, model(graph))), "size")["y"] == size
 
 
+def after_gather(tmp_path, code, width):
+    rows = [tensor(name, 1, 16, signature=(-1, 16)) for name in "ab"]
+    last = tensor("c", 1, width, signature=(-1, width))
+    tensors = [tensor("table", 9, 16), tensor("ids", 5), *rows, last]
+    ops = [op([0, 1], [2], tf.GATHER), op([2, 2], [3]), op([3, 3], [4], code)]
+    return tf.save(tmp_path, model(subgraph(tensors, [0, 1], [4], ops)))
+
+
 def test_growth_reaches_the_tensors_that_follow(ctl, tmp_path):
-    rows = [tensor(name, 1, 16, signature=(-1, 16)) for name in "abc"]
-    tensors = [tensor("table", 9, 16), tensor("ids", 5), *rows, tensor("d", 1, signature=(-1,))]
-    ops = [op([0, 1], [2], tf.GATHER), op([2, 2], [3]), op([0, 1], [4], tf.GATHER), op([4], [5])]
-    result = ctl("plan", tf.save(tmp_path, model(subgraph(tensors, [0, 1], [3], ops))), "--json")
-    assert column(json.loads(result.stdout), "size")["b"] == 80
-    assert '("d"): its kernel may write more' in result.stderr
+    sizes = column(planned(ctl, after_gather(tmp_path, FULLY_CONNECTED, 32)), "size")
+    assert (sizes["b"], sizes["c"]) == (80, 160)
+
+
+@pytest.mark.parametrize(("code", "width"), [(CONCATENATION, 16), (tf.CUSTOM, 32)])
+def test_growth_that_cannot_be_followed_is_refused(ctl, tmp_path, code, width):
+    result = ctl("plan", after_gather(tmp_path, code, width))
+    assert result.returncode > 0
+    assert '("c") has no known size' in result.stderr
 
 
 def vela(*offsets):

@@ -2,6 +2,7 @@
 #include "client/import/tflite/resize.h"
 
 #include "client/import/program.h"
+#include "client/import/tflite/builtins.h"
 #include "client/import/tflite/schema.h"
 
 #include <algorithm>
@@ -99,6 +100,24 @@ Outcome stretch(const Shape &data, Shape shape)
     return shape;
 }
 
+bool is_among(const Operator &op, std::string_view names)
+{
+    return names.find(' ' + builtin_name(op.builtin) + ' ') != std::string_view::npos;
+}
+
+bool may_add_rows(const Operator &op)
+{
+    return is_among(op,
+                    " BATCH_MATMUL BATCH_TO_SPACE_ND BROADCAST_TO CONCATENATION MIRROR_PAD PACK "
+                    "PAD PADV2 SPACE_TO_BATCH_ND TILE TRANSPOSE ");
+}
+
+bool works_row_by_row(const Operator &op)
+{
+    return is_among(op, " AVERAGE_POOL_2D CONV_2D DEPTHWISE_CONV_2D EXPAND_DIMS FULLY_CONNECTED "
+                        "MAX_POOL_2D MEAN REDUCE_MAX REDUCE_MIN SQUEEZE SUM ");
+}
+
 class Resizer
 {
   public:
@@ -171,10 +190,32 @@ class Resizer
                 largest = input;
         if (!largest)
             return;
-        for (size_t output : op.outputs)
-            if (model.tensors[output].may_vary)
-                resize(output, stored[output] == stored[*largest] ? Outcome(current[*largest])
-                                                                  : std::nullopt);
+        for (size_t output : op.outputs) {
+            if (!model.tensors[output].may_vary)
+                continue;
+            const Outcome shape = follow(op, *largest, output);
+            if (!shape)
+                throw Refusal(describe(model.tensors[output]) + " has no known size: it is made " +
+                              "from " + describe(model.tensors[*largest]) +
+                              ", which outgrows its stored shape; convert the model with fixed "
+                              "shapes");
+            resize(output, shape);
+        }
+    }
+
+    Outcome follow(const Operator &op, size_t input, size_t output) const
+    {
+        const Shape &before = stored[input], &now = current[input];
+        if (stored[output] == before && !may_add_rows(op))
+            return now;
+        if (!works_row_by_row(op) || input != op.inputs[0] || model.tensors[output].is_dynamic ||
+            before.empty() || before.size() != now.size() || stored[output].empty() ||
+            stored[output][0] != before[0] ||
+            !std::equal(before.begin() + 1, before.end(), now.begin() + 1))
+            return std::nullopt;
+        Shape shape = stored[output];
+        shape[0] = now[0];
+        return shape;
     }
 
     Model &model;
