@@ -42,7 +42,10 @@ def test_tensors_are_aligned_to_their_elements(importer, flags):
 
 def test_a_converted_graph_is_aligned_and_reserve_keeps_its_64(importer, ctl, daemon):
     importer.graph(MIXED)
-    for path in (importer.path, importer.converted):
+    rows, again = importer.path.with_name("rows.csv"), importer.path.with_name("again.csv")
+    assert ctl("convert", importer.path, "-o", rows).returncode == 0
+    assert ctl("convert", rows, "-o", again).returncode == 0
+    for path in (importer.path, importer.converted, rows, again):
         placed = offsets(ctl("plan", path, "--json", "--strategy=basic"))
         assert all(placed[name] % width == 0 for name, width in WIDTHS.items())
         assert any(offset % 64 for offset in placed.values())
@@ -62,10 +65,19 @@ def test_a_csv_has_the_alignments_of_tensors_and_of_a_bodys_room(importer, tmp_p
     source = model(nodes, [info("x", [5], BOOL), info("flag", [], BOOL)])
     path = tmp_path / "buffers.csv"
     assert importer.run("convert", source, "--in-place", "-o", path).returncode == 0
-    rows = {row["id"]: row["alignment"] for row in csv.DictReader(path.read_text().splitlines())}
+    table = csv.DictReader(path.read_text().splitlines())
+    rows = {row["id"]: row["element_alignment"] for row in table}
     assert (rows["x"], rows["f"], rows["if/workspace0"]) == ("1", "4", "8")
     placed = offsets(importer.run("plan", source, "--json", "--strategy=basic"))
     assert placed["if/workspace0"] % 8 == 0
+
+
+@pytest.mark.parametrize(("cells", "words"), [("1,0", "is 0"), (f"3,{2**62}", "overflows")])
+def test_an_element_alignment_that_cannot_hold_is_refused(ctl, tmp_path, cells, words):
+    path = tmp_path / "rows.csv"
+    path.write_text(f"lower,upper,size,alignment,element_alignment\n0,1,4,{cells}\n")
+    result = ctl("plan", path)
+    assert result.returncode > 0 and words in result.stderr
 
 
 def test_ops_keep_their_types(importer):

@@ -31,6 +31,7 @@ static const struct column_name {
     {"last_step", COLUMN_UPPER, .inclusive = true},
     {"end", COLUMN_UPPER, .inclusive = true},
     {"alignment", COLUMN_ALIGNMENT},
+    {"element_alignment", COLUMN_ELEMENT_ALIGNMENT},
     {"offset", COLUMN_OFFSET},
     {"gaps", COLUMN_GAPS},
     {"pool", COLUMN_POOL, .needs_pools = true},

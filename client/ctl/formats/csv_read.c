@@ -107,6 +107,18 @@ static bool read_required(struct reader *reader, enum column_id column, uint64_t
     return true;
 }
 
+static bool read_element_alignment(struct reader *reader)
+{
+    uint64_t *size = &reader->buffer.element_size;
+    if (!read_optional(reader, COLUMN_ELEMENT_ALIGNMENT, size))
+        return false;
+    if (*size == 0)
+        return fail_buffer(reader, "%s is 0; make it 1 or more, or leave it blank",
+                           reader->header.columns[COLUMN_ELEMENT_ALIGNMENT].name);
+    *size = *size == MEMPLAN_NONE ? 1 : *size;
+    return true;
+}
+
 static bool read_numbers(struct reader *reader)
 {
     struct input_buffer *buffer = &reader->buffer;
@@ -115,6 +127,7 @@ static bool read_numbers(struct reader *reader)
            read_required(reader, COLUMN_UPPER, &buffer->upper) &&
            read_required(reader, COLUMN_SIZE, &buffer->size) &&
            read_optional(reader, COLUMN_ALIGNMENT, &buffer->alignment) &&
+           read_element_alignment(reader) &&
            (needs_offset ? read_required : read_optional)(reader, COLUMN_OFFSET, &buffer->offset);
 }
 
@@ -269,6 +282,7 @@ static bool read_table(struct reader *reader)
     if (header->ignores_pool)
         say_at(input->name, header->line, "note: column pool " IGNORED_WITHOUT_POOLS);
     input->has_alignments = header->columns[COLUMN_ALIGNMENT].name || input->settings.alignment > 1;
+    input->has_element_alignments = header->columns[COLUMN_ELEMENT_ALIGNMENT].name != NULL;
     input->has_gaps = header->columns[COLUMN_GAPS].name != NULL;
 
     while (records_next(reader->records))

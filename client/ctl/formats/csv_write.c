@@ -63,11 +63,24 @@ struct table {
     const struct element_list *labels; /* likewise */
 };
 
-static struct table begin_table(FILE *stream, const struct input *input, bool has_alignments,
+/* With its comma, or "". Alignments that only elements ask for must leave reserve its default. */
+static const char *alignment_column(bool has_own, bool has_elements)
+{
+    if (has_own)
+        return ",alignment";
+    return has_elements ? ",element_alignment" : "";
+}
+
+static const char *given_alignment_column(const struct input *input)
+{
+    return alignment_column(input->has_alignments, input->has_element_alignments);
+}
+
+static struct table begin_table(FILE *stream, const struct input *input, const char *alignments,
                                 bool has_offsets)
 {
     struct table table = {.stream = stream,
-                          .has_alignments = has_alignments,
+                          .has_alignments = *alignments != '\0',
                           .has_offsets = has_offsets,
                           .has_accesses =
                               has_pools(input) && (input->has_accesses || input->is_graph),
@@ -75,10 +88,9 @@ static struct table begin_table(FILE *stream, const struct input *input, bool ha
                           .is_terminal = isatty(fileno(stream)),
                           .gaps = input->has_gaps ? input->gaps.text : NULL,
                           .labels = has_labels(&input->elements) ? &input->elements : NULL};
-    fprintf(stream, "id,lower,upper,size%s%s%s%s%s%s\n", has_alignments ? ",alignment" : "",
-            input->has_gaps ? ",gaps" : "", table.has_accesses ? ",accesses" : "",
-            table.has_pools ? ",pool" : "", has_offsets ? ",offset" : "",
-            table.labels ? ",label" : "");
+    fprintf(stream, "id,lower,upper,size%s%s%s%s%s%s\n", alignments, input->has_gaps ? ",gaps" : "",
+            table.has_accesses ? ",accesses" : "", table.has_pools ? ",pool" : "",
+            has_offsets ? ",offset" : "", table.labels ? ",label" : "");
     return table;
 }
 
@@ -149,7 +161,7 @@ bool write_plan_csv(FILE *stream, const struct input *input, const memplan_plan 
     uint64_t *traffic = gather_traffic(plan);
     if (!traffic)
         return fail_allocation();
-    struct table table = begin_table(stream, input, input->has_alignments, true);
+    struct table table = begin_table(stream, input, given_alignment_column(input), true);
     for (size_t i = 0; i < memplan_plan_buffer_count(plan) && !ferror_unlocked(stream); i++) {
         struct input_row buffer = buffer_at(input, plan, i);
         buffer.pool = pool_name_of(plan, i);
@@ -167,7 +179,8 @@ bool write_plan_csv(FILE *stream, const struct input *input, const memplan_plan 
 
 void write_problem_csv(FILE *stream, const struct input *input)
 {
-    struct table table = begin_table(stream, input, input->has_alignments, input->pin_count > 0);
+    struct table table =
+        begin_table(stream, input, given_alignment_column(input), input->pin_count > 0);
     const char *id = input->ids.text;
     for (size_t i = 0; i < input->count && !ferror_unlocked(stream); i++) {
         write_row(&table, i, id, &input->rows[i]);
@@ -206,13 +219,16 @@ bool write_lifetimes_csv(FILE *stream, const struct input *input, const memplan_
         free(traffic);
         return fail_allocation();
     }
-    bool has_alignments = false, written = true;
+    bool has_own = input->graph_alignment > 1, has_any = false, written = true;
     for (size_t i = 0; i < count; i++) {
-        has_alignments |= buffer_at(input, plan, i).alignment > 1;
+        uint64_t alignment = input_alignment(input, i);
+        has_any |= alignment > 1;
+        has_own |= i < input->count && alignment > input->rows[i].element_size;
         if (memplan_plan_heir(plan, i) != MEMPLAN_NO_INDEX)
             is_heir[memplan_plan_heir(plan, i)] = true;
     }
-    struct table table = begin_table(stream, input, has_alignments, false);
+    struct table table =
+        begin_table(stream, input, alignment_column(has_any && has_own, has_any), false);
     for (size_t i = 0; i < count && written && !ferror_unlocked(stream); i++) {
         struct input_row buffer = buffer_at(input, plan, i);
         if (!is_heir[i] && has_own_bytes(plan, i) &&

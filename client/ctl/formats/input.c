@@ -80,6 +80,16 @@ static bool choose_alignment(const struct input *input, const struct input_buffe
     return true;
 }
 
+static bool align_to_element(const struct input *input, const struct input_buffer *buffer,
+                             uint64_t *alignment)
+{
+    if (buffer->element_size <= 1 || common_multiple(*alignment, buffer->element_size, alignment))
+        return true;
+    return fail_at(input->name, buffer->line,
+                   "the common multiple of the alignment and element_alignment overflows; the "
+                   "limit is 2^63 - 1");
+}
+
 bool input_add_row(struct input *input, const char *id, struct input_row row)
 {
     if (input->count == MEMPLAN_MAX_BUFFERS)
@@ -107,6 +117,7 @@ bool input_add(struct input *input, const struct input_buffer *buffer)
     }
     uint64_t alignment;
     if (!choose_alignment(input, buffer, &alignment) ||
+        !align_to_element(input, buffer, &alignment) ||
         !input_add_row(input, id,
                        (struct input_row){buffer->line, alignment, buffer->size, buffer->lower,
                                           buffer->upper, buffer->offset}))

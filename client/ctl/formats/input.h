@@ -39,6 +39,7 @@ struct input_buffer {
     uint64_t size, lower, upper;
     uint64_t alignment, offset; /* or MEMPLAN_NONE */
     size_t line;
+    uint64_t element_size; /* or 0; unlike the alignment, it adds to the default */
 };
 
 struct input_row {
@@ -92,7 +93,7 @@ struct input {
     size_t pin_count;
     struct strings ids;
     struct strings gaps; /* if has_gaps: a CSV cell for each buffer, with half-open ends */
-    bool has_alignments, has_gaps;
+    bool has_alignments, has_element_alignments, has_gaps;
     bool names_pools, has_accesses; /* in any row */
 
     bool is_graph; /* then the rows are its tensors */
