@@ -379,7 +379,7 @@ memplan_indexes memplan_plan_last_ops(const memplan_plan *plan, size_t index);
 size_t memplan_plan_references(const memplan_plan *plan, size_t index);
 /* The outermost tensor that a view lies in. Any other buffer is its own base. */
 size_t memplan_plan_base(const memplan_plan *plan, size_t index);
-/* The buffer that takes over this one's bytes in place, or MEMPLAN_NO_INDEX. */
+/* The buffer that takes over this one's bytes, in place or by an overlap, or MEMPLAN_NO_INDEX. */
 size_t memplan_plan_heir(const memplan_plan *plan, size_t index);
 
 /* ---- Pools ---- */

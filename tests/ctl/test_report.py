@@ -88,7 +88,7 @@ def test_the_picture_in_the_docs_is_current(draw, tmp_path):
     assert is_current, "memplanctl report tests/data/resnet50_train.csv -o docs/plan.svg"
 
 
-def test_gaps_are_cut_out_unless_they_have_a_window(draw):
+def test_gaps_are_cut_out_but_for_their_windows(draw):
     drawing = draw(
         "id,lower,upper,size,gaps,offset\na,0,8,10,5-6 2-4,0\nb,2,4,10,,0\nc,0,8,10,1-3@0:5,10\n"
     )
@@ -97,10 +97,24 @@ def test_gaps_are_cut_out_unless_they_have_a_window(draw):
         ("a", 4, 5, 0, 10),
         ("a", 6, 8, 0, 10),
         ("b", 2, 4, 0, 10),
-        ("c", 0, 8, 10, 10),
+        ("c", 0, 1, 10, 10),
+        ("c", 1, 3, 10, 5),
+        ("c", 3, 8, 10, 10),
     ]
-    assert drawing.live(20) == [20, 20, 20, 20, 20, 10, 20, 20]
+    assert drawing.live(20) == [20, 15, 15, 20, 20, 10, 20, 20]
     assert not drawing.marked("colliding")
+    assert drawing.text.count("in a window of 5") == 1
+
+
+@pytest.mark.parametrize(
+    "lower, offset, collides",
+    [(1, 0, False), (1, 1, True), (1, 6, False), (1, 5, True), (0, 0, True)],
+)
+def test_a_window_collides_only_where_it_is_needed(draw, lower, offset, collides):
+    drawing = draw(
+        f"id,lower,upper,size,gaps,offset\na,0,4,10,1-3@3:6,0\nb,{lower},3,3,,{offset}\n"
+    )
+    assert drawing.marked("colliding") == ({"a", "b"} if collides else set())
 
 
 @pytest.mark.parametrize("heir_size, live", [(100, [100] * 3), (40, [100, 100, 40])])

@@ -3,6 +3,7 @@
 #include "client/ctl/base/number.h"
 #include "client/ctl/formats/plan_report.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -77,7 +78,7 @@ static const char *given_alignment_column(const struct input *input)
 }
 
 static struct table begin_table(FILE *stream, const struct input *input, const char *alignments,
-                                bool has_offsets)
+                                bool has_offsets, const char *gaps)
 {
     struct table table = {.stream = stream,
                           .has_alignments = *alignments != '\0',
@@ -86,9 +87,9 @@ static struct table begin_table(FILE *stream, const struct input *input, const c
                               has_pools(input) && (input->has_accesses || input->is_graph),
                           .has_pools = has_pools(input) && (has_offsets || input->names_pools),
                           .is_terminal = isatty(fileno(stream)),
-                          .gaps = input->has_gaps ? input->gaps.text : NULL,
+                          .gaps = gaps,
                           .labels = has_labels(&input->elements) ? &input->elements : NULL};
-    fprintf(stream, "id,lower,upper,size%s%s%s%s%s%s\n", alignments, input->has_gaps ? ",gaps" : "",
+    fprintf(stream, "id,lower,upper,size%s%s%s%s%s%s\n", alignments, gaps ? ",gaps" : "",
             table.has_accesses ? ",accesses" : "", table.has_pools ? ",pool" : "",
             has_offsets ? ",offset" : "", table.labels ? ",label" : "");
     return table;
@@ -156,20 +157,64 @@ static void give_traffic(struct input_row *row, const struct input *input, uint6
         row->accesses = howmany(traffic, row->size);
 }
 
+static const char *given_gaps(const struct input *input)
+{
+    return input->has_gaps ? input->gaps.text : NULL;
+}
+
+/* If its heir starts below it and covers only some of its bytes: how many. Otherwise 0. */
+static uint64_t overlapped_bytes(const memplan_plan *plan, size_t index)
+{
+    size_t heir = memplan_plan_heir(plan, index);
+    if (heir == MEMPLAN_NO_INDEX)
+        return 0;
+    uint64_t offset = memplan_plan_offset(plan, index), start = memplan_plan_offset(plan, heir);
+    uint64_t covered = start + memplan_plan_size(plan, heir) - offset;
+    return start < offset && covered < memplan_plan_size(plan, index) ? covered : 0;
+}
+
+static bool has_windows(const memplan_plan *plan)
+{
+    for (size_t i = 0; i < memplan_plan_buffer_count(plan); i++)
+        if (overlapped_bytes(plan, i) > 0)
+            return true;
+    return false;
+}
+
+struct gap_cell {
+    char text[sizeof(struct digits) * 4];
+};
+
+/* Bytes that are taken over count as the heir's from the step that writes it. */
+static struct gap_cell yield_to_heir(struct input_row *buffer, const memplan_plan *plan,
+                                     size_t index)
+{
+    struct gap_cell cell = {""};
+    size_t heir = memplan_plan_heir(plan, index);
+    uint64_t covered = overlapped_bytes(plan, index);
+    if (covered > 0)
+        snprintf(cell.text, sizeof cell.text, "%" PRIu64 "-%" PRIu64 "@%" PRIu64 ":%" PRIu64,
+                 memplan_plan_lower(plan, heir), buffer->upper, covered, buffer->size);
+    else if (heir != MEMPLAN_NO_INDEX)
+        buffer->upper = memplan_plan_lower(plan, heir);
+    return cell;
+}
+
 bool write_plan_csv(FILE *stream, const struct input *input, const memplan_plan *plan)
 {
     uint64_t *traffic = gather_traffic(plan);
     if (!traffic)
         return fail_allocation();
-    struct table table = begin_table(stream, input, given_alignment_column(input), true);
+    struct table table = begin_table(stream, input, given_alignment_column(input), true,
+                                     has_windows(plan) ? "" : given_gaps(input));
+    struct gap_cell cell;
     for (size_t i = 0; i < memplan_plan_buffer_count(plan) && !ferror_unlocked(stream); i++) {
         struct input_row buffer = buffer_at(input, plan, i);
         buffer.pool = pool_name_of(plan, i);
         give_traffic(&buffer, input, traffic[i]);
-        /* Bytes that are taken over in place count as the heir's from the step that writes it. */
-        size_t heir = memplan_plan_heir(plan, i);
-        if (heir != MEMPLAN_NO_INDEX)
-            buffer.upper = memplan_plan_lower(plan, heir);
+        cell = yield_to_heir(&buffer, plan, i);
+        if (input->is_graph && table.gaps)
+            table.gaps = cell.text;
         if (has_own_bytes(plan, i) && buffer.upper > buffer.lower)
             write_row(&table, i, memplan_plan_id(plan, i), &buffer);
     }
@@ -179,13 +224,23 @@ bool write_plan_csv(FILE *stream, const struct input *input, const memplan_plan 
 
 void write_problem_csv(FILE *stream, const struct input *input)
 {
-    struct table table =
-        begin_table(stream, input, given_alignment_column(input), input->pin_count > 0);
+    struct table table = begin_table(stream, input, given_alignment_column(input),
+                                     input->pin_count > 0, given_gaps(input));
     const char *id = input->ids.text;
     for (size_t i = 0; i < input->count && !ferror_unlocked(stream); i++) {
         write_row(&table, i, id, &input->rows[i]);
         id += strlen(id) + 1;
     }
+}
+
+/* One row can stand for a buffer and its heir only if they start at the same byte. */
+static size_t heir_in_place(const memplan_plan *plan, size_t index)
+{
+    size_t heir = memplan_plan_heir(plan, index);
+    return heir != MEMPLAN_NO_INDEX &&
+                   memplan_plan_offset(plan, heir) == memplan_plan_offset(plan, index)
+               ? heir
+               : MEMPLAN_NO_INDEX;
 }
 
 /* Apart, another planner could let them overlap at different offsets, which no op allows. */
@@ -194,7 +249,7 @@ static bool absorb_heirs(struct input_row *buffer, const struct input *input,
 {
     const char *id = memplan_plan_id(plan, index);
     uint64_t total = traffic[index];
-    while ((index = memplan_plan_heir(plan, index)) != MEMPLAN_NO_INDEX) {
+    while ((index = heir_in_place(plan, index)) != MEMPLAN_NO_INDEX) {
         struct input_row heir = buffer_at(input, plan, index);
         buffer->upper = heir.upper;
         buffer->size = MAX(buffer->size, heir.size);
@@ -219,16 +274,22 @@ bool write_lifetimes_csv(FILE *stream, const struct input *input, const memplan_
         free(traffic);
         return fail_allocation();
     }
-    bool has_own = input->graph_alignment > 1, has_any = false, written = true;
+    bool has_own = input->graph_alignment > 1, has_any = false, written = true,
+         loses_overlaps = false;
     for (size_t i = 0; i < count; i++) {
         uint64_t alignment = input_alignment(input, i);
         has_any |= alignment > 1;
         has_own |= i < input->count && alignment > input->rows[i].element_size;
-        if (memplan_plan_heir(plan, i) != MEMPLAN_NO_INDEX)
-            is_heir[memplan_plan_heir(plan, i)] = true;
+        if (heir_in_place(plan, i) != MEMPLAN_NO_INDEX)
+            is_heir[heir_in_place(plan, i)] = true;
+        loses_overlaps |= heir_in_place(plan, i) != memplan_plan_heir(plan, i);
     }
+    if (loses_overlaps)
+        say_at(input->name, 0,
+               "note: lifetimes cannot express an output that overlaps its input "
+               "from another offset, so the CSV keeps such pairs apart and may need more bytes");
     struct table table =
-        begin_table(stream, input, alignment_column(has_any && has_own, has_any), false);
+        begin_table(stream, input, alignment_column(has_any && has_own, has_any), false, NULL);
     for (size_t i = 0; i < count && written && !ferror_unlocked(stream); i++) {
         struct input_row buffer = buffer_at(input, plan, i);
         if (!is_heir[i] && has_own_bytes(plan, i) &&

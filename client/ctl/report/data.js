@@ -66,7 +66,8 @@ class Numbers {
 }
 
 /** What few buffers have, in the order of page.c. */
-const Fact = { external: 0, base: 1, heir: 2, rival: 3, collisionColumn: 4, missedAlignment: 5 };
+const Fact =
+  { external: 0, base: 1, heir: 2, rival: 3, collisionColumn: 4, missedAlignment: 5, windows: 6 };
 
 /** What one picture shows: the whole plan, or one pool's part of it. */
 class Plan {

@@ -24,6 +24,12 @@ function describeBuffer(plan, buffer) {
     const other = plan.fact(buffer, fact);
     if (other !== null) rows.push([label, shorten(plan.ids[Number(other)])]);
   }
+  const heir = plan.fact(buffer, Fact.heir);
+  const lead = heir === null ? 0n : plan.offset(buffer) - plan.offset(Number(heir));
+  if (lead > 0n) rows.push(["overlap", `that starts ${formatBytes(lead)} lower`]);
+  const windows = plan.fact(buffer, Fact.windows);
+  if (windows !== null)
+    rows.push(["windows", `${formatCount(windows)}, where it needs only the part drawn`]);
   const alignment = plan.fact(buffer, Fact.missedAlignment);
   if (alignment !== null) rows.push(["misaligned", `not a multiple of ${formatCount(alignment)}`]);
   return rows;

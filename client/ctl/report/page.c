@@ -94,6 +94,7 @@ enum fact {
     FACT_RIVAL,
     FACT_COLLISION_COLUMN,
     FACT_MISSED_ALIGNMENT,
+    FACT_WINDOWS,
 };
 
 static void write_fact(FILE *stream, size_t buffer, enum fact fact, uint64_t value)
@@ -120,6 +121,8 @@ static void write_facts(FILE *stream, const struct picture *picture)
         }
         if (buffer->missed_alignment > 0)
             write_fact(stream, i, FACT_MISSED_ALIGNMENT, buffer->missed_alignment);
+        if (buffer->window_count > 0)
+            write_fact(stream, i, FACT_WINDOWS, buffer->window_count);
     }
     fputs("\",\n", stream);
 }

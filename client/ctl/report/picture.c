@@ -17,6 +17,7 @@ enum {
 
 struct gap {
     uint64_t lower, upper;
+    uint64_t from, to; /* its window: the bytes that the buffer still needs */
 };
 
 static uint32_t other_buffer(size_t other, size_t index)
@@ -87,17 +88,37 @@ static bool add_until_heir(struct picture *picture, struct piece whole,
     return add_piece(picture, before) && add_piece(picture, below) && add_piece(picture, above);
 }
 
-/* A gap with a window is planned as still live, so it is not one here. */
+/* Steps over the mark before a number, too. */
+static bool scan_after(const char **cell, char mark, uint64_t *number)
+{
+    if (**cell != mark)
+        return false;
+    (*cell)++;
+    return scan_digits(cell, number);
+}
+
+/* The cell is as the CSV reader has rewritten it. */
 static size_t parse_gaps(const char *cell, struct gap *gaps)
 {
     size_t count = 0;
-    while (scan_digits(&cell, &gaps[count].lower)) {
-        cell++;
-        count += scan_digits(&cell, &gaps[count].upper) && *cell != '@';
-        cell += strcspn(cell, " ");
+    for (struct gap gap = {0}; scan_digits(&cell, &gap.lower); gap = (struct gap){0}) {
+        scan_after(&cell, '-', &gap.upper);
+        if (scan_after(&cell, '@', &gap.from))
+            scan_after(&cell, ':', &gap.to);
+        gaps[count++] = gap;
         cell += strspn(cell, " ");
     }
     return count;
+}
+
+static bool add_window(struct picture *picture, struct piece rest, const struct gap *gap)
+{
+    struct picture_buffer *buffer = &picture->buffers[rest.buffer];
+    buffer->window_count += gap->from < gap->to;
+    return add_piece(
+        picture, (struct piece){MAX(rest.lower, gap->lower), MIN(rest.upper, gap->upper),
+                                rest.bottom + MIN(gap->from, buffer->size),
+                                rest.bottom + MIN(gap->to, buffer->size), .buffer = rest.buffer});
 }
 
 static bool add_between_gaps(struct picture *picture, struct piece rest, const char *cell)
@@ -111,8 +132,8 @@ static bool add_between_gaps(struct picture *picture, struct piece rest, const c
     for (size_t i = 0; added && i < count; i++) {
         struct piece before = rest;
         before.upper = MIN(rest.upper, gaps[i].lower);
+        added = add_piece(picture, before) && add_window(picture, rest, &gaps[i]);
         rest.lower = MAX(rest.lower, gaps[i].upper);
-        added = add_piece(picture, before);
     }
     free(gaps);
     return added && add_piece(picture, rest);

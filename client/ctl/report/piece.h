@@ -14,9 +14,10 @@ struct picture_buffer {
     /* Each may be NO_BUFFER: what it is a view of, is overwritten by, and collides with. */
     uint32_t base, heir, rival;
     uint32_t collision_column;
+    uint32_t window_count;
 };
 
-/* A rectangle. Gaps and hand-overs in place split a buffer into several. */
+/* A rectangle. Gaps, windows and hand-overs split a buffer into several. */
 struct piece {
     uint64_t lower, upper, bottom, top;
     uint32_t first, end; /* the columns of lower and upper */

@@ -63,6 +63,20 @@ static int by_falling_area(const void *a, const void *b)
     return (left->piece > right->piece) - (left->piece < right->piece);
 }
 
+/* Says why a piece is not as tall as its buffer. */
+static void explain_part(FILE *stream, const struct picture *picture, const struct piece *piece)
+{
+    const struct picture_buffer *buffer = &picture->buffers[piece->buffer];
+    if (piece->top - piece->bottom == buffer->size)
+        return;
+    if (buffer->heir == NO_BUFFER) {
+        fprintf(stream, ", in a window of %s", format_size(piece->top - piece->bottom).text);
+        return;
+    }
+    fputs(", partly overwritten by ", stream);
+    write_markup(stream, picture->buffers[buffer->heir].id, MAX_TITLE_CHARACTERS);
+}
+
 static void write_rectangle(FILE *stream, const struct picture *picture, const struct box *box)
 {
     const struct picture_buffer *buffer = &picture->buffers[box->piece->buffer];
@@ -75,7 +89,9 @@ static void write_rectangle(FILE *stream, const struct picture *picture, const s
     fprintf(stream, " x=\"%.2f\" y=\"%.2f\" width=\"%.2f\" height=\"%.2f\"><title>", box->left,
             box->top, MAX(box->width, 0.01), MAX(box->height, 0.01));
     write_markup(stream, buffer->id, MAX_TITLE_CHARACTERS);
-    fprintf(stream, ": %s</title></rect>\n", format_size(buffer->size).text);
+    fprintf(stream, ": %s", format_size(buffer->size).text);
+    explain_part(stream, picture, box->piece);
+    fputs("</title></rect>\n", stream);
 }
 
 /* The inner svg element clips a label whose characters are wider than most. */
