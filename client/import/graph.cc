@@ -14,6 +14,13 @@ namespace importer
 namespace
 {
 
+void print_aside(const std::string &text)
+{
+    constexpr int descriptor = 3;
+    if (dprintf(descriptor, "%s", text.c_str()) < 0)
+        throw std::system_error(errno, std::generic_category(), "cannot write the elements");
+}
+
 // One JSON object on stdout, from construction to destruction.
 class Object
 {
@@ -146,7 +153,6 @@ void print_graph(const Graph &graph)
 
 void print_elements(const Graph &graph)
 {
-    constexpr int descriptor = 3;
     std::string text;
     for (const Tensor &tensor : graph.tensors) {
         const Elements &elements = tensor.elements;
@@ -156,8 +162,12 @@ void print_elements(const Graph &graph)
             text += ' ' + std::to_string(extent);
         text += '\n';
     }
-    if (dprintf(descriptor, "%s", text.c_str()) < 0)
-        throw std::system_error(errno, std::generic_category(), "cannot write the elements");
+    print_aside(text);
+}
+
+void print_kernels(const std::string &kernels)
+{
+    print_aside('!' + kernels + '\n');
 }
 
 } // namespace importer

@@ -63,5 +63,7 @@ void print_graph(const Graph &graph);
 // For --elements: writes a line for each tensor to descriptor 3. It is the type and the shape,
 // if there are any: "", "float32" or "float32: 1 3 224 224".
 void print_elements(const Graph &graph);
+// Writes "!" and the only kernels that the plan is safe with, as a line there too.
+void print_kernels(const std::string &kernels);
 
 } // namespace importer

@@ -20,6 +20,11 @@ void note(const std::string &text)
     fprintf(stderr, "note: %s\n", text.c_str());
 }
 
+void warn(const std::string &text)
+{
+    fprintf(stderr, "warning: %s\n", text.c_str());
+}
+
 std::string quote(std::string_view text)
 {
     std::string shown(text.substr(0, longest_quote));

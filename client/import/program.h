@@ -19,6 +19,8 @@ struct Refusal : std::runtime_error {
 
 // Tells the user something that does not stop the import.
 void note(const std::string &text);
+// The same, for what can go wrong later without any error.
+void warn(const std::string &text);
 // A model's text as it goes into a message: in double quotes, shortened and on one line.
 std::string quote(std::string_view text);
 

@@ -122,7 +122,14 @@ _BYTES_ takes K, M and G, which are powers of 1024.
 	The same, for tensors that keep their bytes from one run to the next.
 
 *--in-place*
-	For ONNX: reshape and work elementwise in place.
+	For a model: reshape and work elementwise in place. For TFLite, the warning
+	of *--overlap* holds too.
+
+*--overlap* _KERNELS_
+	For TFLite: let an operator's output run over the input that it is reading.
+	The only value is *reference*. The plan is safe only with TFLite Micro's
+	reference kernels at commit 90b983c. With others, such as CMSIS-NN, results
+	can be wrong without any error.
 
 *--dim* _NAME_=_N_
 	For ONNX: a symbolic dimension. Repeat it for each.

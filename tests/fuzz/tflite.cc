@@ -2,6 +2,7 @@
 #include "client/import/program.h"
 #include "client/import/tflite/resize.h"
 #include "client/import/tflite/rewrite.h"
+#include "client/import/tflite/sharing.h"
 #include "client/import/tflite/vela.h"
 
 #include <memory>
@@ -26,10 +27,13 @@ void exercise(const Model &model, const Schedule &schedule)
     Graph graph = make_graph(model, schedule);
     if (model.is_for_ethos_u)
         keep_vela_layout(model, schedule, graph);
+    else
+        add_permissions(model, schedule, Sharing::overlap, graph);
     print_graph(graph);
     if (has_offline_plan(model))
         unless_refused([&] {
             std::vector<Placed> placement = read_placement(model, schedule);
+            release_inputs(model, schedule, recorded_sharing(model), placement);
             carve_scratch(model, schedule, placement);
             print_placement(placement);
         });
@@ -39,7 +43,8 @@ void exercise(const Model &model, const Schedule &schedule)
     const std::unique_ptr<FILE, int (*)(FILE *)> offsets(fmemopen(lines.data(), lines.size(), "r"),
                                                          fclose);
     if (offsets)
-        print_with_plan(model, encode_offline_plan(model, schedule, offsets.get()));
+        print_with_plan(model, encode_offline_plan(model, schedule, offsets.get()),
+                        encode_record(Sharing::overlap));
 }
 
 void fuzz(std::string_view file)

@@ -100,7 +100,7 @@ static bool present(const struct job *job, const memplan_plan *plan, struct outp
         return false;
     if (json)
         return takes_stdout || write_plan_json(stdout, plan, &input->elements);
-    print_plan_summary(takes_stdout ? stderr : stdout, plan);
+    print_plan_summary(takes_stdout ? stderr : stdout, plan, &input->elements);
     return true;
 }
 

@@ -25,14 +25,14 @@ static bool print_region_json(const char *name, const memplan_region *region,
     return true;
 }
 
-static void print_region(const char *name, const memplan_region *region)
+static void print_region(const char *name, const memplan_region *region, const struct input *input)
 {
     print_label(stdout, "region");
     print_escaped(stdout, name);
     putchar('\n');
     print_label(stdout, "reserved");
     puts(format_bytes(memplan_region_size(region)).text);
-    print_plan_summary(stdout, memplan_region_plan(region));
+    print_plan_summary(stdout, memplan_region_plan(region), &input->elements);
 }
 
 static enum exit_status run(const struct arguments *arguments)
@@ -60,7 +60,7 @@ static enum exit_status run(const struct arguments *arguments)
         return job_report_error(&job, error);
     if (arguments->given & WITH(JSON))
         return print_region_json(name, region, &job.input) ? EXIT_DONE : EXIT_ERROR;
-    print_region(name, region);
+    print_region(name, region, &job.input);
     return EXIT_DONE;
 }
 

@@ -34,7 +34,7 @@ static enum exit_status conclude(const struct job *job, const memplan_plan *plan
     if (plan) {
         print_label(stdout, "placement");
         puts("valid");
-        print_plan_summary(stdout, plan);
+        print_plan_summary(stdout, plan, &job->input.elements);
     }
     return status;
 }

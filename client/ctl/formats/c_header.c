@@ -104,6 +104,11 @@ static void print_origin(const struct writer *writer, const char *options)
     if (memplan_plan_is_graph(writer->plan))
         fprintf(stream, " * They are safe only if the ops run %s.\n",
                 conditions[memplan_plan_order(writer->plan)]);
+    if (writer->input->elements.kernels)
+        fprintf(stream,
+                " *\n * Outputs overwrite their inputs. That is safe only with\n * %s.\n"
+                " * With others, such as CMSIS-NN, results can be wrong without any error.\n",
+                writer->input->elements.kernels);
     fputs(" *\n * There is no include guard: this file may be included twice as it is, and the\n"
           " * compiler objects if another plan has the same prefix.\n */\n\n",
           stream);

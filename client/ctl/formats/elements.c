@@ -40,6 +40,12 @@ bool read_elements(struct element_list *list, FILE *file)
     size_t capacity = 0;
     rewind(file);
     while (getline(&line, &capacity, file) > 0) {
+        if (*line == '!' && !list->kernels) {
+            list->kernels = strndup(line + 1, strcspn(line + 1, "\n"));
+            if (!list->kernels)
+                return fail_allocation();
+            continue;
+        }
         struct elements *items =
             make_room(list->items, list->count, &list->capacity, sizeof *items);
         if (!items)
@@ -93,5 +99,6 @@ void element_list_clear(struct element_list *list)
         free(list->items[i].shape);
     }
     free(list->items);
+    free(list->kernels);
     tdestroy(list->labels, free);
 }

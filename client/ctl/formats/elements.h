@@ -23,6 +23,7 @@ struct element_list {
     size_t count, capacity;
     void *labels; /* a search tree that holds each once */
     size_t label_count;
+    char *kernels; /* the only ones that the plan is safe with, or NULL */
 };
 
 bool read_elements(struct element_list *list, FILE *file);

@@ -147,22 +147,31 @@ static FILE *run_importer(const struct input *input, const char **words, FILE *e
     return kept;
 }
 
-bool import_model(struct input *input, struct lines *lines, int fd)
+/* Adds at most four words that every run on the model takes, and returns their end. */
+static const char **add_rule(const char **word, const struct input_settings *settings)
 {
-    const struct input_settings *settings = &input->settings;
-    const char *words[2 * (MAX_DIMS + MAX_KIND_PATTERNS) + 7] = {0}, **word = words + 1;
-    for (size_t i = 0; i < settings->kinds.count; i++) {
-        *word++ = kind_flag(settings->kinds.items[i].kind);
-        *word++ = settings->kinds.items[i].glob;
-    }
     if (settings->in_place)
         *word++ = "--in-place";
-    if (settings->fuses_qdq)
-        *word++ = "--fuse-qdq";
+    if (settings->overlaps)
+        *word++ = "--overlap=reference";
     if (settings->signature) {
         *word++ = "--signature";
         *word++ = settings->signature;
     }
+    return word;
+}
+
+bool import_model(struct input *input, struct lines *lines, int fd)
+{
+    const struct input_settings *settings = &input->settings;
+    const char *words[2 * (MAX_DIMS + MAX_KIND_PATTERNS) + 8] = {0}, **word = words + 1;
+    for (size_t i = 0; i < settings->kinds.count; i++) {
+        *word++ = kind_flag(settings->kinds.items[i].kind);
+        *word++ = settings->kinds.items[i].glob;
+    }
+    word = add_rule(word, settings);
+    if (settings->fuses_qdq)
+        *word++ = "--fuse-qdq";
     for (size_t i = 0; i < settings->dim_count; i++) {
         *word++ = "--dim";
         *word++ = settings->dims[i];
@@ -178,6 +187,13 @@ bool import_model(struct input *input, struct lines *lines, int fd)
            read_elements(&input->elements, elements);
 }
 
+FILE *import_recorded_graph(const struct input *input)
+{
+    const char *words[7] = {NULL, "--recorded"};
+    add_rule(words + 2, &input->settings);
+    return run_importer(input, words, NULL);
+}
+
 bool write_planned_model(FILE *stream, const struct input *input, const memplan_plan *plan)
 {
     AUTO(FILE) *offsets = open_scratch();
@@ -187,8 +203,8 @@ bool write_planned_model(FILE *stream, const struct input *input, const memplan_
         fprintf(offsets, "%" PRIu64 "\n", memplan_plan_offset(plan, i));
     if (!finish_scratch(offsets))
         return false;
-    const char *signature = input->settings.signature;
-    const char *words[] = {NULL, "--embed", signature ? "--signature" : NULL, signature, NULL};
+    const char *words[7] = {NULL, "--embed"};
+    add_rule(words + 2, &input->settings);
     AUTO(FILE) *model = run_importer(input, words, offsets);
     if (model)
         copy_rest(stream, model);

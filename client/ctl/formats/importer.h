@@ -9,6 +9,8 @@
  * makes. `lines` has the start of the file, whose descriptor is `fd`.
  */
 bool import_model(struct input *input, struct lines *lines, int fd);
+/* The graph of that model under the rule that it records, or NULL with a message. */
+FILE *import_recorded_graph(const struct input *input);
 /* Writes the input's TFLite model with the plan in it. */
 bool write_planned_model(FILE *stream, const struct input *input, const memplan_plan *plan);
 /* Copies a file from where it stands to its end. The stream keeps any write error. */

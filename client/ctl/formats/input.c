@@ -10,6 +10,7 @@
 void input_clear(struct input *input)
 {
     memplan_problem_free(input->problem);
+    memplan_problem_free(input->unplaced);
     close_file(input->model);
     close_file(input->imported);
     free(input->workspace_alignments.items);

@@ -27,7 +27,7 @@ struct input_settings {
     bool defers_pools; /* the caller will call input_declare_pools */
 
     /* For models and traces. */
-    bool in_place, fuses_qdq;
+    bool in_place, overlaps, fuses_qdq;
     const char *const *dims;
     size_t dim_count;               /* at most MAX_DIMS */
     const char *signature, *device; /* or NULL */
@@ -88,6 +88,8 @@ struct input {
     struct element_list elements;
     struct input_settings settings;
     memplan_problem *problem;
+    /* If the rows are an offline plan whose outputs overlap inputs: the graph that it is for. */
+    memplan_problem *unplaced;
     struct input_row *rows;
     size_t count, capacity;
     size_t pin_count;

@@ -37,8 +37,10 @@ static bool check_options(const struct input *input)
            check_option(input, settings->kinds.count > 0,
                         format == FORMAT_GRAPH || is_model(format),
                         "--external and --persistent are for graphs") &&
-           check_option(input, settings->in_place, format == FORMAT_ONNX,
-                        "--in-place is for ONNX models") &&
+           check_option(input, settings->in_place, is_model(format),
+                        "--in-place is for ONNX and TFLite models") &&
+           check_option(input, settings->overlaps, format == FORMAT_TFLITE,
+                        "--overlap knows only the kernels of TFLite models") &&
            check_option(input, settings->dim_count > 0, format == FORMAT_ONNX,
                         "--dim is for ONNX models") &&
            check_option(input, settings->fuses_qdq, format == FORMAT_ONNX,
@@ -81,18 +83,39 @@ static bool read_text(struct input *input, struct records *records)
     return read_graph(input, lines);
 }
 
-static bool read_model(struct input *input, struct lines *lines, int fd)
+static bool read_imported(struct input *input)
 {
-    if (input->format == FORMAT_ONNX && input->settings.needs_offsets)
-        return refuse_as_placement(input);
-    if (!import_model(input, lines, fd))
-        return false;
     struct records *records = records_open(input->name, input->imported);
     if (!records)
         return false;
     bool read = read_text(input, records);
     records_close(records);
     return read;
+}
+
+/* The rows' lifetimes hold only at their offsets, so other plans are made from the graph. */
+static bool read_unplaced(struct input *input)
+{
+    struct input graph = {.name = input->name,
+                          .format = input->format,
+                          .imported = import_recorded_graph(input),
+                          .settings = input->settings,
+                          .problem = memplan_problem_new()};
+    bool read = graph.imported && (graph.problem || fail_allocation()) && read_imported(&graph);
+    input->unplaced = graph.problem;
+    graph.problem = NULL;
+    input_clear(&graph);
+    return read;
+}
+
+static bool read_model(struct input *input, struct lines *lines, int fd)
+{
+    if (input->format == FORMAT_ONNX && input->settings.needs_offsets)
+        return refuse_as_placement(input);
+    if (!import_model(input, lines, fd) || !read_imported(input))
+        return false;
+    bool is_compared = input->settings.prefers_offsets && !input->is_graph;
+    return !is_compared || !input->elements.kernels || read_unplaced(input);
 }
 
 static enum exit_status read_records(struct input *input, struct records *records, int fd)

@@ -63,7 +63,7 @@ static void print_pools(FILE *stream, const memplan_plan *plan)
     fprintf(stream, "%s\n", format_bytes(bound).text);
 }
 
-void print_plan_summary(FILE *stream, const memplan_plan *plan)
+void print_plan_summary(FILE *stream, const memplan_plan *plan, const struct element_list *elements)
 {
     uint64_t peak = memplan_plan_peak(plan), bound = memplan_plan_bound(plan);
     print_label(stream, "buffers");
@@ -90,6 +90,10 @@ void print_plan_summary(FILE *stream, const memplan_plan *plan)
     print_saving(stream, plan);
     if (memplan_plan_pool_count(plan) > 0)
         print_pools(stream, plan);
+    if (elements->kernels) {
+        print_label(stream, "safe only with");
+        fprintf(stream, "%s\n", elements->kernels);
+    }
 }
 
 static void json_ops(struct json *json, const char *key, const memplan_plan *plan,
@@ -140,6 +144,8 @@ void json_plan(struct json *json, const memplan_plan *plan, const struct element
     json_number(json, "bound", memplan_plan_bound(plan));
     json_flag(json, "optimal", memplan_plan_is_optimal(plan));
     json_text(json, "strategy", memplan_plan_strategy(plan));
+    if (elements->kernels)
+        json_text(json, "kernels", elements->kernels);
     bool is_pooled = memplan_plan_pool_count(plan) > 0;
     if (is_pooled)
         json_pools(json, plan);

@@ -12,7 +12,8 @@ const char *pool_name_of(const memplan_plan *plan, size_t index);
 
 /* Buffers, peak, bound, fragmentation and the saving against no reuse, a line each; then the pools.
  */
-void print_plan_summary(FILE *stream, const memplan_plan *plan);
+void print_plan_summary(FILE *stream, const memplan_plan *plan,
+                        const struct element_list *elements);
 /* The start of one more such line. */
 void print_label(FILE *stream, const char *label);
 

@@ -38,11 +38,20 @@ void verify_quantization(const Table &tensor)
     quantization->bytes(quantization_field::zero_point, sizeof(int64_t));
 }
 
-Options read_options(const Table &table, int32_t code)
+Options read_options(const Table &table, uint8_t type, int32_t code)
 {
     const auto number = [&](Field field) { return table.scalar<int32_t>(field); };
-    if (code == builtin::l2_pool_2d)
+    const auto dilation = [&](Field field) { return table.scalar<int32_t>(field, 1); };
+    const bool is_pool = code == builtin::average_pool_2d || code == builtin::max_pool_2d;
+    // The padding and the strides across and down. Then a pool's window, or the dilations and the
+    // depth multiplier.
+    if (code == builtin::l2_pool_2d || (is_pool && type == options_type::pool_2d))
         return {table.scalar<uint8_t>(0), number(1), number(2), number(3), number(4)};
+    if (code == builtin::conv_2d && type == options_type::conv_2d)
+        return {table.scalar<uint8_t>(0), number(1), number(2), dilation(4), dilation(5)};
+    if (code == builtin::depthwise_conv_2d && type == options_type::depthwise_conv_2d)
+        return {
+            table.scalar<uint8_t>(0), number(1), number(2), dilation(5), dilation(6), number(3)};
     if (code == builtin::gather)
         return {number(0), number(1)};
     if (code == builtin::depth_to_space || code == builtin::space_to_depth)
@@ -197,7 +206,8 @@ class ModelReader
             if (caller.builtin == op.builtin)
                 op.callees = read_callees(table, caller);
         if (const auto options = table.child(operator_field::options))
-            op.options = read_options(*options, op.builtin);
+            op.options = read_options(*options, table.scalar<uint8_t>(operator_field::options_type),
+                                      op.builtin);
         if (model.operator_types[op.code] == "ethos-u")
             mark_npu_scratch(table);
         table.bytes(operator_field::custom_options);

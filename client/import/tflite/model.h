@@ -13,8 +13,8 @@ namespace importer::tflite
 // Places in Model::tensors.
 using TensorList = std::vector<size_t>;
 
-// The first fields of an operator's options, for those that decide a shape.
-using Options = std::array<int32_t, 5>;
+// The fields of an operator's options that decide a shape or an order of reads; see read_options.
+using Options = std::array<int32_t, 6>;
 
 enum class Resizing {
     none,
@@ -34,6 +34,7 @@ struct ModelTensor {
     bool is_dynamic = false; // in a dimension other than the batch
     bool may_vary = false;   // in any dimension
     bool is_npu_scratch = false;
+    bool may_change_shape = false; // its kernel may give it another than the stored one
     Resizing resizing = Resizing::none;
 };
 

@@ -80,7 +80,7 @@ Outcome move_blocks(const Shape &image, int32_t block, bool to_space)
 
 Outcome pool(const Shape &image, const Options &options)
 {
-    const auto [is_unpadded, stride_x, stride_y, width, height] = options;
+    const auto [is_unpadded, stride_x, stride_y, width, height, unused] = options;
     if (image.size() != 4 || std::min({stride_x, stride_y, width, height}) <= 0)
         return std::nullopt;
     const auto windows = [](int64_t length, int64_t window, int64_t stride) {
@@ -134,6 +134,14 @@ class Resizer
             resize(op.outputs[0], work_out(op));
         else
             follow_inputs(op);
+        if (op.builtin == builtin::batch_matmul || op.builtin == builtin::embedding_lookup)
+            for (size_t output : op.outputs)
+                model.tensors[output].may_change_shape = true;
+        // What a kernel works out from an unsure shape is unsure too.
+        if (!op.outputs.empty() && sets_its_shape(op))
+            for (size_t input : op.inputs)
+                model.tensors[op.outputs[0]].may_change_shape |=
+                    model.tensors[input].may_change_shape;
     }
 
   private:
@@ -168,6 +176,7 @@ class Resizer
     void resize(size_t index, const Outcome &shape)
     {
         ModelTensor &tensor = model.tensors[index];
+        tensor.may_change_shape |= shape != stored[index];
         if (!shape || !is_usable(*shape) || tensor.shape.size() > highest_rank) {
             if (tensor.may_vary)
                 tensor.resizing = Resizing::unknown;

@@ -5,6 +5,7 @@
 #include "client/import/program.h"
 #include "client/import/tflite/offline_plan.h"
 #include "client/import/tflite/schema.h"
+#include "client/import/tflite/sharing.h"
 #include "client/import/tflite/zip.h"
 
 #include <cstring>
@@ -19,7 +20,7 @@ using Reference = flatbuffers::Offset<void>;
 
 // What the schema promises for a buffer's data.
 constexpr size_t data_alignment = 16;
-// More than the new root, the plan's two tables and all padding take.
+// More than the new root, the new tables, the record and all padding take.
 constexpr size_t fixed_growth = 1024;
 
 void print(std::string_view bytes)
@@ -58,6 +59,19 @@ std::string_view replaceable_plan(const Model &model)
     return bytes;
 }
 
+bool has_record(const Model &model, std::string_view record)
+{
+    bool is_found = record.empty();
+    for (const Metadata &entry : model.metadata) {
+        if (entry.name != record_name)
+            continue;
+        if (record.empty() || model.buffers[entry.buffer].data != record)
+            return false;
+        is_found = true;
+    }
+    return is_found;
+}
+
 class Wrapper
 {
   public:
@@ -72,11 +86,17 @@ class Wrapper
     }
 
     // The new file. It leaves out the padding, so that a zip archive stays at its very end.
-    std::string_view finish(std::string_view plan)
+    std::string_view finish(std::string_view plan, std::string_view record)
     {
-        const Reference buffers = add_buffers(plan);
-        const Reference metadata = add_metadata();
-        builder.Finish(add_root(buffers, metadata), file_identifier);
+        for (const Buffer &buffer : model.buffers)
+            buffers.push_back(old(buffer.table));
+        for (const Metadata &entry : model.metadata)
+            if (entry.name != offline_plan_name && entry.name != record_name)
+                entries.push_back(old(entry.table));
+        add_entry(offline_plan_name, plan);
+        if (!record.empty())
+            add_entry(record_name, record);
+        builder.Finish(add_root(), file_identifier);
         move_offsets<uint64_t>(model.file_offsets);
         move_offsets<uint32_t>(find_zip_offsets(model.file));
         return {reinterpret_cast<const char *>(builder.GetBufferPointer()),
@@ -89,44 +109,33 @@ class Wrapper
         return {static_cast<flatbuffers::uoffset_t>(old_start - position)};
     }
 
-    Reference add_buffers(std::string_view plan)
+    void add_entry(std::string_view name, std::string_view bytes)
     {
-        std::vector<Reference> buffers;
-        buffers.reserve(model.buffers.size() + 1);
-        for (const Buffer &buffer : model.buffers)
-            buffers.push_back(old(buffer.table));
-        builder.ForceVectorAlignment(plan.size(), 1, data_alignment);
+        builder.ForceVectorAlignment(bytes.size(), 1, data_alignment);
         const auto data =
-            builder.CreateVector(reinterpret_cast<const uint8_t *>(plan.data()), plan.size());
-        const auto start = builder.StartTable();
+            builder.CreateVector(reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size());
+        const auto buffer = builder.StartTable();
         builder.AddOffset(FieldIndexToOffset(buffer_field::data), data);
-        buffers.emplace_back(builder.EndTable(start));
-        return builder.CreateVector(buffers).Union();
-    }
+        buffers.emplace_back(builder.EndTable(buffer));
 
-    Reference add_metadata()
-    {
-        std::vector<Reference> entries;
-        for (const Metadata &entry : model.metadata)
-            if (entry.name != offline_plan_name)
-                entries.push_back(old(entry.table));
-        const auto name = builder.CreateString(offline_plan_name.data(), offline_plan_name.size());
-        const auto start = builder.StartTable();
-        builder.AddOffset(FieldIndexToOffset(metadata_field::name), name);
+        const auto text = builder.CreateString(name.data(), name.size());
+        const auto entry = builder.StartTable();
+        builder.AddOffset(FieldIndexToOffset(metadata_field::name), text);
         builder.AddElement(FieldIndexToOffset(metadata_field::buffer),
-                           static_cast<uint32_t>(model.buffers.size()));
-        entries.emplace_back(builder.EndTable(start));
-        return builder.CreateVector(entries).Union();
+                           static_cast<uint32_t>(buffers.size() - 1));
+        entries.emplace_back(builder.EndTable(entry));
     }
 
-    Reference add_root(Reference buffers, Reference metadata)
+    Reference add_root()
     {
+        const auto buffer_list = builder.CreateVector(buffers);
+        const auto entry_list = builder.CreateVector(entries);
         Reader reader(model.file);
         const Table root = reader.root();
         const auto start = builder.StartTable();
         builder.AddElement(FieldIndexToOffset(model_field::version), schema_version);
-        builder.AddOffset(FieldIndexToOffset(model_field::buffers), buffers);
-        builder.AddOffset(FieldIndexToOffset(model_field::metadata), metadata);
+        builder.AddOffset(FieldIndexToOffset(model_field::buffers), buffer_list);
+        builder.AddOffset(FieldIndexToOffset(model_field::metadata), entry_list);
         for (Field field = model_field::version + 1; field < root.field_count(); field++) {
             if (!root.has(field) || field == model_field::buffers || field == model_field::metadata)
                 continue;
@@ -156,16 +165,17 @@ class Wrapper
 
     const Model &model;
     flatbuffers::FlatBufferBuilder builder;
+    std::vector<Reference> buffers, entries;
     size_t padding = 0;
     size_t old_start = 0; // from the end, as the builder counts
 };
 
 } // namespace
 
-void print_with_plan(const Model &model, std::string_view plan)
+void print_with_plan(const Model &model, std::string_view plan, std::string_view record)
 {
     const std::string_view earlier = replaceable_plan(model);
-    if (earlier.size() == plan.size()) {
+    if (earlier.size() == plan.size() && has_record(model, record)) {
         const auto position = static_cast<size_t>(earlier.data() - model.file.data());
         print(model.file.substr(0, position));
         print(plan);
@@ -177,7 +187,7 @@ void print_with_plan(const Model &model, std::string_view plan)
     if (capacity >= FLATBUFFERS_MAX_BUFFER_SIZE)
         throw Refusal("with an offline plan the model would have 2 GiB or more, which a flatbuffer "
                       "cannot hold; write the plan as JSON or CSV");
-    print(Wrapper(model, capacity).finish(plan));
+    print(Wrapper(model, capacity).finish(plan, record));
 }
 
 } // namespace importer::tflite

@@ -6,7 +6,7 @@
 namespace importer::tflite
 {
 
-// Writes the new file to stdout.
-void print_with_plan(const Model &model, std::string_view plan);
+// Writes the new file to stdout. `record` names the plan's rule, or is empty.
+void print_with_plan(const Model &model, std::string_view plan, std::string_view record);
 
 } // namespace importer::tflite

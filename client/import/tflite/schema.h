@@ -61,9 +61,18 @@ constexpr Field key = 2, subgraph = 4;
 
 namespace builtin
 {
-constexpr int32_t depth_to_space = 5, l2_pool_2d = 12, reshape = 22, space_to_depth = 26,
-                  custom = 32, gather = 36, gather_nd = 107, var_handle = 142, stablehlo_case = 209;
+constexpr int32_t average_pool_2d = 1, conv_2d = 3, depthwise_conv_2d = 4, depth_to_space = 5,
+                  embedding_lookup = 7, l2_pool_2d = 12, max_pool_2d = 17, reshape = 22,
+                  space_to_depth = 26, custom = 32, pad = 34, gather = 36, pad_v2 = 60,
+                  gather_nd = 107, batch_matmul = 126, var_handle = 142, stablehlo_case = 209;
 }
+
+namespace options_type
+{
+constexpr uint8_t conv_2d = 1, depthwise_conv_2d = 2, pool_2d = 5;
+}
+
+constexpr int32_t same_padding = 0, valid_padding = 1;
 
 // An operator whose options name subgraphs, in `count` fields from `first`.
 struct Caller {
@@ -86,6 +95,8 @@ constexpr Caller callers[] = {
     {builtin::stablehlo_case, operator_field::second_options_type, 23, 0, 1}, // a list of them
 };
 
-constexpr uint8_t resource_type = 13;
+constexpr uint8_t int32_type = 2, bool_type = 6, resource_type = 13;
+// float32, int32, uint8, bool, int16 and int8.
+constexpr uint8_t plain_types[] = {0, int32_type, 3, bool_type, 7, 9};
 
 } // namespace importer::tflite

@@ -26,6 +26,8 @@ constexpr ElementType element_types[] = {
 
 constexpr uint64_t largest_size = INT64_MAX - arena_alignment;
 
+} // namespace
+
 uint64_t element_size(const ModelTensor &tensor)
 {
     const bool is_known = tensor.type < std::size(element_types);
@@ -35,8 +37,6 @@ uint64_t element_size(const ModelTensor &tensor)
                   (is_known ? element_types[tensor.type].name : std::to_string(tensor.type)) +
                   ", to which TFLite Micro gives no size; convert the model without that type");
 }
-
-} // namespace
 
 bool is_empty(const ModelTensor &tensor)
 {

@@ -51,11 +51,11 @@ class Table
     size_t position_of(Field field) const;
     size_t target_of(Field field) const;
 
-    template <typename Scalar> Scalar scalar(Field field) const
+    template <typename Scalar> Scalar scalar(Field field, Scalar fallback = 0) const
     {
         reader->require(table->VerifyField<Scalar>(reader->verifier, slot(field), sizeof(Scalar)),
                         table);
-        return table->GetField<Scalar>(slot(field), 0);
+        return table->GetField<Scalar>(slot(field), fallback);
     }
 
     std::optional<Table> child(Field field) const;

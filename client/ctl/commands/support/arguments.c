@@ -48,6 +48,15 @@ static bool parse_dim(const char *text, uint64_t *extent)
     return scan_digits(&at, extent) && *at == '\0';
 }
 
+static bool parse_kernels(const char *text, uint64_t *is_known)
+{
+    *is_known = strcmp(text, "reference") == 0;
+    return *is_known;
+}
+
+static const struct value_type kernels_type = {
+    parse_kernels, "reference: only TFLite Micro's reference kernels are known to read and write "
+                   "in a safe order, and others, such as CMSIS-NN, give wrong results"};
 static const struct value_type bytes_type = {parse_bytes,
                                              "a byte count such as 4096, 64K, 512M or 2G"};
 static const struct value_type alignment_type = {parse_alignment,
@@ -84,7 +93,9 @@ static const struct option_spec {
     [OPTION_ORDER] = {"order", "O", "for a graph: " ORDER_CHOICES, &order_type},
     [OPTION_EXTERNAL] = {"external", "PATTERN", "for a graph: these tensors are your own memory"},
     [OPTION_PERSISTENT] = {"persistent", "PATTERN", "for a graph: these tensors keep their bytes"},
-    [OPTION_IN_PLACE] = {"in-place", NULL, "for ONNX: reshape and work elementwise in place"},
+    [OPTION_IN_PLACE] = {"in-place", NULL, "for a model: reshape and work elementwise in place"},
+    [OPTION_OVERLAP] = {"overlap", "KERNELS", "for TFLite: outputs overlap inputs; only reference",
+                        &kernels_type},
     [OPTION_DIM] = {"dim", "NAME=N", "for ONNX: a symbolic dimension; repeat for each", &dim_type},
     [OPTION_FUSE_QDQ] = {"fuse-qdq", NULL, "for ONNX: quantised operators make no floats"},
     [OPTION_SIGNATURE] = {"signature", "NAME", "for TFLite: the signature to plan"},

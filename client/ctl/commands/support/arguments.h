@@ -24,6 +24,7 @@ enum option_id {
     OPTION_EXTERNAL,
     OPTION_PERSISTENT,
     OPTION_IN_PLACE,
+    OPTION_OVERLAP,
     OPTION_DIM,
     OPTION_FUSE_QDQ,
     OPTION_SIGNATURE,
@@ -43,7 +44,7 @@ enum option_id {
 #define WITH(option) ((uint64_t)1 << OPTION_##option)
 #define COMMON_OPTIONS (WITH(SOCKET) | WITH(HELP) | WITH(VERSION))
 #define IMPORT_OPTIONS \
-    (WITH(IN_PLACE) | WITH(DIM) | WITH(FUSE_QDQ) | WITH(SIGNATURE) | WITH(DEVICE))
+    (WITH(IN_PLACE) | WITH(OVERLAP) | WITH(DIM) | WITH(FUSE_QDQ) | WITH(SIGNATURE) | WITH(DEVICE))
 #define READING_OPTIONS                                                                     \
     (WITH(ALIGN) | WITH(ORDER) | WITH(EXTERNAL) | WITH(PERSISTENT) | WITH(IGNORE_OFFSETS) | \
      IMPORT_OPTIONS)

@@ -17,6 +17,7 @@ struct input_settings input_settings_of(const struct arguments *arguments)
                                    .pools = arguments->pools,
                                    .kinds = arguments->kinds,
                                    .in_place = arguments->given & WITH(IN_PLACE),
+                                   .overlaps = arguments->given & WITH(OVERLAP),
                                    .dims = arguments->dims,
                                    .dim_count = arguments->dim_count,
                                    .fuses_qdq = arguments->given & WITH(FUSE_QDQ),

@@ -72,8 +72,8 @@ static enum exit_status run_strategy(struct comparison *comparison, struct job *
     AUTO(memplan_error) *error = NULL;
     memplan_options_set_strategy(job->options, attempt->strategy);
     uint64_t start = microseconds_now();
-    AUTO(memplan_plan) *plan =
-        solve_watched(job->connection, job->input.problem, job->options, &error);
+    memplan_problem *problem = job->input.unplaced ? job->input.unplaced : job->input.problem;
+    AUTO(memplan_plan) *plan = solve_watched(job->connection, problem, job->options, &error);
     attempt->microseconds = microseconds_now() - start;
 
     if (plan) {
