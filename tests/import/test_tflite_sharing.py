@@ -1,5 +1,6 @@
 """--overlap and --in-place for TFLite: the permissions, the record in the model, the warnings."""
 
+import html
 import itertools
 import json
 import math
@@ -180,12 +181,14 @@ def test_verify_judges_by_the_recorded_rule(ctl, tmp_path, root, offsets, record
     assert (KERNELS in result.stderr) == (record is not None and status != 1)
 
 
+@pytest.mark.parametrize("name", ["page.html", "picture.svg"])
 @pytest.mark.parametrize(("offset", "collides"), [(48, False), (32, True)])
-def test_report_judges_by_it_too(ctl, tmp_path, offset, collides):
+def test_report_judges_by_it_too(ctl, tmp_path, name, offset, collides):
     path = tf.save(tmp_path, planned(conv(), (offset, -1, 0), b"overlap reference 90b983c"))
-    result = ctl("report", path, "-o", tmp_path / "page.html")
+    result = ctl("report", path, "-o", tmp_path / name)
     assert result.returncode == 0, result.stderr
     assert result.stderr.count(KERNELS) == 1
+    assert KERNELS in html.unescape((tmp_path / name).read_text())
     assert ("collide" in result.stderr) == collides
 
 

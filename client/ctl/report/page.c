@@ -215,6 +215,17 @@ static void write_hash(FILE *stream, const unsigned char *text)
     fprintf(stream, "sha256-%s", encoded);
 }
 
+static void write_kernels(FILE *stream, const char *kernels)
+{
+    if (!kernels)
+        return;
+    fputs(
+        "\n<p class=\"notice fault\">Outputs may overwrite their inputs, which is safe only with ",
+        stream);
+    write_markup(stream, kernels, SIZE_MAX);
+    fputs(". With others, such as CMSIS-NN, results can be wrong without any error.</p>", stream);
+}
+
 static bool starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
@@ -227,6 +238,8 @@ void write_page(FILE *stream, const struct album *album, const struct comparison
         fwrite(rest, 1, (size_t)(slot - rest), stream);
         if (starts_with(slot, "{{name}}"))
             write_markup(stream, album->whole.name, SIZE_MAX);
+        else if (starts_with(slot, "{{kernels}}"))
+            write_kernels(stream, album->whole.kernels);
         else if (starts_with(slot, "{{data}}"))
             write_data(stream, album, comparison);
         else if (starts_with(slot, "{{style}}"))

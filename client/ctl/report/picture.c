@@ -248,6 +248,7 @@ bool picture_build(struct picture *picture, const struct input *input, const mem
 {
     const char *slash = strrchr(input->name, '/');
     *picture = (struct picture){.name = slash ? slash + 1 : input->name,
+                                .kernels = input->elements.kernels,
                                 .plan = plan,
                                 .count = plan ? memplan_plan_buffer_count(plan) : input->count,
                                 .is_one_of_many_orders = runs_at_once(input)};

@@ -6,6 +6,7 @@
 
 struct picture {
     const char *name;     /* the file's, without its folder */
+    const char *kernels;  /* the only ones that the plan is safe with, or NULL */
     const char *strategy; /* NULL for a file that is drawn as it is */
     const memplan_plan *plan;
     uint64_t peak, no_reuse;

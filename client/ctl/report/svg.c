@@ -54,6 +54,11 @@ static void write_heading(FILE *stream, const struct album *album)
     }
     write_fault_counts(stream, whole);
     fputs("</text>\n", stream);
+    if (!whole->kernels)
+        return;
+    fprintf(stream, "<text class=\"collision-count\" x=\"%d\" y=\"73\">Safe only with ", MARGIN);
+    write_markup(stream, whole->kernels, SIZE_MAX);
+    fputs("</text>\n", stream);
 }
 
 static void write_pool_heading(FILE *stream, const struct picture *picture, const char *id_suffix)
