@@ -64,35 +64,53 @@ static bool is_miss(const struct mp_error *error)
     return error->code == MP_NO_FIT || error->code == MP_UNDECIDED;
 }
 
-/* Fewer live bytes can still pack worse, so the listed order gets its turn wherever it could win.
+/* Fewer live bytes can still pack worse, so a rival sequence gets its turn wherever it could win.
  */
-static bool try_listed_too(const struct graph *graph, const struct planner_options *options,
-                           uint32_t *sequence, struct plan *plan, struct mp_error *error)
+static bool try_too(const struct graph *graph, const struct planner_options *options,
+                    const uint32_t *rival, uint32_t *sequence, struct plan *plan,
+                    struct mp_error *error)
 {
     uint64_t bound;
     size_t bytes = graph->op_count * sizeof *sequence;
-    if (memcmp(sequence, graph->sequence, bytes) == 0 ||
-        (plan->offsets && options->capacity != MP_NONE))
+    if (memcmp(sequence, rival, bytes) == 0 || (plan->offsets && options->capacity != MP_NONE))
         return true;
-    if (!bound_for_sequence(graph, graph->sequence, &bound, error))
+    if (!bound_for_sequence(graph, rival, &bound, error))
         return false;
     if (plan->offsets && plan->peak <= bound)
         return true;
-    struct plan listed = {0};
-    if (!plan_sequence(graph, graph->sequence, options, &listed, error)) {
+    struct plan other = {0};
+    if (!plan_sequence(graph, rival, options, &other, error)) {
         plan->repeatable = false;
         return is_miss(error);
     }
-    listed.repeatable &= !plan->offsets || plan->repeatable;
-    plan->repeatable = listed.repeatable;
-    if (plan->offsets && plan->peak <= listed.peak) {
-        free(listed.offsets);
+    other.repeatable &= !plan->offsets || plan->repeatable;
+    plan->repeatable = other.repeatable;
+    if (plan->offsets && plan->peak <= other.peak) {
+        free(other.offsets);
         return true;
     }
     free(plan->offsets);
-    *plan = listed;
-    memcpy(sequence, graph->sequence, bytes);
+    *plan = other;
+    memcpy(sequence, rival, bytes);
     return true;
+}
+
+/* The sequence that would be chosen without overlaps, so that permitting them never costs. */
+static bool try_plain_best_too(const struct graph *graph, const struct planner_options *options,
+                               uint32_t *sequence, struct plan *plan, struct mp_error *error)
+{
+    struct graph plain = graph_without_overlaps(graph);
+    struct cutoff cutoff = cutoff_for(options);
+    MP_AUTO_FREE uint32_t *rival = mp_new_array(graph->op_count, sizeof *rival);
+    uint64_t bound;
+    if (!rival)
+        return mp_fail_allocation(error);
+    if (!schedule_best(&plain, cutoff_halfway(cutoff), rival, &bound, error))
+        return false;
+    struct planner_options left = *options;
+    left.time_limit_ms = cutoff_ms_left(cutoff);
+    return memcmp(rival, graph->sequence, graph->op_count * sizeof *rival) == 0 ||
+           try_too(graph, &left, rival, sequence, plan, error);
 }
 
 /* What is proved for one sequence says nothing about the others. */
@@ -112,10 +130,14 @@ static bool plan_best_order(const struct graph *graph, const struct planner_opti
     each.time_limit_ms = cutoff_ms_left(cutoff_halfway(cutoff));
     if (!plan_sequence(graph, sequence, &each, plan, error) && !is_miss(error))
         return false;
+    each.time_limit_ms = cutoff_ms_left(cutoff_halfway(cutoff));
+    if (graph->overlaps.item_count > 0 && !cutoff_is_reached(cutoff) &&
+        !try_plain_best_too(graph, &each, sequence, plan, error))
+        return false;
     each.time_limit_ms = cutoff_ms_left(cutoff);
     if (plan->offsets && cutoff_is_reached(cutoff))
         plan->repeatable = false;
-    else if (!try_listed_too(graph, &each, sequence, plan, error))
+    else if (!try_too(graph, &each, graph->sequence, sequence, plan, error))
         return false;
     if (!plan->offsets && options->capacity == MP_NONE)
         return false;

@@ -65,6 +65,39 @@ static inline struct graph_overlap graph_overlap_at(const struct graph *graph, s
                                   graph->leads[(pair - graph->overlaps.items) / 2]};
 }
 
+/* The most of the output's base that can lie at or above the start of the input's. */
+static inline uint64_t graph_overlap_reach(const struct graph *graph, struct graph_overlap overlap)
+{
+    const struct graph_buffer *output = &graph->buffers[overlap.output];
+    uint64_t reach = graph->buffers[output->base].size - output->base_offset +
+                     graph->buffers[overlap.input].base_offset;
+    return reach > overlap.lead ? reach - overlap.lead : 0;
+}
+
+/* An op's permissions are numbered together: those of `in_place`, then its overlaps. */
+static inline size_t graph_permission_count(const struct graph *graph, size_t op)
+{
+    return mp_list_at(&graph->in_place, op).count / 2 + graph_overlap_count(graph, op);
+}
+
+/* One of `in_place` has a lead of 0. */
+static inline struct graph_overlap graph_permission_at(const struct graph *graph, size_t op,
+                                                       size_t index)
+{
+    struct mp_list pairs = mp_list_at(&graph->in_place, op);
+    return index < pairs.count / 2
+               ? (struct graph_overlap){pairs.items[2 * index], pairs.items[2 * index + 1], 0}
+               : graph_overlap_at(graph, op, index - pairs.count / 2);
+}
+
+/* A copy that borrows all its memory from the graph. */
+static inline struct graph graph_without_overlaps(const struct graph *graph)
+{
+    struct graph plain = *graph;
+    plain.overlaps = (struct mp_lists){0};
+    return plain;
+}
+
 /* Whether ops may run at the same time. */
 static inline bool graph_is_concurrent(const struct graph *graph)
 {

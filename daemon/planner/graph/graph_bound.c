@@ -1,6 +1,7 @@
 #include "daemon/planner/graph/graph_bound.h"
 
 #include "daemon/planner/graph/closure.h"
+#include "daemon/planner/graph/schedule_tally.h"
 #include "daemon/planner/shared/bound.h"
 #include "proto/array.h"
 #include "proto/numbers.h"
@@ -30,17 +31,12 @@ bool lifetimes_as_problem(const struct timeline *timeline, struct mp_problem *pr
     return true;
 }
 
-static size_t pair_count(const struct graph *graph, size_t op)
-{
-    return mp_list_at(&graph->in_place, op).count / 2;
-}
-
 bool lifetimes_are_exact(const struct timeline *timeline)
 {
     const struct graph *graph = timeline->graph;
     struct handover handover;
     for (size_t op = 0; op < graph->op_count; op++)
-        for (size_t pair = 0; pair < pair_count(graph, op); pair++)
+        for (size_t pair = 0; pair < graph_permission_count(graph, op); pair++)
             if (timeline_handover(timeline, op, pair, &handover))
                 return false;
     for (size_t i = 0; i < graph->buffer_count; i++)
@@ -57,13 +53,13 @@ static void relax_op(const struct timeline *timeline, size_t op, struct mp_buffe
 {
     uint64_t step = timeline->step_of[op], given = 0, taken = 0;
     struct handover handover;
-    for (size_t pair = 0; pair < pair_count(timeline->graph, op); pair++) {
+    for (size_t pair = 0; pair < graph_permission_count(timeline->graph, op); pair++) {
         if (timeline_handover(timeline, op, pair, &handover)) {
             given = larger(given, given + buffers[handover.from].size);
             taken = larger(taken, taken + buffers[handover.to].size);
         }
     }
-    for (size_t pair = 0; pair < pair_count(timeline->graph, op); pair++) {
+    for (size_t pair = 0; pair < graph_permission_count(timeline->graph, op); pair++) {
         if (!timeline_handover(timeline, op, pair, &handover))
             continue;
         if (given >= taken)
@@ -94,6 +90,31 @@ static bool bound_by_steps(const struct timeline *timeline, uint64_t capacity, u
     sections_clear(&sections);
     mp_problem_clear(&problem);
     return found;
+}
+
+/* An output that must keep a lead saves less than relax_op grants it. */
+static bool bound_by_leads(const struct timeline *timeline, uint64_t capacity, uint64_t *bytes,
+                           struct mp_error *error)
+{
+    const struct graph *graph = timeline->graph;
+    MP_AUTO_FREE struct usage *usages = mp_new_array(graph->buffer_count, sizeof *usages);
+    if (!usages)
+        return mp_fail_allocation(error);
+    struct tally tally = {graph, usages};
+    tally_reset(&tally);
+    uint64_t most = 0;
+    uint32_t fullest = 0;
+    for (size_t position = 0; position < graph->op_count; position++) {
+        uint64_t needed = tally_run(&tally, timeline->sequence[position]);
+        fullest = needed > most ? timeline->sequence[position] : fullest;
+        most = larger(most, needed);
+    }
+    *bytes = larger(*bytes, most);
+    return most <= capacity ||
+           mp_fail(error, MP_NO_FIT,
+                   "the graph does not fit in %" PRIu64 " bytes: op %s needs %" PRIu64
+                   ", with all the overlap that it permits",
+                   capacity, graph_quote_op(graph, fullest).text, most);
 }
 
 /*
@@ -169,7 +190,7 @@ static void add_op(struct arcs *arcs, const struct timeline *timeline, struct nu
     MP_FOR_LIST (earlier, &timeline->predecessors, op)
         add_arc(arcs, after_step(numbering, timeline->step_of[earlier]), before_step(step));
     struct handover handover;
-    for (size_t pair = 0; pair < pair_count(timeline->graph, op); pair++)
+    for (size_t pair = 0; pair < graph_permission_count(timeline->graph, op); pair++)
         if (timeline_handover(timeline, op, pair, &handover))
             add_arc(arcs, death_of(numbering, handover.from), birth_of(numbering, handover.to));
 }
@@ -251,6 +272,8 @@ bool graph_bound(const struct timeline *timeline, uint64_t capacity, struct cuto
                  uint64_t *bound, struct mp_error *error)
 {
     return bound_by_steps(timeline, capacity, bound, error) &&
+           (timeline->graph->overlaps.item_count == 0 ||
+            bound_by_leads(timeline, capacity, bound, error)) &&
            (!graph_is_concurrent(timeline->graph) ||
             bound_by_conflicts(timeline, capacity, cutoff, bound, error));
 }

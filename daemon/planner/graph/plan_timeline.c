@@ -2,9 +2,14 @@
 
 #include "daemon/planner/graph/graph_bound.h"
 #include "daemon/planner/graph/plan_bundles.h"
+#include "daemon/planner/graph/plan_overlaps.h"
 #include "proto/array.h"
 
 #include <string.h>
+
+enum {
+    START_THRIFT = 4 /* for a plan that is known to miss the capacity */
+};
 
 /* Where the bundles are plain buffers, the planner's plan and its proofs carry over as they are. */
 static bool plan_plain(const struct timeline *timeline, const struct bundles *bundles,
@@ -64,17 +69,24 @@ static bool place_both_ways(struct planning *planning, const struct timeline *ti
     return placed;
 }
 
+static bool begin_bounded(struct planning *planning, struct mp_problem *lifetimes,
+                          const struct timeline *timeline, const struct planner_options *options,
+                          struct mp_error *error)
+{
+    return lifetimes_as_problem(timeline, lifetimes, error) &&
+           planning_begin(planning, lifetimes, options, error) &&
+           graph_bound(timeline, options->capacity,
+                       cutoff_halfway((struct cutoff){options->stop, planning->deadline_ms}),
+                       &planning->proved, error);
+}
+
 static bool plan_tied(const struct timeline *timeline, const struct bundles *bundles,
                       const struct planner_options *options, struct plan *plan,
                       struct mp_error *error)
 {
     struct mp_problem lifetimes = {0};
     struct planning planning = {0};
-    bool planned = lifetimes_as_problem(timeline, &lifetimes, error) &&
-                   planning_begin(&planning, &lifetimes, options, error) &&
-                   graph_bound(timeline, options->capacity,
-                               cutoff_halfway((struct cutoff){options->stop, planning.deadline_ms}),
-                               &planning.proved, error);
+    bool planned = begin_bounded(&planning, &lifetimes, timeline, options, error);
     if (planned) {
         bool finished = place_both_ways(&planning, timeline, bundles, error);
         bool names_winner = strcmp(options->strategy, "best") == 0;
@@ -86,8 +98,8 @@ static bool plan_tied(const struct timeline *timeline, const struct bundles *bun
     return planned;
 }
 
-bool plan_timeline(const struct timeline *timeline, const struct planner_options *options,
-                   struct plan *plan, struct mp_error *error)
+static bool plan_bundled(const struct timeline *timeline, const struct planner_options *options,
+                         struct plan *plan, struct mp_error *error)
 {
     struct cutoff cutoff = cutoff_for(options);
     struct bundles bundles;
@@ -103,6 +115,71 @@ bool plan_timeline(const struct timeline *timeline, const struct planner_options
         planned = plan_tied(timeline, &bundles, &left, plan, error);
     bundles_clear(&bundles);
     return planned;
+}
+
+/* Offers the plan that the graph would get without its overlaps. Its bound does not carry over. */
+static bool start_without_overlaps(struct planning *planning, const struct timeline *timeline,
+                                   bool *repeatable, struct mp_error *error)
+{
+    struct graph graph = graph_without_overlaps(timeline->graph);
+    struct timeline plain = *timeline;
+    plain.graph = &graph;
+    struct planner_options options = planning_nested_options(planning);
+    struct cutoff cutoff = {options.stop, planning_halfway(planning)};
+    options.time_limit_ms = cutoff_ms_left(cutoff);
+    struct plan plan = {0};
+    if (!plan_bundled(&plain, &options, &plan, error)) {
+        if (options.capacity == MP_NONE ||
+            (error->code != MP_NO_FIT && error->code != MP_UNDECIDED))
+            return false;
+        options.capacity = MP_NONE;
+        options.thrift += START_THRIFT;
+        options.time_limit_ms = cutoff_ms_left(cutoff_halfway(cutoff));
+        if (!plan_bundled(&plain, &options, &plan, error))
+            return false;
+    }
+    memcpy(planning->trial, plan.offsets, graph.buffer_count * sizeof *plan.offsets);
+    free(plan.offsets);
+    planning_offer(planning, plan.strategy);
+    *repeatable = plan.repeatable;
+    return true;
+}
+
+static bool plan_overlapping(const struct timeline *timeline, const struct planner_options *options,
+                             struct plan *plan, struct mp_error *error)
+{
+    struct mp_problem lifetimes = {0};
+    struct planning planning = {0};
+    bool repeatable = false;
+    bool planned = begin_bounded(&planning, &lifetimes, timeline, options, error) &&
+                   start_without_overlaps(&planning, timeline, &repeatable, error);
+    if (planned) {
+        bool finished = strcmp(options->strategy, "auto") != 0 || planning_is_settled(&planning) ||
+                        plan_overlaps(&planning, timeline, error);
+        planned = planning_conclude(&planning, finished, options->strategy, true, plan, error);
+        plan->repeatable &= repeatable;
+    }
+    planning_clear(&planning);
+    mp_problem_clear(&lifetimes);
+    return planned;
+}
+
+static bool can_overlap(const struct timeline *timeline)
+{
+    const struct graph *graph = timeline->graph;
+    struct handover handover;
+    for (size_t op = 0; graph->overlaps.item_count > 0 && op < graph->op_count; op++)
+        for (size_t pair = 0; pair < graph_permission_count(graph, op); pair++)
+            if (timeline_handover(timeline, op, pair, &handover) && handover.or_lower)
+                return true;
+    return false;
+}
+
+bool plan_timeline(const struct timeline *timeline, const struct planner_options *options,
+                   struct plan *plan, struct mp_error *error)
+{
+    return can_overlap(timeline) ? plan_overlapping(timeline, options, plan, error)
+                                 : plan_bundled(timeline, options, plan, error);
 }
 
 void follow_bases(const struct graph *graph, const uint64_t *bases, uint64_t *offsets)

@@ -27,29 +27,40 @@ static struct usage *usage_of(const struct tally *tally, uint32_t tensor)
     return &tally->usages[tally->graph->buffers[tensor].base];
 }
 
-/* The bytes of the bases on one side of the usable pairs: 0 for outputs, 1 for inputs. */
-static uint64_t side_bytes(struct tally *tally, struct mp_list pairs, size_t side)
+static uint64_t count_once(struct usage *usage)
 {
-    uint64_t bytes = 0;
-    for (size_t k = 0; k < pairs.count; k += 2) {
-        struct usage *pair[] = {usage_of(tally, pairs.items[k]),
-                                usage_of(tally, pairs.items[k + 1])};
-        if (pair[0] != pair[1] && pair[0]->finished == 0 && pair[1]->unfinished == 1 &&
-            !pair[side]->counted) {
-            pair[side]->counted = true;
-            bytes += pair[side]->size;
-        }
-    }
-    for (size_t k = side; k < pairs.count; k += 2)
-        usage_of(tally, pairs.items[k])->counted = false;
+    uint64_t bytes = usage->counted ? 0 : usage->size;
+    usage->counted = true;
     return bytes;
+}
+
+/* The bytes of the bases on one side of the usable pairs, or if less, all that the pairs share. */
+static uint64_t side_bytes(struct tally *tally, uint32_t op, size_t count, bool of_inputs)
+{
+    const struct graph *graph = tally->graph;
+    uint64_t bytes = 0, shared = 0;
+    for (size_t k = 0; k < count; k++) {
+        struct graph_overlap pair = graph_permission_at(graph, op, k);
+        struct usage *output = usage_of(tally, pair.output), *input = usage_of(tally, pair.input);
+        if (output == input || output->finished != 0 || input->unfinished != 1)
+            continue;
+        bytes += count_once(of_inputs ? input : output);
+        shared +=
+            smaller(UINT64_MAX - shared, pair.lead ? graph_overlap_reach(graph, pair) : UINT64_MAX);
+    }
+    for (size_t k = 0; k < count; k++) {
+        struct graph_overlap pair = graph_permission_at(graph, op, k);
+        usage_of(tally, of_inputs ? pair.input : pair.output)->counted = false;
+    }
+    return smaller(bytes, shared);
 }
 
 uint64_t tally_saving(struct tally *tally, uint32_t op)
 {
-    struct mp_list pairs = mp_list_at(&tally->graph->in_place, op);
-    tally->work += pairs.count;
-    return pairs.count ? smaller(side_bytes(tally, pairs, 0), side_bytes(tally, pairs, 1)) : 0;
+    size_t count = graph_permission_count(tally->graph, op);
+    tally->work += 2 * count;
+    return count ? smaller(side_bytes(tally, op, count, false), side_bytes(tally, op, count, true))
+                 : 0;
 }
 
 uint64_t tally_run(struct tally *tally, uint32_t op)

@@ -25,7 +25,7 @@ void tally_reset(struct tally *tally);
 uint64_t tally_run(struct tally *tally, uint32_t op);
 void tally_undo(struct tally *tally, uint32_t op);
 
-/* The most that the op's outputs could take over in place, if it ran next. */
+/* The most that the op's outputs could take over from its inputs, if it ran next. */
 uint64_t tally_saving(struct tally *tally, uint32_t op);
 
 /* Runs a whole sequence from the start, and returns its live peak. */

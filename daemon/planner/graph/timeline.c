@@ -143,12 +143,15 @@ bool timeline_handover(const struct timeline *timeline, size_t op, size_t pair,
                        struct handover *handover)
 {
     const struct graph *graph = timeline->graph;
-    const struct graph_buffer *output =
-        &graph->buffers[mp_list_item(&graph->in_place, op, 2 * pair)];
-    const struct graph_buffer *input =
-        &graph->buffers[mp_list_item(&graph->in_place, op, 2 * pair + 1)];
-    *handover = (struct handover){input->base, output->base,
-                                  (int64_t)input->base_offset - (int64_t)output->base_offset};
+    struct graph_overlap permission = graph_permission_at(graph, op, pair);
+    const struct graph_buffer *output = &graph->buffers[permission.output];
+    const struct graph_buffer *input = &graph->buffers[permission.input];
+    bool or_lower = pair >= mp_list_at(&graph->in_place, op).count / 2;
+    if (or_lower && graph_overlap_reach(graph, permission) == 0)
+        return false;
+    *handover = (struct handover){
+        input->base, output->base,
+        (int64_t)(input->base_offset - output->base_offset - permission.lead), or_lower};
     return input->base != output->base && takes_bytes(graph, input->base) &&
            takes_bytes(graph, output->base) &&
            is_only(&timeline->lasts, input->base, timeline->step_of[op]) &&

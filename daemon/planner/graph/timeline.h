@@ -30,6 +30,7 @@ struct timeline {
 struct handover {
     uint32_t from, to; /* bases */
     int64_t shift;
+    bool or_lower; /* an overlap: any smaller shift will do too */
 };
 
 /* Call timeline_clear afterwards, even on failure. */

@@ -49,7 +49,7 @@ bool moments_of_sequence(const struct graph_items *items, const struct timeline 
     for (size_t op = 0; op < graph->op_count; op++) {
         uint64_t second = (uint64_t)MOMENTS_PER_STEP * timeline->step_of[op] + 1;
         struct handover handover;
-        for (size_t pair = 0; pair < mp_list_at(&graph->in_place, op).count / 2; pair++) {
+        for (size_t pair = 0; pair < graph_permission_count(graph, op); pair++) {
             if (timeline_handover(timeline, op, pair, &handover)) {
                 moments->buffers[items->part_of[handover.from]].upper = second;
                 moments->buffers[items->part_of[handover.to]].lower = second;
@@ -150,9 +150,9 @@ static bool add_live(struct certainty *certainty, struct mp_problem *moments, si
 static void note_handovers(struct certainty *certainty, uint32_t op, uint32_t step)
 {
     const struct graph_items *items = certainty->items;
-    struct mp_list pairs = mp_list_at(&items->graph->in_place, op);
-    for (size_t k = 0; k < pairs.count; k += 2) {
-        uint32_t to = items->part_of[pairs.items[k]], from = items->part_of[pairs.items[k + 1]];
+    for (size_t k = 0; k < graph_permission_count(items->graph, op); k++) {
+        struct graph_overlap pair = graph_permission_at(items->graph, op, k);
+        uint32_t to = items->part_of[pair.output], from = items->part_of[pair.input];
         if (to != from && to != GRAPH_NONE && from != GRAPH_NONE &&
             !has_begun(certainty, to, step) && !is_unfinished(certainty, from, step))
             certainty->taken_at[to] = certainty->given_at[from] = step;

@@ -165,7 +165,7 @@ bool leeway_reset(struct leeway *leeway, uint64_t target)
         const struct spacing_item *item = &spacing->items[i];
         bool pinned = item->pin != MP_NONE;
         uint64_t least = pinned ? item->pin : 0;
-        if (least + item->size > target)
+        if (item->size > 0 && least + item->size > target)
             return false;
         uint64_t greatest = pinned ? least : target - item->size;
         begin_limit(leeway, 2 * i, (int64_t)least);
