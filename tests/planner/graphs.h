@@ -12,6 +12,9 @@ enum {
     MOMENTS,
 };
 
+/* In a seed, it adds overlaps to the same graph. */
+#define WITH_OVERLAPS (UINT64_C(1) << 63)
+
 /* A checked graph of up to `most_ops` ops. One seed gives the same graph in every order. */
 struct graph random_graph(uint64_t seed, enum mp_order order, size_t most_ops, uint64_t most_size);
 

@@ -128,6 +128,25 @@ static void add_chains(struct maker *maker)
     }
 }
 
+static void add_overlaps(struct maker *maker)
+{
+    struct graph *graph = &maker->graph;
+    graph->leads = mp_new_array(4 * graph->op_count, sizeof *graph->leads);
+    for (size_t op = 0; op < graph->op_count; op++) {
+        MP_FOR_LIST (output, &graph->outputs, op) {
+            MP_FOR_LIST (input, &graph->inputs, op) {
+                if (one_in(maker, 4))
+                    continue;
+                graph->leads[graph->overlaps.item_count / 2] =
+                    below(maker, graph->buffers[output].size + 1);
+                mp_lists_add(&graph->overlaps, output);
+                mp_lists_add(&graph->overlaps, input);
+            }
+        }
+        mp_lists_close(&graph->overlaps);
+    }
+}
+
 static void make_graph(struct maker *maker, size_t most_ops)
 {
     struct graph *graph = &maker->graph;
@@ -148,9 +167,12 @@ static void make_graph(struct maker *maker, size_t most_ops)
 
 struct graph random_graph(uint64_t seed, enum mp_order order, size_t most_ops, uint64_t most_size)
 {
-    struct maker maker = {.graph.order = order, .random = seed, .most_size = most_size};
+    struct maker maker = {
+        .graph.order = order, .random = seed & ~WITH_OVERLAPS, .most_size = most_size};
     struct mp_error error;
     make_graph(&maker, most_ops);
+    if (seed & WITH_OVERLAPS)
+        add_overlaps(&maker);
     if (!graph_check(&maker.graph, &error))
         fail_msg("seed %" PRIu64 ": %s", seed, error.message);
     return maker.graph;

@@ -113,6 +113,13 @@ static uint32_t takeover(const struct rules *rules, const uint64_t *offsets, siz
                 offsets[pairs.items[k]] == offsets[pairs.items[k + 1]] &&
                 all_precede(rules, input, output, op))
                 return op;
+        for (size_t k = 0; k < graph_overlap_count(rules->graph, op); k++) {
+            struct graph_overlap pair = graph_overlap_at(rules->graph, op, k);
+            if (rules->base[pair.output] == output && rules->base[pair.input] == input &&
+                offsets[pair.output] + pair.lead <= offsets[pair.input] &&
+                all_precede(rules, input, output, op))
+                return op;
+        }
     }
     return GRAPH_NONE;
 }

@@ -6,6 +6,7 @@
 enum {
     SEEDS = 40,
     TINY_SEEDS = 1500,
+    OVERLAP_SEEDS = 600,
     RELISTED_SEEDS = 1200,
     MOST_TINY_BASES = 6,
     MOST_TINY_OPS = 5,
@@ -167,7 +168,8 @@ static void bounds_and_verdicts_are_true(void **state)
 {
     (void)state;
     size_t checked = 0;
-    for (uint64_t seed = 0; seed < TINY_SEEDS; seed++) {
+    for (uint64_t k = 0; k < 2 * (uint64_t)TINY_SEEDS; k++) {
+        uint64_t seed = k / 2 | (k % 2 ? WITH_OVERLAPS : 0);
         struct graph graph = possible_graph(seed, seed % MP_ORDERS, MOST_TINY_OPS, MOST_TINY_SIZE);
         if (count_bases(&graph) <= MOST_TINY_BASES) {
             check_claims(&graph, seed);
@@ -175,7 +177,31 @@ static void bounds_and_verdicts_are_true(void **state)
         }
         graph_clear(&graph);
     }
-    assert_true(checked > TINY_SEEDS / 2);
+    assert_true(checked > TINY_SEEDS);
+}
+
+static void overlaps_are_used_safely_and_never_cost(void **state)
+{
+    (void)state;
+    size_t gains = 0, optima = 0;
+    for (uint64_t seed = 0; seed < OVERLAP_SEEDS; seed++) {
+        struct graph graph = possible_graph(seed | WITH_OVERLAPS, seed % MP_ORDERS, 9, 40);
+        struct graph plain = graph_without_overlaps(&graph);
+        const char *strategy = seed % 5 ? "auto" : planner_strategy_name(seed / 5 % 8);
+        struct outcome with = plan_validly(&graph, strategy, 1, seed);
+        struct outcome without = plan_validly(&plain, strategy, 1, seed);
+        struct mp_error error;
+        uint64_t peak;
+        assert_for_seed(seed,
+                        verify_graph(&graph, with.sequence, with.plan.offsets, &peak, &error));
+        assert_for_seed(seed, with.plan.peak <= without.plan.peak);
+        gains += with.plan.peak < without.plan.peak;
+        optima += with.plan.peak < without.plan.peak && with.plan.optimal;
+        free(with.plan.offsets);
+        free(without.plan.offsets);
+        graph_clear(&graph);
+    }
+    assert_true(gains > OVERLAP_SEEDS / 20 && optima > gains / 2);
 }
 
 /* Whether this order of the original's ops has each after those that it depends on. */
@@ -268,6 +294,7 @@ int main(void)
         cmocka_unit_test(threads_do_not_change_the_plan),
         cmocka_unit_test(every_plan_on_the_way_is_safe_when_ops_run_at_once),
         cmocka_unit_test(bounds_and_verdicts_are_true),
+        cmocka_unit_test(overlaps_are_used_safely_and_never_cost),
         cmocka_unit_test(ops_may_be_listed_before_those_that_they_need),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

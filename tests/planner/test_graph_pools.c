@@ -38,9 +38,10 @@ static void outcome_clear(struct outcome *outcome)
 static struct trial random_trial(uint64_t seed, enum mp_order order, size_t most_ops,
                                  uint64_t most_size, size_t pool_count)
 {
-    struct trial trial = {seed,
-                          random_graph(seed, order, most_ops, most_size),
-                          {pool_count, {{"fast"}, {"next"}, {"slow"}}}};
+    struct trial trial = {
+        seed,
+        random_graph(seed % 5 < 2 ? seed | WITH_OVERLAPS : seed, order, most_ops, most_size),
+        {pool_count, {{"fast"}, {"next"}, {"slow"}}}};
     uint64_t random = ~seed;
     for (size_t pool = 0; pool < pool_count; pool++)
         trial.pools.items[pool].capacity =
