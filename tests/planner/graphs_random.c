@@ -233,8 +233,13 @@ struct graph relisted_graph(const struct graph *original, uint64_t seed, uint32_
     for (size_t i = 0; i < graph.buffer_count; i++) {
         const struct graph_buffer *buffer = &original->buffers[i];
         add_name(&graph.ids, 't');
-        graph.buffers[i] = (struct graph_buffer){buffer->size, buffer->alignment, buffer->kind,
-                                                 buffer->view_of, buffer->view_offset};
+        graph.buffers[i] = (struct graph_buffer){
+            .size = buffer->size,
+            .alignment = buffer->alignment,
+            .kind = buffer->kind,
+            .view_of = buffer->view_of,
+            .view_offset = buffer->view_offset,
+        };
     }
     for (size_t i = 0; i < original->chains.count; i++)
         copy_list(&graph.chains, &original->chains, i);
