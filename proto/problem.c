@@ -25,7 +25,7 @@ static bool is_power_of_two(uint32_t number)
     return (number & (number - 1)) == 0;
 }
 
-bool mp_problem_add_gap(struct mp_problem *problem, size_t index, struct mp_span gap,
+bool mp_problem_add_gap(struct mp_problem *problem, size_t index, struct mp_gap gap,
                         struct mp_error *error)
 {
     struct mp_buffer *buffer = &problem->buffers[index];
@@ -44,6 +44,7 @@ bool mp_problem_add_gap(struct mp_problem *problem, size_t index, struct mp_span
     }
     problem->gaps[buffer->first_gap + buffer->gap_count++] = gap;
     problem->gap_count++;
+    problem->window_count += mp_has_window(&gap);
     return true;
 }
 
@@ -73,9 +74,9 @@ void mp_problem_clear(struct mp_problem *problem)
     *problem = (struct mp_problem){0};
 }
 
-static int compare_spans(const void *left, const void *right)
+static int compare_gaps(const void *left, const void *right)
 {
-    const struct mp_span *a = left, *b = right;
+    const struct mp_gap *a = left, *b = right;
     return (a->lower > b->lower) - (a->lower < b->lower);
 }
 
@@ -84,8 +85,8 @@ static bool check_gaps(struct mp_problem *problem, size_t index, struct mp_error
     const struct mp_buffer *buffer = &problem->buffers[index];
     if (buffer->gap_count == 0)
         return true;
-    struct mp_span *gaps = problem->gaps + buffer->first_gap;
-    qsort(gaps, buffer->gap_count, sizeof *gaps, compare_spans);
+    struct mp_gap *gaps = problem->gaps + buffer->first_gap;
+    qsort(gaps, buffer->gap_count, sizeof *gaps, compare_gaps);
     for (size_t k = 0; k < buffer->gap_count; k++) {
         const char *fault = NULL;
         if (gaps[k].upper <= gaps[k].lower)
@@ -94,6 +95,10 @@ static bool check_gaps(struct mp_problem *problem, size_t index, struct mp_error
             fault = "must lie inside the buffer's lifetime";
         else if (k > 0 && gaps[k].lower < gaps[k - 1].upper)
             fault = "overlaps another of its gaps";
+        else if (gaps[k].to < gaps[k].from)
+            fault = "has a window that ends before it starts";
+        else if (gaps[k].to > buffer->size)
+            fault = "has a window that ends past the buffer's size";
         if (fault)
             return mp_fail_at(
                 error, MP_INVALID, index, "buffer %s: gap [%" PRIu64 ", %" PRIu64 ") %s",
@@ -120,6 +125,20 @@ static bool check_buffer(struct mp_problem *problem, size_t index, struct mp_err
     return check_gaps(problem, index, error);
 }
 
+/* A buffer's size and windows, each with its padding. False on overflow. */
+static bool add_bytes(uint64_t *total, const struct mp_problem *problem,
+                      const struct mp_buffer *buffer)
+{
+    uint64_t padding = buffer->alignment - 1;
+    bool overflows = __builtin_add_overflow(*total, buffer->size + padding, total);
+    for (size_t k = 0; k < buffer->gap_count; k++) {
+        const struct mp_gap *gap = &problem->gaps[buffer->first_gap + k];
+        if (mp_has_window(gap))
+            overflows |= __builtin_add_overflow(*total, gap->to - gap->from + padding, total);
+    }
+    return !overflows;
+}
+
 bool mp_problem_check(struct mp_problem *problem, struct mp_error *error)
 {
     uint64_t total = 0, highest_pin = 0;
@@ -129,8 +148,7 @@ bool mp_problem_check(struct mp_problem *problem, struct mp_error *error)
             return false;
         if (buffer->pin != MP_NONE && buffer->pin > highest_pin)
             highest_pin = buffer->pin;
-        if (__builtin_add_overflow(total, buffer->size + buffer->alignment - 1, &total) ||
-            total > MP_MAX_NUMBER - highest_pin)
+        if (!add_bytes(&total, problem, buffer) || total > MP_MAX_NUMBER - highest_pin)
             return mp_fail_at(
                 error, MP_INVALID, i,
                 "buffer %s: the sum of the sizes overflows; the limit is 2^63 - 1 bytes",

@@ -53,8 +53,9 @@ static void put_gaps(struct mp_writer *writer, const struct mp_problem *problem)
         const struct mp_buffer *buffer = &problem->buffers[i];
         mp_put_array(writer, buffer->gap_count);
         for (size_t k = 0; k < buffer->gap_count; k++) {
-            struct mp_span gap = problem->gaps[buffer->first_gap + k];
-            mp_put_numbers(writer, (uint64_t[]){gap.lower, gap.upper}, 2);
+            struct mp_gap gap = problem->gaps[buffer->first_gap + k];
+            mp_put_numbers(writer, (uint64_t[]){gap.lower, gap.upper, gap.from, gap.to},
+                           mp_has_window(&gap) ? 4 : 2);
         }
     }
 }
@@ -81,12 +82,14 @@ static const msgpack_object *item_of(const msgpack_object_array *array, size_t i
     return array && array->ptr[index].type != MSGPACK_OBJECT_NIL ? &array->ptr[index] : NULL;
 }
 
-static bool read_span(const msgpack_object *object, struct mp_span *span)
+static bool read_gap(const msgpack_object *object, struct mp_gap *gap)
 {
-    const msgpack_object_array *pair;
-    return mp_read_value(object, MP_ARRAY, &pair) && pair->size == 2 &&
-           mp_read_value(&pair->ptr[0], MP_NUMBER, &span->lower) &&
-           mp_read_value(&pair->ptr[1], MP_NUMBER, &span->upper);
+    const msgpack_object_array *row;
+    return mp_read_value(object, MP_ARRAY, &row) && (row->size == 2 || row->size == 4) &&
+           mp_read_value(&row->ptr[0], MP_NUMBER, &gap->lower) &&
+           mp_read_value(&row->ptr[1], MP_NUMBER, &gap->upper) &&
+           (row->size == 2 || (mp_read_value(&row->ptr[2], MP_NUMBER, &gap->from) &&
+                               mp_read_value(&row->ptr[3], MP_NUMBER, &gap->to)));
 }
 
 static bool read_gaps(const msgpack_object *list, struct mp_problem *problem, size_t index,
@@ -95,14 +98,15 @@ static bool read_gaps(const msgpack_object *list, struct mp_problem *problem, si
     const msgpack_object_array *gaps;
     bool well_formed = mp_read_value(list, MP_ARRAY, &gaps);
     for (size_t k = 0; well_formed && k < gaps->size; k++) {
-        struct mp_span gap;
-        well_formed = read_span(&gaps->ptr[k], &gap);
+        struct mp_gap gap = {0};
+        well_formed = read_gap(&gaps->ptr[k], &gap);
         if (well_formed && !mp_problem_add_gap(problem, index, gap, error))
             return false;
     }
-    return well_formed ||
-           mp_fail_at(error, MP_INVALID, index,
-                      "buffers: gaps[%zu] must be an array of [lower, upper] pairs", index);
+    return well_formed || mp_fail_at(error, MP_INVALID, index,
+                                     "buffers: gaps[%zu] must be an array of [lower, upper] pairs, "
+                                     "or of [lower, upper, from, to]",
+                                     index);
 }
 
 static bool read_buffer(const msgpack_object_array *const *arrays, size_t index,

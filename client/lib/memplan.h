@@ -175,6 +175,9 @@ void memplan_problem_set_offset(memplan_problem *problem, size_t index, uint64_t
 /* In steps [lower, upper) the buffer needs no bytes, and its contents are lost. */
 void memplan_problem_add_gap(memplan_problem *problem, size_t index, uint64_t lower,
                              uint64_t upper);
+/* A gap in which the buffer still needs its bytes [from, to). The others' contents are lost. */
+void memplan_problem_add_window(memplan_problem *problem, size_t index, uint64_t lower,
+                                uint64_t upper, uint64_t from, uint64_t to);
 
 /* ---- Graphs ---- */
 
@@ -324,9 +327,9 @@ uint64_t memplan_plan_upper(const memplan_plan *plan, size_t index);
 /*
  * Finds room for scratch that is needed at two steps only: the lowest multiple of `alignment` at
  * which `size` bytes end within the peak and are clear of every buffer live at either step. A
- * buffer is not live in its gaps. Nothing is reserved. MEMPLAN_NONE if there is no room, the
- * alignment is 0, the plan has pools or is for ops that run at once, or this process is out of
- * memory.
+ * buffer is not live in its gaps, but for their windows. Nothing is reserved. MEMPLAN_NONE if there
+ * is no room, the alignment is 0, the plan has pools or is for ops that run at once, or this
+ * process is out of memory.
  */
 uint64_t memplan_plan_overlay(const memplan_plan *plan, uint64_t size, uint64_t alignment,
                               uint64_t step_a, uint64_t step_b);

@@ -2,6 +2,7 @@
 
 #include "daemon/planner/pools/plain.h"
 #include "daemon/planner/shared/bound.h"
+#include "daemon/planner/shared/parts.h"
 #include "daemon/planner/strategies/strategies.h"
 
 const char *planner_strategy_name(size_t index)
@@ -23,11 +24,14 @@ bool plan_pools(const struct mp_problem *problem, const struct pooling *pooling,
 
 bool planner_bound(const struct mp_problem *problem, uint64_t *bound, struct mp_error *error)
 {
-    struct sections sections;
+    struct parts parts;
+    struct sections sections = {0};
     struct bound found = {0};
-    bool known =
-        sections_build(&sections, problem, error) && bound_find(&found, problem, &sections, error);
+    bool known = parts_build(&parts, problem, error) &&
+                 sections_build(&sections, &parts.all, error) &&
+                 bound_find(&found, &parts.all, &sections, error);
     sections_clear(&sections);
+    parts_clear(&parts);
     *bound = found.bytes;
     return known;
 }

@@ -149,6 +149,7 @@ static void changes_do_nothing(void **state)
     memplan_problem_add_after(NULL, 0, "id");
     memplan_problem_add_chain(NULL, (const char *[]){"id"}, 1);
     memplan_problem_add_gap(NULL, 0, 0, 1);
+    memplan_problem_add_window(NULL, 0, 0, 1, 0, 1);
     memplan_problem_add_overlap(NULL, 0, "id", "id", 1);
     memplan_problem_add_in_place(NULL, 0, "id", "id");
     memplan_problem_add_input(NULL, 0, "id");

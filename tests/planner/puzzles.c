@@ -89,7 +89,7 @@ static void cut_piece(struct jigsaw *jigsaw, uint64_t step, uint64_t offset, uin
     uint64_t upper = step + 1 + random_below(&jigsaw->state, LONGEST_PIECE);
     add_piece(jigsaw, (struct mp_buffer){size, step, upper}, offset);
     if ((jigsaw->seed & WITH_GAPS) && upper > step + 2 && random_below(&jigsaw->state, 3) == 0) {
-        struct mp_span gap = {step + 1, upper - 1};
+        struct mp_gap gap = {step + 1, upper - 1};
         struct mp_error error;
         assert_true(mp_problem_add_gap(&jigsaw->problem, jigsaw->problem.count - 1, gap, &error));
         add_piece(jigsaw, (struct mp_buffer){size, gap.lower, gap.upper}, offset);

@@ -13,7 +13,7 @@ uint64_t random_below(uint64_t *state, uint64_t limit)
 void add_random_gaps(struct mp_problem *problem, size_t index, uint64_t *state)
 {
     struct mp_error error;
-    struct mp_span gap = {.upper = problem->buffers[index].lower};
+    struct mp_gap gap = {.upper = problem->buffers[index].lower};
     while (random_below(state, 2)) {
         gap.lower = gap.upper + random_below(state, 3);
         gap.upper = gap.lower + 1 + random_below(state, 4);

@@ -26,7 +26,7 @@ static void add_blinking(struct mp_problem *problem, uint64_t size, uint64_t ali
     for (uint64_t k = 0; k < STEPS; k++)
         if (!(steps >> k & 1))
             assert_true(mp_problem_add_gap(problem, problem->count - 1,
-                                           (struct mp_span){start + k, start + k + 1}, &error));
+                                           (struct mp_gap){start + k, start + k + 1}, &error));
 }
 
 /* Each buffer is live in a few scattered steps, which are noted in `steps`. */

@@ -19,7 +19,7 @@ static void add(struct mp_problem *problem, const char *id, struct mp_buffer buf
 static void add_gap(struct mp_problem *problem, size_t index, uint64_t lower, uint64_t upper)
 {
     struct mp_error error;
-    assert_true(mp_problem_add_gap(problem, index, (struct mp_span){lower, upper}, &error));
+    assert_true(mp_problem_add_gap(problem, index, (struct mp_gap){lower, upper}, &error));
 }
 
 /* Each optional column is in some problems and not in others. */
@@ -169,7 +169,7 @@ static void buffers_and_gaps_are_limited(void **state)
 
     error.code = MP_OK;
     while (problem.gap_count <= MP_MAX_GAPS &&
-           mp_problem_add_gap(&problem, 0, (struct mp_span){1, 2}, &error))
+           mp_problem_add_gap(&problem, 0, (struct mp_gap){1, 2}, &error))
         continue;
     assert_int_equal(problem.gap_count, MP_MAX_GAPS);
     assert_int_equal(error.code, MP_TOO_LARGE);

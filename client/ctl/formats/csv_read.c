@@ -14,7 +14,7 @@ struct reader {
     struct input_buffer buffer; /* the current row */
     struct input_buffer sums;   /* of the rows before it, as written */
     /* Each note is given once. */
-    bool noted_rounding, noted_window, noted_hash;
+    bool noted_rounding, noted_hash;
 };
 
 #define fail_row(reader, ...) fail_at((reader)->input->name, (reader)->records->line, __VA_ARGS__)
@@ -183,21 +183,18 @@ static bool read_gap(struct reader *reader, const char *text)
     if (has_window)
         valid = scan_digits(&at, &low_byte) && skip(&at, ':') && scan_digits(&at, &high_byte);
     if (!valid || *at != '\0')
-        return fail_buffer(reader, "gap %s is not a range of steps; write gaps like 3-7 9-12",
+        return fail_buffer(reader,
+                           "gap %s is not a range of steps; write gaps like 3-7 9-12, or with a "
+                           "window of bytes 3-7@0:64",
                            quote(text).text);
     upper += reader->header.inclusive;
 
     char kept[sizeof(struct digits) * 4];
     int length = snprintf(kept, sizeof kept, "%" PRIu64 "-%" PRIu64, lower, upper);
-    if (has_window) {
-        note_once(reader, noted_window,
-                  "gap %s has a window; a buffer is planned as still live in such gaps",
-                  quote(text).text);
+    if (has_window)
         snprintf(kept + length, sizeof kept - (size_t)length, "@%" PRIu64 ":%" PRIu64, low_byte,
                  high_byte);
-    } else {
-        memplan_problem_add_gap(input->problem, input->count - 1, lower, upper);
-    }
+    memplan_problem_add_window(input->problem, input->count - 1, lower, upper, low_byte, high_byte);
     return input_keep(input, &input->gaps, kept, strlen(kept));
 }
 

@@ -9,16 +9,18 @@ struct byte_range {
     uint64_t start, end;
 };
 
-static bool is_live(const struct mp_problem *problem, const struct mp_buffer *buffer, uint64_t step)
+/* Counted from the buffer's start. */
+static struct byte_range bytes_needed(const struct mp_problem *problem,
+                                      const struct mp_buffer *buffer, uint64_t step)
 {
     if (step < buffer->lower || step >= buffer->upper)
-        return false;
+        return (struct byte_range){0};
     for (size_t k = 0; k < buffer->gap_count; k++) {
-        const struct mp_span *gap = &problem->gaps[buffer->first_gap + k];
+        const struct mp_gap *gap = &problem->gaps[buffer->first_gap + k];
         if (gap->lower <= step && step < gap->upper)
-            return false;
+            return (struct byte_range){gap->from, gap->to};
     }
-    return true;
+    return (struct byte_range){0, buffer->size};
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -52,15 +54,20 @@ uint64_t memplan_plan_overlay(const memplan_plan *plan, uint64_t size, uint64_t 
     if (plan->graph.order == MP_STREAMS || plan->graph.order == MP_ANY)
         return MEMPLAN_NONE;
     const struct mp_problem *problem = &plan->problem;
-    struct byte_range *taken = mp_new_array(problem->count + 1, sizeof *taken);
+    struct byte_range *taken = mp_new_array(2 * problem->count + 1, sizeof *taken);
     if (!taken)
         return MEMPLAN_NONE;
     size_t count = 0;
     for (size_t i = 0; i < problem->count; i++) {
-        const struct mp_buffer *buffer = &problem->buffers[i];
-        if (buffer->size > 0 && plan->offsets[i] != MP_NONE &&
-            (is_live(problem, buffer, step_a) || is_live(problem, buffer, step_b)))
-            taken[count++] = (struct byte_range){plan->offsets[i], plan->offsets[i] + buffer->size};
+        uint64_t offset = plan->offsets[i];
+        if (offset == MP_NONE)
+            continue;
+        struct byte_range a = bytes_needed(problem, &problem->buffers[i], step_a);
+        struct byte_range b = bytes_needed(problem, &problem->buffers[i], step_b);
+        if (a.start < a.end)
+            taken[count++] = (struct byte_range){offset + a.start, offset + a.end};
+        if (b.start < b.end && (b.start != a.start || b.end != a.end))
+            taken[count++] = (struct byte_range){offset + b.start, offset + b.end};
     }
     qsort(taken, count, sizeof *taken, compare_starts);
     taken[count++] = (struct byte_range){plan->peak, plan->peak};

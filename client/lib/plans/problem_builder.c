@@ -121,8 +121,15 @@ void memplan_problem_set_offset(memplan_problem *problem, size_t index, uint64_t
 
 void memplan_problem_add_gap(memplan_problem *problem, size_t index, uint64_t lower, uint64_t upper)
 {
-    if (mp_accept_form(problem, MP_LIFETIMES) && mp_accept_change(problem, index, lower | upper))
-        mp_problem_add_gap(&problem->content, index, (struct mp_span){lower, upper},
+    memplan_problem_add_window(problem, index, lower, upper, 0, 0);
+}
+
+void memplan_problem_add_window(memplan_problem *problem, size_t index, uint64_t lower,
+                                uint64_t upper, uint64_t from, uint64_t to)
+{
+    if (mp_accept_form(problem, MP_LIFETIMES) &&
+        mp_accept_change(problem, index, lower | upper | from | to))
+        mp_problem_add_gap(&problem->content, index, (struct mp_gap){lower, upper, from, to},
                            &problem->failure);
 }
 

@@ -158,6 +158,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "problem_add_buffer": (c_size_t, _P, _TEXT, c_uint64, c_uint64, c_uint64),
     "problem_add_chain": (None, _P, POINTER(_TEXT), c_size_t),
     "problem_add_gap": (None, _P, c_size_t, c_uint64, c_uint64),
+    "problem_add_window": (None, _P, c_size_t, c_uint64, c_uint64, c_uint64, c_uint64),
     "problem_add_overlap": (None, _P, c_size_t, _TEXT, _TEXT, c_uint64),
     "problem_add_in_place": (None, _P, c_size_t, _TEXT, _TEXT),
     "problem_add_input": (None, _P, c_size_t, _TEXT),

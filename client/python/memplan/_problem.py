@@ -93,7 +93,12 @@ def _optional(
 
 
 def _gaps(value: Any, what: str) -> list[list[int]]:
-    return [[whole(step, "a gap") for step in pair] for pair in _rows(value, what, 2)]
+    rows = [_items(row, f"an item of {what}") for row in _items(value, what)]
+    if any(len(row) not in (2, 4) for row in rows):
+        raise InvalidError(
+            f"{what} must be a list of pairs, or of (lower, upper, from, to), not {value!r:.60}"
+        )
+    return [[whole(number, "a gap") for number in row] for row in rows]
 
 
 def _add_buffers(problem: ProblemHandle, columns: dict[str, list[Any]]) -> None:
@@ -114,7 +119,8 @@ def _add_buffers(problem: ProblemHandle, columns: dict[str, list[Any]]) -> None:
                 setter(problem, index, value)
     for index, gaps in enumerate(_optional(columns, "gaps", _gaps)):
         for gap in gaps or ():
-            lib.memplan_problem_add_gap(problem, index, *gap)
+            add = lib.memplan_problem_add_gap if len(gap) == 2 else lib.memplan_problem_add_window
+            add(problem, index, *gap)
 
 
 def _record(value: Any, keys: Collection[str]) -> dict[str, Any]:

@@ -29,7 +29,7 @@ static bool fill_empty_lifetimes(struct mp_problem *moments, struct mp_error *er
         if (buffer->lower < buffer->upper)
             continue;
         buffer->upper = buffer->lower + 1;
-        if (!mp_problem_add_gap(moments, part, (struct mp_span){buffer->lower, buffer->upper},
+        if (!mp_problem_add_gap(moments, part, (struct mp_gap){buffer->lower, buffer->upper},
                                 error))
             return false;
     }
@@ -71,7 +71,7 @@ bool moments_extend(struct mp_problem *moments, size_t part, uint64_t moment,
     } else if (buffer->upper < moment) {
         if (buffer->gap_count >= MOST_GAPS_PER_PART || moments->gap_count >= MP_MAX_GAPS / 2)
             return true;
-        if (!mp_problem_add_gap(moments, part, (struct mp_span){buffer->upper, moment}, error))
+        if (!mp_problem_add_gap(moments, part, (struct mp_gap){buffer->upper, moment}, error))
             return false;
     }
     buffer->upper = moment + 1;

@@ -1,6 +1,7 @@
 #include "daemon/planner/pools/plain.h"
 
 #include "daemon/planner/pools/chooser.h"
+#include "daemon/planner/shared/parts.h"
 #include "daemon/planner/strategies/strategies.h"
 #include "proto/array.h"
 
@@ -28,10 +29,13 @@ static bool copy_buffers(struct mp_problem *subset, const struct mp_problem *pro
     return true;
 }
 
+/* The windows come after the buffers, here and in the subset's plan, and in the same order. */
 static bool pack(struct pool_packer *self, const uint32_t *parts, size_t count,
                  const struct planner_options *options, struct plan *plan, struct mp_error *error)
 {
     const struct mp_problem *problem = ((struct plain_packer *)self)->problem;
+    while (count > 0 && parts[count - 1] >= problem->count)
+        count--;
     struct mp_problem subset = {0};
     bool planned = copy_buffers(&subset, problem, parts, count, error) &&
                    strategy_plan(&subset, options, plan, error);
@@ -75,8 +79,14 @@ bool plan_plain_pools(const struct mp_problem *problem, const struct pooling *po
     if (!items)
         return mp_fail_allocation(error);
     struct plain_packer packer = {{pack}, problem};
-    struct pool_choice choice = {pooling->pools, problem,        NULL,
+    struct parts parts;
+    bool planned =
+        parts_build(&parts, problem, error) && list_items(problem, pooling, items, error);
+    struct pool_choice choice = {pooling->pools, &parts.all,     parts.owners,
                                  items,          problem->count, &packer.packer};
-    return list_items(problem, pooling, items, error) &&
-           choose_pools(&choice, options, plan, error);
+    planned = planned && choose_pools(&choice, options, plan, error);
+    if (!planned)
+        parts_blame_owner(&parts, error);
+    parts_clear(&parts);
+    return planned;
 }

@@ -22,9 +22,9 @@ static void cut_into_pieces(struct sections *sections, const struct mp_problem *
         const struct mp_buffer *buffer = &problem->buffers[i];
         uint64_t lower = buffer->lower;
         for (size_t k = 0; buffer->size > 0 && k <= buffer->gap_count; k++) {
-            struct mp_span pause = k < buffer->gap_count
-                                       ? problem->gaps[buffer->first_gap + k]
-                                       : (struct mp_span){buffer->upper, buffer->upper};
+            struct mp_gap pause = k < buffer->gap_count
+                                      ? problem->gaps[buffer->first_gap + k]
+                                      : (struct mp_gap){buffer->upper, buffer->upper};
             if (lower < pause.lower) {
                 starts[count] = (struct sort_item){lower, count};
                 ends[count] = (struct sort_item){pause.lower, count};

@@ -1,6 +1,7 @@
 /*
  * Time compressed to sections, one for each maximal set of buffers that are live together. Two
- * buffers are live at a common step exactly if they share a section.
+ * buffers are live at a common step exactly if they share a section. A gap's window is not seen
+ * here: parts.h makes it a buffer of its own.
  */
 #pragma once
 

@@ -3,6 +3,7 @@
 #include "daemon/planner/placers/classic.h"
 #include "daemon/planner/placers/pins.h"
 #include "daemon/planner/strategies/auto.h"
+#include "daemon/planner/strategies/windows.h"
 #include "proto/array.h"
 
 #include <stdio.h>
@@ -51,15 +52,17 @@ static bool run_strategy(struct planning *planning, size_t strategy, struct mp_e
     return plan_first_fit(planning, (enum classic_order)(strategy - FIRST_ORDER), error);
 }
 
-static bool make_plan(struct planning *planning, size_t strategy, struct plan *plan,
-                      struct mp_error *error)
+static bool make_plan(struct planning *planning, const struct parts *parts, size_t strategy,
+                      struct plan *plan, struct mp_error *error)
 {
     uint64_t capacity = planning->options->capacity;
     if (!pins_check(planning, error) || !bound_check_capacity(&planning->bound, planning->problem,
                                                               &planning->sections, capacity, error))
         return false;
 
-    bool finished = run_strategy(planning, strategy, error);
+    bool finished = parts->whole->window_count > 0
+                        ? plan_windows(planning, parts, strategy == 0, strategy_plan, error)
+                        : run_strategy(planning, strategy, error);
     bool names_winner = strategy < FIRST_ORDER && strategies[strategy].names_winner;
     return planning_conclude(planning, finished, strategy_name(strategy), names_winner, plan,
                              error);
@@ -80,9 +83,14 @@ bool strategy_plan(const struct mp_problem *problem, const struct planner_option
     size_t strategy;
     if (!find_index(options->strategy, &strategy, error))
         return false;
-    struct planning planning;
-    bool planned = planning_begin(&planning, problem, options, error) &&
-                   make_plan(&planning, strategy, plan, error);
+    struct parts parts;
+    struct planning planning = {0};
+    bool planned = parts_build(&parts, problem, error) &&
+                   planning_begin(&planning, &parts.all, options, error) &&
+                   make_plan(&planning, &parts, strategy, plan, error);
+    if (!planned)
+        parts_blame_owner(&parts, error);
     planning_clear(&planning);
+    parts_clear(&parts);
     return planned;
 }
