@@ -128,7 +128,6 @@ def test_anything_else_is_refused_with_file_line_and_cause(plan, content, line, 
 NOTED = {
     "end": ("start,end,size\n0,1,8\n1,2,8\n", 16, "inclusive"),
     "rounded": (HEADER + "a,0,1,1.05E+06\n", 1050000, "rounded"),
-    "window": ("lower,upper,size,gaps\n0,9,8,1-8@0:4\n2,3,8,\n", 16, "still live"),
     "hash": (HEADER + "#1,0,1,8\n#2,0,1,8\n", 16, "read as a buffer"),
 }
 

@@ -25,7 +25,7 @@ def models(suffix):
 
 def messages():
     buffers = {"size": [8, 4], "lower": [0, 1], "upper": [5, 3], "id": ["a", "b"]}
-    buffers |= {"alignment": [4, 1], "offset": [None, 16], "gaps": [[[1, 3]], []]}
+    buffers |= {"alignment": [4, 1], "offset": [None, 16], "gaps": [[[1, 2], [2, 3, 0, 1]], []]}
     problems = [{"buffers": buffers, "strategy": "auto", "capacity": 99, "progress": True}]
     problems += [{"graph": json.loads(text)} for text in files("json")]
     pools = [{"name": "sram", "capacity": 8}, {"name": "dram"}]
