@@ -41,6 +41,8 @@ def test_optional_columns_and_options_are_obeyed():
     assert memplan.plan(size=[1, 1], alignment=64).peak == 65
     assert memplan.plan(size=[1, 1], alignment=[None, 8], offset=[0, None]).offsets == [0, 8]
     assert memplan.plan(size=[5, 5], lower=[0, 3], upper=[9, 4], gaps=[[(2, 6)], None]).peak == 5
+    windows = [[(2, 6, 0, 2)], None]
+    assert memplan.plan(size=[5, 5], lower=[0, 3], upper=[9, 4], gaps=windows).offsets == [0, 2]
     assert memplan.plan(**THREE, strategy="basic", threads=1, time_limit=0.5).peak == 240
     with pytest.raises(memplan.NoFitError):
         memplan.plan(**THREE, capacity=179)

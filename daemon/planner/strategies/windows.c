@@ -2,8 +2,8 @@
 
 #include "daemon/planner/placers/classic.h"
 #include "daemon/planner/placers/window_fit.h"
-#include "daemon/planner/shared/cutoff.h"
 #include "daemon/planner/strategies/auto.h"
+#include "daemon/planner/strategies/window_search.h"
 #include "proto/array.h"
 
 #include <string.h>
@@ -117,5 +117,5 @@ bool plan_windows(struct planning *planning, const struct parts *parts, bool is_
     return fit(planning, parts, COMPACT, error) && fit_in_other_orders(planning, parts, error) &&
            (planning_is_settled(planning) ||
             plan_as_live(planning, parts, true, plan_plain, error)) &&
-           fit(planning, parts, CLASSIC_ORDERS, error);
+           fit(planning, parts, CLASSIC_ORDERS, error) && search_windows(planning, parts, error);
 }
