@@ -155,8 +155,7 @@ def test_a_branch_that_only_shorter_data_takes_gets_room(importer):
     imported = importer.graph(larger, *most, "--dim", "r:0=100")
     assert imported["ops"][-2]["workspaces"] == [400] and imported["tensors"][-1]["size"] == 400
     unsized = if_none_found([node("Own", "x", "t", domain="custom")])
-    assert importer.sizes(unsized, *most)["y"] == 40
-    assert "the then_branch of If has no room" in importer.notes
+    importer.refuses(unsized, ["custom.Own"], *most)
 
 
 def test_an_input_that_data_may_leave_to_be_broadcast_is_not_overwritten(importer):

@@ -111,6 +111,21 @@ def test_a_shape_for_another_batch_is_not_believed_without_a_rule(importer, batc
     assert importer.sizes(source, *flags, *dims("h:0=16", "h:1=8"))["h"] == 512
 
 
+@pytest.mark.parametrize("source", ["x", "r"])
+@pytest.mark.parametrize("stored", [[1, "s", 8], ["b", 4, 8], [1, "s"]])
+def test_a_number_where_the_input_has_a_longer_axis_is_not_believed(importer, source, stored):
+    nodes = [node("Relu", "x", "r"), own(source, "y")]
+    stale = model(nodes, [info("x", ["b", "s", 8])], [info("y", stored)])
+    importer.refuses(stale, ["--dim y:"], *dims("b=3", "s=20"))
+
+
+@pytest.mark.parametrize(("stored", "size"), [(["b", 8], 96), ([2, "b", 8], 192)])
+def test_other_numbers_beside_a_name_are_believed_with_a_note(importer, stored, size):
+    source = model([own("x", "y")], [info("x", ["b", "s", 8])], [info("y", stored)])
+    assert importer.sizes(source, *dims("b=3", "s=20"))["y"] == size
+    assert "keeps the numbers" in importer.notes
+
+
 @pytest.mark.parametrize(
     ("name", "length"),
     [("a + b", 10), ("2*a*b", 42), ("floor(a/2 - 1/2) + 1", 4), ("(a+b)//4", 2), ("Max(a, b)", 7)],

@@ -113,3 +113,13 @@ def test_state_is_no_view_and_is_not_overwritten(importer, kind):
     ]
     assert not any("view_of" in tensor for tensor in converted["tensors"])
     assert [pair for op in converted["ops"] for pair in op.get("in_place", [])] == [["b", "a"]]
+
+
+def test_a_total_length_that_the_caller_passes_gets_a_note(importer):
+    heads = {"num_heads": 2, "kv_num_heads": 2, "domain": "com.microsoft"}
+    attention = node("GroupQueryAttention", "x x x - - used total", "y k v", **heads)
+    inputs = [info("x", [1, 5, 32]), info("used", [1], 6), info("total", [], 6)]
+    source = model([attention], inputs, ["y", "k", "v"])
+    source.opset_import[1].domain = "com.microsoft"
+    assert importer.sizes(source)["k"] == 640
+    assert '"total" must not be more than their sum' in importer.notes

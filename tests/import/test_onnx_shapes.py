@@ -128,7 +128,8 @@ def test_a_reduction_of_nothing_has_room_for_what_onnx_runtime_writes(importer):
 
 
 def test_an_inverse_real_dft_has_room_for_half_a_spectrum(importer):
-    nodes = [constant("n", 8), node("DFT", "x n", "y", onesided=1, inverse=1)]
+    nodes = [constant("n", 8), node("DFT", "x n", "t", onesided=1, inverse=1)]
+    nodes.append(node("Neg", "t", "y"))
     assert importer.sizes(model(nodes, [info("x", [1, 5, 2])]))["y"] == 4 * 5 * 2
 
 
@@ -137,11 +138,19 @@ def test_an_uneven_split(importer):
     assert importer.sizes(source) == {"x": 28, "a": 12, "b": 12, "y": 4}
 
 
-def test_a_stored_shape_may_drop_a_window_in_the_padding(importer):
+def test_a_window_in_the_padding_has_room_though_the_stored_shape_drops_it(importer):
     inputs, outputs = [info("x", ["n", 1, 8, 10])], [info("y", ["n", 1, 2, 3])]
     source = model([node("MaxPool", "x", "y", **POOL)], inputs, outputs)
-    assert importer.sizes(source, "--dim", "n=5")["y"] == 120
-    assert not importer.notes
+    assert importer.sizes(source, "--dim", "n=5")["y"] == 180
+    assert "room for the larger" in importer.notes
+
+
+def test_a_model_that_was_made_for_the_smaller_pool_is_still_planned(importer):
+    nodes = [node("MaxPool", "x", "p", **POOL), node("Neg", "p", "q"), constant("six", [6])]
+    stored = [info("p", [1, 1, 2, 3])]
+    nodes.append(node("Reshape", "q six", "y"))
+    sizes = importer.sizes(model(nodes, [info("x", [1, 1, 8, 10])], value_info=stored))
+    assert (sizes["p"], sizes["q"], sizes["y"]) == (36, 36, 24)
 
 
 def test_a_dilated_pool_of_opset_19(importer):

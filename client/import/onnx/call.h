@@ -8,7 +8,7 @@ namespace importer
 
 using Values = std::vector<Value>;
 
-// The last opset whose changes to shape rules rules.cc covers.
+// The last opset whose changes to shape rules standard.cc covers.
 constexpr int64_t last_reviewed_opset = 27;
 
 // A rule needs the contents of an input, and only a run would tell them.

@@ -118,9 +118,8 @@ std::optional<int64_t> known_number(const Value &value)
 } // namespace
 
 // Only one branch of an If runs, so they share their slots.
-void Sizer::keep_room(const Node &node, const Body &body)
+void Sizer::widen_room(const Node &node, const Dims &needed)
 {
-    const Dims needed = find_room(body, *this);
     Dims &room = body_room[&node];
     room.resize(std::max(room.size(), needed.size()));
     for (size_t i = 0; i < needed.size(); i++)
@@ -146,10 +145,10 @@ Values Sizer::size_body(const Node &node, const Body &body, const Values &inputs
         size_nodes(body);
     } catch (const CannotRun &) {
         // The nodes before the one that fails still write.
-        keep_room(node, body);
+        widen_room(node, find_room(body, *this));
         throw;
     }
-    keep_room(node, body);
+    widen_room(node, find_room(body, *this));
 
     Values outputs;
     for (const TensorIndex output : body.outputs) {
@@ -176,6 +175,13 @@ void Sizer::add_branch(const Node &node, bool branch, Outcome &outcome, Lineage 
     }
 }
 
+void Sizer::note_failed_branch(const Node &node, bool branch, const std::string &failure) const
+{
+    remark(
+        "planning for the " + branch_name(!branch) + " of " + node.describe() +
+        ", since the other cannot run at these lengths: " + failure.substr(0, failure.rfind("; ")));
+}
+
 // A branch that the longest lengths do not take, though shorter ones may, as with no detections.
 void Sizer::add_rare_branch(const Node &node, bool branch, Outcome &outcome, Lineage &lineage)
 {
@@ -183,9 +189,8 @@ void Sizer::add_rare_branch(const Node &node, bool branch, Outcome &outcome, Lin
     const std::map<size_t, int64_t> usual_room = outcome.room;
     try {
         add_branch(node, branch, outcome, lineage);
-    } catch (const Refusal &refusal) {
-        note("the " + branch_name(branch) + " of " + node.describe() +
-             " has no room, though lengths below those of --dim may take it: " + refusal.what());
+    } catch (const CannotRun &failure) {
+        note_failed_branch(node, branch, failure.what());
         return;
     }
     for (size_t i = 0; i < usual.size(); i++)
@@ -207,9 +212,7 @@ void Sizer::add_both_branches(const Node &node, bool first, Outcome &outcome, Li
     if (failures.size() == 2)
         throw CannotRun(failures[first]);
     for (const auto &[branch, failure] : failures)
-        note("planning for the " + branch_name(!branch) + " of " + node.describe() +
-             ", since the other cannot run at these lengths: " +
-             failure.substr(0, failure.rfind("; ")));
+        note_failed_branch(node, branch, failure);
 }
 
 Outcome Sizer::size_if(const Call &call, Lineage &lineage)
@@ -236,7 +239,7 @@ Outcome Sizer::size_if(const Call &call, Lineage &lineage)
         return outcome;
     }
     add_branch(node, first, outcome, lineage);
-    if (findings[node.inputs[0]].lineage.follows_most)
+    if (findings[node.inputs[0]].variation.contents)
         add_rare_branch(node, !first, outcome, lineage);
     return outcome;
 }

@@ -67,9 +67,33 @@ bool Sizer::trusts_stored(const Node &node, const Declaration &output) const
         const Finding &input = findings[read];
         if (!input.variation.axes.empty() || input.variation.contents)
             return allows_count;
+        if (looks_stale(output, read))
+            return false;
         return allows_dim || !input.lineage.follows_dim ||
                model.tensors[read].stored.shape == input.value.shape;
     });
+}
+
+// Whether the output stores a smaller number just where --dim has set the length of this input.
+bool Sizer::looks_stale(const Declaration &output, TensorIndex read) const
+{
+    const Declaration &input = model.tensors[read];
+    const Dims stored = output.stored.shape.value_or(Dims{});
+    const Dims now = findings[read].value.shape.value_or(Dims{});
+    const Dims before = input.stored.shape.value_or(Dims{});
+    if (!findings[read].lineage.follows_dim || stored.empty() || now.empty())
+        return false;
+    // Between different ranks, only the batch can be matched.
+    for (size_t axis = 0; axis < (stored.size() == now.size() ? now.size() : 1); axis++) {
+        const bool is_set =
+            before.size() == now.size() ? before[axis] != now[axis] : dims.gives(now[axis]);
+        const bool has_moved =
+            axis < input.symbols.size() && !input.symbols[axis].empty() &&
+            std::count(output.symbols.begin(), output.symbols.end(), input.symbols[axis]);
+        if (is_set && !has_moved && stored[axis] >= 0 && stored[axis] < now[axis])
+            return true;
+    }
+    return false;
 }
 
 // What holds in every run, where the rule alone gives only one run's shapes, or open ones.
@@ -156,49 +180,6 @@ Outcome Sizer::size_iterations(const VaryingCall &call, Lineage &lineage)
     for (Value &output : outcome.outputs)
         output.contents.reset();
     return outcome;
-}
-
-// Notes the flags that could lower the maximum that this node's rule found.
-void Sizer::offer_flags(TensorIndex tensor, const Spans &found)
-{
-    const Declaration &declared = model.tensors[tensor];
-    for (size_t axis = 0; axis < found.size(); axis++)
-        if (found[axis].varies() && !found[axis].identity && !dims.sets(declared, axis))
-            maxima.push_back(dim_flag(declared, axis, false, std::to_string(found[axis].most)));
-}
-
-// Lets the pass go on with made-up lengths, to find the other flags that are missing.
-void Sizer::ask(TensorIndex tensor, const std::string &refusal)
-{
-    Finding &finding = findings[tensor];
-    if (first_refusal.empty())
-        first_refusal = refusal;
-    else if (finding.asks_for_flags && finding.doubt)
-        for (const std::string &flag : missing_flags(model.tensors[tensor], finding.value, &dims))
-            if (first_refusal.find(flag) == std::string::npos)
-                later_flags.push_back(flag);
-    if (!finding.asks_for_flags || !finding.value.shape)
-        return;
-    Dims &shape = *finding.value.shape;
-    std::replace(shape.begin(), shape.end(), unknown_dim, int64_t{1});
-    dims.learn(model.tensors[tensor], shape);
-    finding.variation.axes.clear();
-    finding.size = 0;
-}
-
-void Sizer::refuse_if_asked() const
-{
-    if (first_refusal.empty())
-        return;
-    throw Refusal(
-        first_refusal +
-        (later_flags.empty() ? "" : "; later tensors need " + join(later_flags, " ") + " too"));
-}
-
-void Sizer::remark(const std::string &text) const
-{
-    if (first_refusal.empty())
-        note(text);
 }
 
 } // namespace importer

@@ -99,9 +99,9 @@ TensorIndex Sizer::find_default(const std::vector<TensorIndex> &tensors) const
 void Sizer::note_default(const Node &node, TensorIndex input)
 {
     if (input != omitted && noted_defaults.insert(input).second)
-        note("the default value of input " + quote(model.tensors[input].name) +
-             " decides the shape that " + node.describe() +
-             " gives; the plan may be too small if the caller passes another");
+        remark("the default value of input " + quote(model.tensors[input].name) +
+               " decides the shape that " + node.describe() +
+               " gives; the plan may be too small if the caller passes another");
 }
 
 // A default decides a shape if the rule does not come to the same without its value.

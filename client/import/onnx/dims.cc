@@ -164,6 +164,17 @@ bool GivenDims::are_all_one() const
     return all_one;
 }
 
+bool GivenDims::gives(int64_t length) const
+{
+    const auto has_it = [&](const auto &lengths) {
+        return std::any_of(lengths.begin(), lengths.end(),
+                           [&](const auto &each) { return each.second == length; });
+    };
+    return has_it(symbols) || std::any_of(axes.begin(), axes.end(), [&](const auto &tensor) {
+               return has_it(tensor.second);
+           });
+}
+
 std::vector<std::string> GivenDims::parts_to_give(const std::string &symbol) const
 {
     std::vector<std::string> parts;

@@ -28,6 +28,8 @@ class GivenDims
     bool follows_inputs(const Declaration &tensor, size_t axis) const;
     // Then a shape that was stored for other lengths is not too small.
     bool are_all_one() const;
+    // Whether a --dim gives any axis this length.
+    bool gives(int64_t length) const;
     // The names to ask for: those in an expression that the inputs use, or else the whole.
     std::vector<std::string> parts_to_give(const std::string &symbol) const;
 

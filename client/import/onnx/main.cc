@@ -201,6 +201,23 @@ void note_cache(const Graph &graph)
             "the cache; give --external or --persistent for 'past*' and 'present*'");
 }
 
+// Its kernel makes the new cache as long as this input says, even beyond the tokens that it has.
+void note_open_total(const Model &model, const Sizer &sizer)
+{
+    constexpr size_t total = 6;
+    for (const Node &node : model.graph.nodes) {
+        if (node.op != "GroupQueryAttention" || node.inputs.size() <= total ||
+            node.inputs[total] == omitted)
+            continue;
+        const Finding &length = sizer[node.inputs[total]];
+        if (length.value.contents && !length.variation.contents)
+            continue;
+        note("the cache of " + node.describe() + " has room for the past and the new tokens; " +
+             quote(model.tensors[node.inputs[total]].name) + " must not be more than their sum");
+        return;
+    }
+}
+
 void import_model(std::string_view file, const Arguments &given)
 {
     Arguments arguments = given;
@@ -232,6 +249,7 @@ void import_model(std::string_view file, const Arguments &given)
     }
     const Graph graph = Builder(model, sizer, kinds).build(in_place, fused);
     note_cache(graph);
+    note_open_total(model, sizer);
     print_graph(graph);
     if (wants_elements)
         print_elements(graph);

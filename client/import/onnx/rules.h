@@ -15,12 +15,24 @@ struct RuleRow {
 using RuleTable = std::initializer_list<RuleRow>;
 
 // In microsoft.cc, ONNX Runtime's: com.microsoft, com.microsoft.nchwc, and what it adds to ONNX's
-// own domain. In ml.cc, ai.onnx.ml. rules.cc has the standard table, and the list of the domains.
-extern const RuleTable microsoft_rules, blocked_rules, unlisted_rules, ml_rules;
+// own domain. In ml.cc, ai.onnx.ml. In standard.cc, ONNX's. rules.cc lists the domains.
+extern const RuleTable standard_rules, microsoft_rules, blocked_rules, unlisted_rules, ml_rules;
 
+// The shape that an input lists. Its rank is known even if its contents are not.
+Dims listed_shape(const Call &call, size_t input);
 Values infer_same(const Call &call);
 // What a standard operator makes of these inputs, with the call's attributes.
 Values infer_as(const Call &call, const std::string &op, const std::vector<const Value *> &inputs);
+
+// In images.cc.
+Values infer_conv(const Call &call);
+Values infer_nhwc_conv(const Call &call);
+Values infer_quantized_conv(const Call &call);
+Values infer_any_pool(const Call &call);
+Values infer_global_pool(const Call &call);
+Values infer_reorder_input(const Call &call);
+Values infer_reorder_output(const Call &call);
+Values infer_crop_and_resize(const Call &call);
 
 // In attention.cc.
 Values infer_projected_attention(const Call &call);

@@ -117,6 +117,12 @@ void Sizer::merge_stored(TensorIndex index, Finding &finding, const Evidence &ev
                    ", since no rule tells whether " +
                    (evidence.follows_data ? "the data" : "--dim") + " changes it");
     }
+    const auto is_number = [](int64_t length) { return length >= 0; };
+    if (!evidence.has_rule && trusts_numbers && lineage.follows_dim && !dims.are_all_one() &&
+        std::any_of(fixed.begin(), fixed.end(), is_number) &&
+        !std::exchange(noted_fixed_shape, true))
+        remark("tensor " + quote(tensor.name) + " keeps the numbers of its stored shape " +
+               show(fixed) + ", since no rule tells whether --dim changes them");
     for (size_t axis = 0; axis < shape.size(); axis++) {
         const int64_t named = dims.of_symbol(tensor, axis);
         if (varies_at(finding, axis) && named >= 0 && !dims.follows_inputs(tensor, axis))

@@ -19,45 +19,6 @@ bool is_random(const Node &node)
                              "RandomUniformLike ");
 }
 
-bool is_complete(const Value &value)
-{
-    return value.type > element::unknown && value.has_full_shape();
-}
-
-std::string explain_no_rule(const Node &node)
-{
-    return "no shape rule is known for this operator in opset " + std::to_string(node.opset) +
-           ", and the file stores no full shape that holds";
-}
-
-std::string explain_gap(bool follows_data, bool varies)
-{
-    if (follows_data && varies)
-        return "its shape depends on values that are known only when the model runs, and need not "
-               "be largest when the lengths before it are";
-    if (follows_data)
-        return "its shape depends on values that are known only when the model runs";
-    if (varies)
-        return "its shape need not be largest when the lengths before it are";
-    return "its shape cannot be worked out from the file";
-}
-
-std::string explain_open_size(const Declaration &tensor, const Value &value, const std::string &gap,
-                              const GivenDims &dims)
-{
-    if (value.type == element::container)
-        return "it is a sequence, map, optional or sparse tensor, which has no fixed size; export "
-               "the model with plain tensors";
-    if (value.type == element::string)
-        return "it holds strings, which have no fixed size; export the numeric part of the model";
-    if (value.type == element::unknown)
-        return gap + "; store its type and shape in the model's value_info";
-    if (!element_bits(value.type))
-        return "its element type, " + std::to_string(value.type) +
-               ", is not known; export the model with an older type";
-    return gap + "; give " + join(missing_flags(tensor, value, &dims), " ");
-}
-
 // At a length that a run need not have, the misfit does not show that the node cannot run.
 [[noreturn]] void refuse_misfit(const Lineage &lineage, const std::string &text)
 {
@@ -68,8 +29,54 @@ std::string explain_open_size(const Declaration &tensor, const Value &value, con
 
 } // namespace
 
-Sizer::Sizer(const Model &source, GivenDims given)
-    : model(source), dims(std::move(given)), findings(source.tensors.size())
+bool is_complete(const Value &value)
+{
+    return value.type > element::unknown && value.has_full_shape();
+}
+
+Sizer::Sizer(const Model &source, GivenDims given, Reading chosen)
+    : model(source), dims(std::move(given)), reading(chosen), findings(source.tensors.size())
+{
+}
+
+Sizer::Sizer(const Model &source, const GivenDims &given) : Sizer(source, given, Reading::stored)
+{
+    size_model();
+    if (!runtimes_differ)
+        return;
+    bool has_grown = false;
+    for (const Reading chosen : {Reading::first, Reading::other}) {
+        Sizer other(source, given, chosen);
+        try {
+            other.size_model();
+        } catch (const Refusal &) {
+            // Such a runtime still writes the tensors before the node that it fails at.
+            has_grown |= cover(other);
+            continue;
+        }
+        has_grown |= cover(other);
+    }
+    if (has_grown)
+        note("ONNX's specification and ONNX Runtime give some tensors different shapes; each has "
+             "room for the larger");
+}
+
+// Makes room for what the other has found, and tells whether that took more.
+bool Sizer::cover(const Sizer &other)
+{
+    bool has_grown = false;
+    for (TensorIndex i = 0; i < findings.size(); i++) {
+        if (findings[i].size && other.findings[i].size > findings[i].size) {
+            findings[i].size = other.findings[i].size;
+            has_grown = true;
+        }
+    }
+    for (const auto &[node, needed] : other.body_room)
+        widen_room(*node, needed);
+    return has_grown;
+}
+
+void Sizer::size_model()
 {
     for (TensorIndex i = 0; i < findings.size(); i++) {
         if (model.tensors[i].is_initializer) {
@@ -90,9 +97,9 @@ Sizer::Sizer(const Model &source, GivenDims given)
     }
     refuse_if_asked();
     if (!maxima.empty())
-        note("lengths that depend on data are planned at the most that the model allows; if your "
-             "data gives less, lower " +
-             join(maxima, " "));
+        remark("lengths that depend on data are planned at the most that the model allows; if your "
+               "data gives less, lower " +
+               join(maxima, " "));
 }
 
 const Finding &Sizer::operator[](TensorIndex tensor) const
@@ -208,6 +215,16 @@ Outcome Sizer::apply_rule(const Node &node, Lineage &lineage)
     for (const Value &output : outputs)
         require(!output.shape || output.shape->size() <= most_axes, "it has over 64 axes");
     check_defaults(call, outputs, lineage);
+    for (Value &output : outputs) {
+        // A model with ONNX Runtime's own operators runs nowhere else.
+        if (!node.domain.empty() || !output.other_shape || output.other_shape == output.shape)
+            continue;
+        runtimes_differ = true;
+        if (reading == Reading::other)
+            output.shape = output.other_shape;
+        if (reading != Reading::stored)
+            output.other_shape.reset();
+    }
     if (folded_elements < most_kept_elements)
         fold(call, outputs);
     outcome.variations.resize(node.outputs.size() + outputs.size());
@@ -291,56 +308,6 @@ void Sizer::size_output(const Node &node, size_t output, const Outcome &outcome,
         return;
     if (const auto room = outcome.room.find(output); room != outcome.room.end())
         finding.size = std::max(finding.size.value_or(0), room->second);
-}
-
-void Sizer::check_function_shape(const Node &node, const Declaration &tensor)
-{
-    if (!tensor.stored.has_full_shape())
-        return;
-    std::vector<std::optional<Dims>> shapes;
-    for (const TensorIndex input : node.reads)
-        shapes.push_back(findings[input].value.shape);
-    if (first_calls.emplace(node.origin, shapes).first->second != shapes)
-        throw Refusal("tensor " + quote(tensor.name) + " of " + node.describe() +
-                      " has no known size: its function stores one shape for calls whose inputs "
-                      "differ; inline the functions, and store each tensor's shape");
-}
-
-// A classifier's named labels and maps live on the runtime's heap, as do copies of them.
-bool Sizer::leaves_out(const Node &node, TensorIndex output) const
-{
-    const int type = findings[output].value.type;
-    if (type != element::string && type != element::container)
-        return false;
-    const auto is_left_out = [&](TensorIndex read) {
-        return !findings[read].size && !findings[read].lineage.is_weight;
-    };
-    if (node.domain != "ai.onnx.ml")
-        return std::any_of(node.reads.begin(), node.reads.end(), is_left_out);
-    note("tensor " + quote(model.tensors[output].name) + " of " + node.describe() + " holds " +
-         (type == element::string ? "strings" : "maps") +
-         ", which have no fixed size; it is left out of the plan");
-    return true;
-}
-
-// Sets the doubt or, unless it is a weight, the size.
-void Sizer::measure(TensorIndex tensor, const std::string &subject, const std::string &gap)
-{
-    Finding &finding = findings[tensor];
-    std::optional<int64_t> bytes;
-    try {
-        bytes = finding.value.bytes();
-    } catch (const Misfit &) {
-        throw Refusal(subject + " is too large: " + show(finding.value.shape.value_or(Dims{})) +
-                      " takes more than 2^63 - 1 bytes");
-    }
-    finding.asks_for_flags = !bytes && element_bits(finding.value.type);
-    if (!bytes)
-        finding.doubt = std::make_shared<std::string>(
-            subject + " has no known size: " +
-            explain_open_size(model.tensors[tensor], finding.value, gap, dims));
-    else if (!finding.lineage.is_weight)
-        finding.size = bytes;
 }
 
 } // namespace importer

@@ -76,41 +76,59 @@ struct Evidence {
     bool follows_data = false;
 };
 
+bool is_complete(const Value &value);
+// In doubts.cc: the texts of Outcome::gap.
+std::string explain_no_rule(const Node &node);
+std::string explain_gap(bool follows_data, bool varies);
 // Roughly, so that it cannot overflow.
 double volume(const Dims &shape);
+
+// Which shape to go on from where runtimes differ: the one that the file stores, or else the
+// rule's; always the rule's; or always its other_shape.
+enum class Reading {
+    stored,
+    first,
+    other
+};
 
 class Sizer
 {
   public:
     // Does the work, or throws Refusal.
-    Sizer(const Model &source, GivenDims given);
+    Sizer(const Model &source, const GivenDims &given);
 
     const Finding &operator[](TensorIndex tensor) const;
     // Room for the tensors of the node's bodies.
     Dims workspaces(const Node &node) const;
 
   private:
-    // In sizer.cc.
+    // In sizer.cc. This one sizes nothing yet.
+    Sizer(const Model &source, GivenDims given, Reading chosen);
+    void size_model();
+    bool cover(const Sizer &other);
     void size_inputs();
     void size_nodes(const Body &body);
     Outcome apply_rule(const Node &node, Lineage &lineage);
     Outcome apply_plain_rule(const VaryingCall &call, const Lineage &lineage);
     void size_output(const Node &node, size_t output, const Outcome &outcome, Lineage lineage);
+
+    // In doubts.cc: why a size is open, and which flags would settle it.
     void check_function_shape(const Node &node, const Declaration &tensor);
     bool leaves_out(const Node &node, TensorIndex output) const;
     void measure(TensorIndex tensor, const std::string &subject, const std::string &gap);
+    void offer_flags(TensorIndex tensor, const Spans &found);
+    void ask(TensorIndex tensor, const std::string &refusal);
+    void refuse_if_asked() const;
+    // A note, unless the model is going to be refused or is being read again.
+    void remark(const std::string &text) const;
 
     // In counts.cc.
     bool shape_follows_data(const Node &node) const;
     bool trusts_stored(const Node &node, const Declaration &output) const;
+    bool looks_stale(const Declaration &output, TensorIndex read) const;
     std::optional<Outcome> apply_bounds(const VaryingCall &call);
     void join_branches(const VaryingCall &call, Outcome &outcome) const;
     Outcome size_iterations(const VaryingCall &call, Lineage &lineage);
-    void offer_flags(TensorIndex tensor, const Spans &found);
-    void ask(TensorIndex tensor, const std::string &refusal);
-    void refuse_if_asked() const;
-    // A note, unless the model is going to be refused.
-    void remark(const std::string &text) const;
 
     // In settle.cc: joins what a rule says with the stored shape and with --dim.
     void settle(TensorIndex tensor, const Value &inferred, Lineage lineage,
@@ -128,11 +146,12 @@ class Sizer
     void check_defaults(const VaryingCall &call, const Values &outputs, Lineage &lineage);
 
     // In control.cc.
-    void keep_room(const Node &node, const Body &body);
+    void widen_room(const Node &node, const Dims &needed);
     void add_both_branches(const Node &node, bool first, Outcome &outcome, Lineage &lineage);
     Outcome size_if(const Call &call, Lineage &lineage);
     void add_branch(const Node &node, bool branch, Outcome &outcome, Lineage &lineage);
     void add_rare_branch(const Node &node, bool branch, Outcome &outcome, Lineage &lineage);
+    void note_failed_branch(const Node &node, bool branch, const std::string &failure) const;
     Outcome size_loop(const Call &call, Lineage &lineage);
     Outcome size_scan(const Call &call, Lineage &lineage);
     Values size_body(const Node &node, const Body &body, const Values &inputs, Lineage &lineage);
@@ -142,6 +161,8 @@ class Sizer
 
     const Model &model;
     GivenDims dims;
+    Reading reading;
+    bool runtimes_differ = false;
     std::vector<Finding> findings;
     std::unordered_map<const Node *, Dims> body_room;
     std::unordered_set<TensorIndex> noted_defaults;

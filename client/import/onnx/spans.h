@@ -54,8 +54,15 @@ Spans fixed_spans(const Dims &shape);
 Dims longest(const Spans &axes);
 bool any_varies(const Spans &spans);
 
-// Whether the operator's input limits an output whose length depends on data.
+// The first input's type, with these axes.
+Bounds like_input(const Call &call, const Spans &axes);
+
+// In maxima.cc: the operators whose input limits an output whose length depends on data.
+constexpr std::string_view selecting_operators =
+    " Compress NonMaxSuppression NonZero Slice Split TopK Unique ";
 bool has_maximum(const Call &call);
+Bounds bound_selection(const VaryingCall &call);
+
 // Like infer(), but it holds for every run. Throws Misfit.
 std::optional<Bounds> infer_bounds(const VaryingCall &call);
 // In reshape_bounds.cc.
