@@ -176,3 +176,35 @@ def test_a_triple_must_be_the_ops_own(daemon, connect):
     ]:
         with refused("invalid", message):
             connection.call("plan", graph=convolution(overlap=[triple]))
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_the_bound_of_a_verdict_allows_for_overlaps(judge, order):
+    """These offsets are the best there are. In the second, the output covers two inputs."""
+    verdict = judge(convolution(), {"a": 10, "b": 0}, "--order", order)
+    assert 100 <= verdict["bound"] <= verdict["peak"] == 110
+    pooled = {"a": ("fast", 10), "b": ("fast", 0)}
+    verdict = judge(convolution(), pooled, "--order", order, "--pool=fast=200", "--pool=slow")
+    assert 100 <= verdict["bound"] <= verdict["peak"] == 110
+    graph = convolution(
+        tensor("b", 210),
+        tensor("c", kind="input"),
+        inputs="ac",
+        overlap=[["b", "a", 10], ["b", "c", 10]],
+    )
+    verdict = judge(graph, {"a": 10, "c": 110, "b": 0}, "--order", order)
+    assert verdict["bound"] <= verdict["peak"] == 210
+
+
+def test_a_placed_csv_keeps_the_rest_of_an_input_as_a_window(ctl):
+    placed = ctl("plan", "-", "-o", "-", input=json.dumps(convolution())).stdout
+    assert placed == "id,lower,upper,size,gaps,offset\na,1,3,100,2-3@90:100,10\nb,2,3,100,,0\n"
+    assert ctl("verify", "-", input=placed).returncode == 0
+    assert ctl("verify", "-", input=placed.replace(",,0", ",,1")).returncode == 3
+    assert ctl("verify", "-", input=placed + "guest,2,3,1,,109\n").returncode == 3
+
+
+def test_a_converted_csv_keeps_an_overlap_apart(ctl):
+    done = ctl("convert", "-", "-o", "-", input=json.dumps(convolution()))
+    assert done.stdout == "id,lower,upper,size\na,1,3,100\nb,2,3,100\n"
+    assert "keeps such pairs apart" in done.stderr

@@ -117,6 +117,18 @@ def test_a_window_collides_only_where_it_is_needed(draw, lower, offset, collides
     assert drawing.marked("colliding") == ({"a", "b"} if collides else set())
 
 
+def test_an_overlap_counts_once_and_is_no_collision(draw):
+    graph = {
+        "tensors": [{"id": "x", "size": 90, "kind": "input"}, {"id": "y", "size": 90}],
+        "ops": [{"id": "conv", "inputs": ["x"], "outputs": ["y"], "overlap": [["y", "x", 10]]}],
+    }
+    drawing = draw(json.dumps(graph))
+    assert drawing.boxes(2, 100) == [("x", 0, 1, 10, 90), ("x", 1, 2, 90, 10), ("y", 1, 2, 0, 90)]
+    assert drawing.live(100) == [90, 100]
+    assert not drawing.marked("colliding")
+    assert drawing.text.count("partly overwritten by y") == 1
+
+
 @pytest.mark.parametrize("heir_size, live", [(100, [100] * 3), (40, [100, 100, 40])])
 def test_a_hand_over_in_place_counts_once(draw, heir_size, live):
     graph = {

@@ -328,3 +328,15 @@ def test_a_graph_in_pools(show):
     page.picture = 1
     assert search(page, "part")[-2:] == ["view of", "big"]
     assert search(page, "big")[-2:] == ["overwritten by", "next"]
+
+
+def test_an_overlap_is_explained(show):
+    tensors = [{"id": "old", "size": 90, "kind": "input"}, {"id": "new", "size": 90}]
+    op = {"id": "conv", "inputs": ["old"], "outputs": ["new"], "overlap": [["new", "old", 10]]}
+    rows = search(show({"tensors": tensors, "ops": [op]}), "old")
+    assert rows[-4:] == ["overwritten by", "new", "overlap", "that starts 10 bytes lower"]
+
+
+def test_a_gaps_window_is_explained(show):
+    page = show([(*PLACED[0], "gaps"), ("big", 0, 4, 0, 10, "1-3@0:4"), ("guest", 1, 3, 4, 6, "")])
+    assert search(page, "big")[-2:] == ["windows", "1, where it needs only the part drawn"]

@@ -272,6 +272,24 @@ static void checking_spares_what_an_heir_took_over(void **state)
     }
 }
 
+static void checking_spares_what_an_output_overlaps(void **state)
+{
+    memplan_problem *problem = chain(1000, 1000);
+    memplan_problem_add_overlap(problem, SECOND, "b", "a", 128);
+    memplan_region *region = reserve(connection_of(state), problem);
+    const memplan_plan *plan = memplan_region_plan(region);
+    uint64_t lead = memplan_plan_offset(plan, A) - memplan_plan_offset(plan, B);
+    assert_in_range(lead, 128, 999);
+    assert_int_equal(memplan_plan_heir(plan, A), B);
+    memplan_participant *participant = memplan_join(region, NULL);
+    memplan_set_checking(participant, true);
+    make_a_and_b(participant, region, 0);
+    assert_int_equal(count_bytes(region, B, 2), 1000);
+    assert_int_equal(count_bytes(region, A, MEMPLAN_DEAD_BYTE), lead);
+    assert_true(do_op(participant, 0, THIRD));
+    finish(participant, region);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -284,6 +302,7 @@ int main(void)
         DAEMON_TEST(uncontended_ops_make_no_system_call),
         DAEMON_TEST(checking_shows_a_wrong_graph),
         DAEMON_TEST(checking_spares_what_an_heir_took_over),
+        DAEMON_TEST(checking_spares_what_an_output_overlaps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,6 +28,7 @@ struct trial {
     uint64_t seed, random;
     struct tensor tensors[MAX_TENSORS];
     size_t tensor_count, op_count;
+    bool has_overlaps;           /* for its permissions, or else they are in place */
     size_t overwritten[MAX_OPS]; /* the base that the op may overwrite, or MEMPLAN_NO_INDEX */
     struct turn {
         size_t op, thread;
@@ -106,7 +107,9 @@ static void add_op(struct trial *trial, memplan_problem *problem, size_t op)
         trial->tensors[output->base].users |= UINT64_C(1) << op;
     }
     trial->overwritten[op] = input && below(trial, 2) ? input->base : MEMPLAN_NO_INDEX;
-    if (input && trial->overwritten[op] != MEMPLAN_NO_INDEX)
+    if (input && trial->overwritten[op] != MEMPLAN_NO_INDEX && trial->has_overlaps)
+        memplan_problem_add_overlap(problem, op, output->id, input->id, below(trial, 100));
+    else if (input && trial->overwritten[op] != MEMPLAN_NO_INDEX)
         memplan_problem_add_in_place(problem, op, output->id, input->id);
     else if (input && trial->tensors[input->base].kind != MEMPLAN_KIND_EXTERNAL && below(trial, 2))
         memplan_problem_add_output(problem, op, add_view(trial, problem, input));
@@ -129,7 +132,8 @@ static memplan_problem *random_graph(struct trial *trial, memplan_order order)
     memplan_problem_set_default_alignment(problem, below(trial, 2) ? 1 : 64);
     for (size_t i = 0; i < sizeof given / sizeof *given; i++)
         add_tensor(trial, problem, 1 + below(trial, 600), given[i]);
-    trial->op_count = 1 + below(trial, MAX_OPS);
+    /* Large graphs with overlaps take the search long. */
+    trial->op_count = 1 + below(trial, trial->has_overlaps ? MAX_OPS / 4 : MAX_OPS);
     for (size_t op = 0; op < trial->op_count; op++)
         add_op(trial, problem, op);
     return problem;
@@ -282,24 +286,20 @@ static void run_on_threads(struct trial *trial)
         assert_true(memplan_leave(participants[i], NULL));
 }
 
-static size_t count_in_place(const struct trial *trial)
+static size_t count_heirs(const struct trial *trial)
 {
     size_t count = 0;
-    for (size_t op = 0; op < trial->op_count; op++) {
-        memplan_indexes outputs = memplan_plan_outputs(trial->plan, op);
-        count += trial->overwritten[op] != MEMPLAN_NO_INDEX &&
-                 memplan_plan_offset(trial->plan, trial->overwritten[op]) ==
-                     memplan_plan_offset(trial->plan, outputs.items[outputs.count - 1]);
-    }
+    for (size_t i = 0; i < trial->tensor_count; i++)
+        count += memplan_plan_heir(trial->plan, i) != MEMPLAN_NO_INDEX;
     return count;
 }
 
 static void try_order(const struct fixture *fixture, memplan_order order)
 {
     memplan_options *options = memplan_options_new();
-    size_t in_place = 0;
+    size_t in_place = 0, overlaps = 0;
     for (uint64_t seed = (uint64_t)order * SEEDS; seed < ((uint64_t)order + 1) * SEEDS; seed++) {
-        struct trial trial = {.seed = seed, .random = seed << 32};
+        struct trial trial = {.seed = seed, .random = seed << 32, .has_overlaps = seed % 4 == 0};
         memplan_error *error = NULL;
         memplan_problem *problem = random_graph(&trial, order);
         memplan_options_set_strategy(options, seed % 4 ? "best" : "auto");
@@ -311,13 +311,14 @@ static void try_order(const struct fixture *fixture, memplan_order order)
         for (size_t run = 0; run < RUNS; run++)
             deal_turns(&trial, trial.turns[run]);
         run_on_threads(&trial);
-        in_place += count_in_place(&trial);
+        *(trial.has_overlaps ? &overlaps : &in_place) += count_heirs(&trial);
         assert_true(memplan_release(trial.region, NULL));
         memplan_plan_free(plan);
         memplan_problem_free(problem);
     }
     memplan_options_free(options);
     assert_true(in_place > 0);
+    assert_true(overlaps > 0);
 }
 
 static void listed_graphs_keep_their_bytes(void **state)
