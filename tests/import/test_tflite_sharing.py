@@ -214,6 +214,14 @@ def test_the_record_comes_and_goes_with_the_flag(ctl, tmp_path, flags):
     assert sorted(tf.offsets_of(last)) == [0, 32]
 
 
+def test_the_peak_falls_to_the_input_and_the_lead(ctl, tmp_path):
+    path = tf.save(tmp_path, conv())
+    assert ctl("plan", path, *OVERLAP, "-o", path).returncode == 0
+    assert tf.offsets_of(path.read_bytes()) == [48, -1, 0]
+    verdict = json.loads(ctl("verify", path, "--json").stdout)
+    assert (verdict["valid"], verdict["peak"], verdict["kernels"]) == (True, 48 + 256, KERNELS)
+
+
 def test_json_and_the_header_name_the_kernels(ctl, tmp_path):
     path, saved, header = tf.save(tmp_path, conv()), tmp_path / "plan.json", tmp_path / "plan.h"
     for out in saved, header:

@@ -137,10 +137,18 @@ std::vector<Placed> read_placement(const Model &model, const Schedule &schedule)
 
 void print_placement(const std::vector<Placed> &placement)
 {
-    puts("id,lower,upper,size,alignment,offset");
-    for (const Placed &placed : placement)
-        printf("%s,%zu,%zu,%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n", csv_cell(placed.id).c_str(),
-               placed.first, placed.last + 1, placed.size, arena_alignment, placed.offset);
+    const bool has_windows = std::any_of(placement.begin(), placement.end(),
+                                         [](const Placed &placed) { return placed.given_up > 0; });
+    printf("id,lower,upper,size,alignment,offset%s\n", has_windows ? ",gaps" : "");
+    for (const Placed &placed : placement) {
+        printf("%s,%zu,%zu,%" PRIu64 ",%" PRIu64 ",%" PRIu64 "%s", csv_cell(placed.id).c_str(),
+               placed.first, placed.last + 1, placed.size, arena_alignment, placed.offset,
+               has_windows ? "," : "");
+        if (placed.given_up > 0)
+            printf("%zu-%zu@%" PRIu64 ":%" PRIu64, placed.last, placed.last + 1, placed.given_up,
+                   placed.size);
+        putchar('\n');
+    }
 }
 
 std::string encode_offline_plan(const Model &model, const Schedule &schedule, FILE *offsets)

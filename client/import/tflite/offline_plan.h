@@ -15,6 +15,7 @@ struct Placed {
     std::string id;
     size_t tensor = 0, first = 0, last = 0;
     uint64_t size = 0, offset = 0;
+    uint64_t given_up = 0; // so many of its first bytes are an output's at its last step
 
     uint64_t end() const
     {

@@ -112,7 +112,11 @@ void release_inputs(const Model &model, const Schedule &schedule, Sharing sharin
         const bool is_kept = permission.is_in_place
                                  ? output->offset == input->offset
                                  : output->offset + permission.lead <= input->offset;
-        if (is_kept && input->offset < output->end())
+        if (!is_kept || output->end() <= input->offset)
+            continue;
+        if (output->end() < input->end())
+            input->given_up = output->end() - input->offset;
+        else
             input->last--;
     }
 }

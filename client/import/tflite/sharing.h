@@ -22,8 +22,8 @@ Sharing recorded_sharing(const Model &model);
 void warn_of_kernels(Sharing sharing);
 
 void add_permissions(const Model &model, const Schedule &schedule, Sharing sharing, Graph &graph);
-// Ends each input a step early if the output keeps to its permission. That hides no other
-// collision: all else that is live at that step is live at the one before it too.
+// Where an output keeps to its permission, takes the bytes that it covers from its input's last
+// step.
 void release_inputs(const Model &model, const Schedule &schedule, Sharing sharing,
                     std::vector<Placed> &placement);
 
