@@ -42,6 +42,17 @@ static bool is_worse(const struct plan *plan, const struct plan *other, size_t p
     return plan->peak > other->peak;
 }
 
+static void announce(const struct planner_options *options, const struct plan *plan,
+                     const uint32_t *sequence)
+{
+    if (options->progress) {
+        options->progress->bound = plan->bound;
+        options->progress->peak = plan->peak;
+    }
+    if (options->watcher)
+        options->watcher->see(options->watcher, plan, sequence);
+}
+
 /* The plan has a pool and an offset per part. */
 static void offer(struct offers *offers, const struct plan *plan)
 {
@@ -55,12 +66,7 @@ static void offer(struct offers *offers, const struct plan *plan)
     memcpy(offers->sequence, offers->trying,
            offers->items.graph->op_count * sizeof *offers->sequence);
     offers->has_best = true;
-    if (offers->options.progress) {
-        offers->options.progress->bound = best->bound;
-        offers->options.progress->peak = best->peak;
-    }
-    if (offers->options.watcher)
-        offers->options.watcher->see(offers->options.watcher, best, offers->sequence);
+    announce(&offers->options, best, offers->sequence);
 }
 
 static void see_parts(struct plan_watcher *watcher, const struct plan *plan,
@@ -216,7 +222,8 @@ static bool gather_offers(struct offers *offers, const struct graph *graph,
                                       : plan_listed(offers, &timeline, error);
 }
 
-bool plan_graph_pools(const struct graph *graph, const struct pooling *pooling,
+/* It takes over `start`, a plan for `sequence`, if that has offsets. */
+static bool plan_from(struct plan start, const struct graph *graph, const struct pooling *pooling,
                       const struct planner_options *options, uint32_t *sequence, struct plan *plan,
                       struct mp_error *error)
 {
@@ -225,10 +232,14 @@ bool plan_graph_pools(const struct graph *graph, const struct pooling *pooling,
         .watcher = {see_parts},
         .options = *options,
         .cutoff = cutoff_for(options),
-        .best.offsets = mp_new_array(graph->buffer_count, sizeof *plan->offsets),
-        .best.pools = mp_new_array(graph->buffer_count, sizeof *plan->pools),
+        .best = start,
+        .has_best = start.offsets != NULL,
         .repeatable = options->time_limit_ms == MP_NONE,
     };
+    if (!offers.has_best) {
+        offers.best.offsets = mp_new_array(graph->buffer_count, sizeof *plan->offsets);
+        offers.best.pools = mp_new_array(graph->buffer_count, sizeof *plan->pools);
+    }
     offers.sequence = sequence;
     if (!offers.best.offsets || !offers.best.pools)
         return mp_fail_allocation(error);
@@ -245,4 +256,28 @@ bool plan_graph_pools(const struct graph *graph, const struct pooling *pooling,
     plan->spill_bound = offers.spill_bound;
     plan->repeatable = offers.repeatable && !cutoff_is_reached(offers.cutoff);
     return true;
+}
+
+/* The chooser counts an overlap as saving all, which can mislead it, so a plan without competes. */
+bool plan_graph_pools(const struct graph *graph, const struct pooling *pooling,
+                      const struct planner_options *options, uint32_t *sequence, struct plan *plan,
+                      struct mp_error *error)
+{
+    struct plan start = {0};
+    if (graph->overlaps.item_count == 0)
+        return plan_from(start, graph, pooling, options, sequence, plan, error);
+    struct graph plain = graph_without_overlaps(graph);
+    struct cutoff cutoff = cutoff_for(options);
+    struct planner_options each = *options;
+    each.time_limit_ms = cutoff_ms_left(cutoff_halfway(cutoff));
+    each.progress = NULL;
+    each.watcher = NULL;
+    if (plan_from(start, &plain, pooling, &each, sequence, &start, error)) {
+        start.bound = start.spill_bound = 0;
+        start.optimal = false;
+        announce(options, &start, sequence);
+    }
+    each = *options;
+    each.time_limit_ms = cutoff_ms_left(cutoff);
+    return plan_from(start, graph, pooling, &each, sequence, plan, error);
 }

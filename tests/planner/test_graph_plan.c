@@ -204,6 +204,51 @@ static void overlaps_are_used_safely_and_never_cost(void **state)
     assert_true(gains > OVERLAP_SEEDS / 20 && optima > gains / 2);
 }
 
+/* Their sizes are multiples of every alignment. Returns the sum. */
+static uint64_t add_permanent_tensors(struct graph *graph)
+{
+    uint64_t added = 0;
+    for (char name = 'a'; name < 'k'; name++, added += 24) {
+        struct mp_error error;
+        uint32_t index = (uint32_t)graph->buffer_count++;
+        graph->buffers[index] = (struct graph_buffer){
+            .size = 24,
+            .alignment = 4,
+            .kind = MP_PERSISTENT,
+            .view_of = GRAPH_NONE,
+            .producer = GRAPH_NONE,
+            .base = index,
+            .from_start = true,
+            .to_end = true,
+        };
+        assert_true(mp_names_add(&graph->ids, &name, 1, &error));
+    }
+    mp_lists_clear(&graph->users);
+    mp_lists_invert(&graph->users, &graph->uses, graph->buffer_count);
+    return added;
+}
+
+static void permanent_tensors_lie_apart_from_the_overlaps(void **state)
+{
+    (void)state;
+    size_t gains = 0;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct graph graph = possible_graph(seed | WITH_OVERLAPS, MP_LISTED, 12, 40);
+        struct outcome few = plan_validly(&graph, "auto", 1, seed);
+        uint64_t added = add_permanent_tensors(&graph);
+        struct graph plain = graph_without_overlaps(&graph);
+        struct outcome with = plan_validly(&graph, "auto", 1, seed);
+        struct outcome without = plan_validly(&plain, "auto", 1, seed);
+        assert_for_seed(seed, with.plan.bound <= few.plan.peak + added);
+        gains += with.plan.peak < without.plan.peak;
+        free(few.plan.offsets);
+        free(with.plan.offsets);
+        free(without.plan.offsets);
+        graph_clear(&graph);
+    }
+    assert_true(gains > 0);
+}
+
 /* Whether this order of the original's ops has each after those that it depends on. */
 static bool respects_dependencies(const struct graph *original, const uint32_t *sequence)
 {
@@ -295,6 +340,7 @@ int main(void)
         cmocka_unit_test(every_plan_on_the_way_is_safe_when_ops_run_at_once),
         cmocka_unit_test(bounds_and_verdicts_are_true),
         cmocka_unit_test(overlaps_are_used_safely_and_never_cost),
+        cmocka_unit_test(permanent_tensors_lie_apart_from_the_overlaps),
         cmocka_unit_test(ops_may_be_listed_before_those_that_they_need),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -158,6 +158,26 @@ static void best_spills_no_more_than_listed(void **state)
     assert_true(gains > 0);
 }
 
+static void overlaps_never_add_to_the_spill(void **state)
+{
+    (void)state;
+    size_t gains = 0;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct trial trial = random_trial(seed | WITH_OVERLAPS, seed % MP_ORDERS, 12, 40, 2);
+        struct trial plain = trial;
+        plain.graph = graph_without_overlaps(&trial.graph);
+        struct outcome with = plan_trial(&trial, &defaults),
+                       without = plan_trial(&plain, &defaults);
+        assert_for_seed(seed, !without.planned ||
+                                  (with.planned && with.plan.spill <= without.plan.spill));
+        gains += without.planned && with.plan.spill < without.plan.spill;
+        outcome_clear(&with);
+        outcome_clear(&without);
+        graph_clear(&trial.graph);
+    }
+    assert_true(gains > 0);
+}
+
 static uint32_t base_of(const struct graph *graph, size_t buffer)
 {
     while (graph->buffers[buffer].view_of != GRAPH_NONE)
@@ -287,6 +307,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(is_safe_and_repeatable_under_every_order),
         cmocka_unit_test(best_spills_no_more_than_listed),
+        cmocka_unit_test(overlaps_never_add_to_the_spill),
         cmocka_unit_test(tiny_graphs_agree_with_brute_force),
         cmocka_unit_test(a_stop_or_a_time_limit_gives_a_sound_plan_or_none),
     };

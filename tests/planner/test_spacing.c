@@ -10,6 +10,7 @@
 
 enum {
     MOST_ITEMS = 6,
+    PLANTED_ITEMS = 60,
     LONG_RUN = 3000,
 };
 
@@ -87,6 +88,36 @@ static void small_problems_agree_with_brute_force(void **state)
     }
 }
 
+/* Too large for brute force, and hard enough to need lessons. */
+static void no_bound_passes_a_planted_plan(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        struct random random = {seed};
+        struct spacing_item items[PLANTED_ITEMS];
+        struct spacing_ban bans[PLANTED_ITEMS * PLANTED_ITEMS];
+        uint64_t offsets[PLANTED_ITEMS], planted[PLANTED_ITEMS];
+        struct spacing spacing = {items,   PLANTED_ITEMS,      bans,         0,
+                                  MP_NONE, SPACING_BUDGET / 8, CUTOFF_NEVER, offsets};
+        for (uint32_t i = 0; i < PLANTED_ITEMS; i++) {
+            items[i] = (struct spacing_item){10 + random_below(&random, 20), 1 + i % 3, MP_NONE};
+            planted[i] = random_below(&random, 101 - (uint32_t)items[i].size);
+            planted[i] -= planted[i] % items[i].alignment;
+            offsets[i] = UINT64_C(30) * i;
+            for (uint32_t k = 0; k < i; k++) {
+                bans[spacing.ban_count] =
+                    (struct spacing_ban){k, i, -(int64_t)items[i].size, (int64_t)items[k].size};
+                spacing.ban_count +=
+                    is_kept(&bans[spacing.ban_count], planted) && random_below(&random, 5) > 0;
+            }
+        }
+        assert_true(spacing_lower(&spacing));
+        assert_valid(&spacing);
+        assert_in_range(spacing.bound, 30, 100);
+        assert_true(spacing.bound <= spacing.peak);
+    }
+}
+
 /* Each item may start 10 below the one before, so the run sinks until it can jump back up. */
 static void a_long_run_is_broken_in_the_right_places(void **state)
 {
@@ -112,6 +143,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_problems_agree_with_brute_force),
+        cmocka_unit_test(no_bound_passes_a_planted_plan),
         cmocka_unit_test(a_long_run_is_broken_in_the_right_places),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

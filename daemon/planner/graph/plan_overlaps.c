@@ -16,7 +16,8 @@ struct layout {
     struct bundles bundles;
     uint64_t *origins;  /* per bundle */
     uint32_t *index_of; /* per bundle: its item, or GRAPH_NONE */
-    uint64_t band;      /* a multiple of every alignment */
+    uint64_t alignment; /* a multiple of every bundle's, as the band's height is */
+    uint64_t band;
     struct spacing_item *items;
     uint64_t *offsets; /* per item */
     size_t item_count;
@@ -53,8 +54,7 @@ static bool lives_for(const struct bundle *bundle, uint64_t steps)
 }
 
 /* Those that live for so many steps keep their order, and close up. False when out of memory. */
-static bool set_aside(struct layout *layout, const uint64_t *offsets, uint64_t steps,
-                      uint64_t alignment)
+static bool set_aside(struct layout *layout, const uint64_t *offsets, uint64_t steps)
 {
     const struct bundles *bundles = &layout->bundles;
     MP_AUTO_FREE struct sort_item *aside = mp_new_array(2 * bundles->count, sizeof *aside);
@@ -75,7 +75,7 @@ static bool set_aside(struct layout *layout, const uint64_t *offsets, uint64_t s
         }
     }
     sort_items(aside, count);
-    uint64_t top = 0, drop = 0;
+    uint64_t top = 0, drop = 0, alignment = layout->alignment;
     for (size_t k = 0; k < count; k++) {
         drop += surplus(aside[k].key - drop, top) / alignment * alignment;
         layout->origins[aside[k].index] = aside[k].key - drop;
@@ -97,17 +97,32 @@ static bool list_bans(struct layout *layout, const struct timeline *timeline,
         can_set_aside &= congruence_combine(&common, (struct congruence){bundle->alignment, 0});
         permanent += lives_for(bundle, timeline->end);
     }
+    layout->alignment = common.modulus;
     uint64_t steps = timeline->end + (uint64_t)(!can_set_aside || permanent <= FEW_PERMANENT);
     do {
         free(layout->bans.all);
         layout->bans.all = NULL;
-        if (!set_aside(layout, offsets, steps, common.modulus) ||
+        if (!set_aside(layout, offsets, steps) ||
             !bans_list(&layout->bans, timeline, &layout->bundles, layout->index_of, offsets))
             return false;
         steps = steps > timeline->end ? timeline->end : steps / 4;
     } while (layout->bans.are_too_many && can_set_aside && steps >= SHORTEST_SET_ASIDE &&
              !cutoff_is_reached(cutoff));
     return true;
+}
+
+/* The bytes set aside that could be cut out of any plan, with all above them sinking as far. */
+static uint64_t permanent_bytes(const struct layout *layout, const struct graph *graph)
+{
+    uint64_t bytes = 0;
+    for (size_t b = 0; b < layout->bundles.count; b++) {
+        struct mp_list members = mp_list_at(&layout->bundles.members, b);
+        const struct graph_buffer *base = &graph->buffers[members.items[0]];
+        if (layout->index_of[b] == GRAPH_NONE && members.count == 1 && base->from_start &&
+            base->to_end && base->size % layout->alignment == 0)
+            bytes += base->size;
+    }
+    return bytes;
 }
 
 bool plan_overlaps(struct planning *planning, const struct timeline *timeline,
@@ -140,7 +155,7 @@ bool plan_overlaps(struct planning *planning, const struct timeline *timeline,
     if (!spacing_lower(&spacing))
         return mp_fail_allocation(error);
     if (layout.bans.are_exact)
-        planning_prove(planning, spacing.bound);
+        planning_prove(planning, spacing.bound + permanent_bytes(&layout, timeline->graph));
     for (size_t b = 0; b < layout.bundles.count; b++)
         if (layout.index_of[b] != GRAPH_NONE)
             layout.origins[b] = layout.band + layout.offsets[layout.index_of[b]];

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/planner/search/spacing.h"
+#include "daemon/planner/search/spacing_terms.h"
 #include "proto/lists.h"
 
 #define NO_SIDE UINT32_MAX
