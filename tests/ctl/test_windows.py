@@ -45,3 +45,11 @@ def test_a_senseless_window_is_refused(run, window, cause):
     done = run("plan", PROBLEM.replace("0:20", window))
     assert done.returncode == 1
     assert cause in done.stderr.partition("in.csv:3: ")[2]
+
+
+def test_overlay_uses_the_bytes_beside_a_window_but_not_the_window(run):
+    placed = "lower,upper,size,gaps,offset\n0,4,100,1-2@10:20 2-3@30:40,0\n"
+    for size, steps, offset in (11, "1,1", 20), (10, "1,2", 0), (11, "1,2", 40):
+        done = run("overlay", placed, "--size", size, "--steps", steps, "--json")
+        assert json.loads(done.stdout)["offset"] == offset
+    assert run("overlay", placed, "--size", 1, "--steps", "1,3").returncode == 3
