@@ -75,6 +75,12 @@ static bool plan_as_live(struct planning *planning, const struct parts *parts, b
     return planning_may_go_on(planning, error);
 }
 
+/* A time limit waits for the first plan. */
+static bool is_awaited(const struct planning *planning)
+{
+    return planning->deadline_ms != MP_NONE && planning->peak == MP_NONE;
+}
+
 /* CLASSIC_ORDERS stands for the order of the best plan's offsets, in which buffers only sink. */
 static bool fit(struct planning *planning, const struct parts *parts, enum classic_order order,
                 struct mp_error *error)
@@ -92,8 +98,9 @@ static bool fit(struct planning *planning, const struct parts *parts, enum class
     } else {
         classic_sort(parts->whole, order, items);
     }
-    uint64_t budget = ((uint64_t)FIT_WORK >> planning->options->thrift) +
-                      FIT_WORK_PER_PIECE * (uint64_t)planning->sections.piece_count;
+    uint64_t budget = FIT_WORK_PER_PIECE * (uint64_t)planning->sections.piece_count;
+    if (!is_awaited(planning))
+        budget += (uint64_t)FIT_WORK >> planning->options->thrift;
     const char *name = order == CLASSIC_ORDERS ? planning->winner : classic_name(order);
     return window_fit_plan(planning, parts, items, name, budget, error);
 }
@@ -114,6 +121,8 @@ bool plan_windows(struct planning *planning, const struct parts *parts, bool is_
     if (!is_default)
         return plan_as_live(planning, parts, false, plan_plain, error) &&
                (planning->peak != MP_NONE || fit(planning, parts, COMPACT, error));
+    if (is_awaited(planning) && !fit(planning, parts, COMPACT, error))
+        return false;
     return fit(planning, parts, COMPACT, error) && fit_in_other_orders(planning, parts, error) &&
            (planning_is_settled(planning) ||
             plan_as_live(planning, parts, true, plan_plain, error)) &&
