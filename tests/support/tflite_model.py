@@ -1,6 +1,7 @@
 """Builds small TFLite models and looks into them. A table is a dict from field number to value."""
 
 import struct
+from array import array
 
 import pytest
 from programs import BUILD_DIR
@@ -92,6 +93,12 @@ def encode(root):
         if isinstance(value, bytes):
             builder.Prep(16, len(value))
             return builder.CreateByteVector(value)
+        if isinstance(value, array):
+            builder.StartVector(value.itemsize, len(value), value.itemsize)
+            prepend = {"f": builder.PrependFloat32, "q": builder.PrependInt64}[value.typecode]
+            for item in reversed(value):
+                prepend(item)
+            return builder.EndVector()
         if isinstance(value, tuple):
             return vector(value, builder.PrependInt32)
         if isinstance(value, list):
