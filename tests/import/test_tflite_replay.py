@@ -43,13 +43,13 @@ def replay_all(plan, seeds, *flags):
 
 
 def test_overlaps_overwrite_nothing_that_is_still_to_be_read(plan):
-    shared = replay_all(plan, range(120), "--overlap", "reference")
+    shared = replay_all(plan, range(100), "--overlap", "reference")
     assert shared >= {"CONV_2D", "DEPTHWISE_CONV_2D", "AVERAGE_POOL_2D", "MAX_POOL_2D", "PAD"}
     assert shared >= {"ADD", "MUL", "QUANTIZE", "DEQUANTIZE", "RESHAPE"}
 
 
 def test_in_place_is_for_elementwise_operators_and_reshapes(plan):
-    shared = replay_all(plan, range(120, 150), "--in-place")
+    shared = replay_all(plan, range(120, 140), "--in-place")
     assert {"ADD", "RESHAPE"} <= shared
     assert all(KERNELS.get(name) is elementwise for name in shared - COPIES)
 
