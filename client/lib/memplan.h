@@ -51,6 +51,7 @@ typedef struct memplan_plan memplan_plan;               /* memplan_plan_free */
 typedef struct memplan_problem memplan_problem;         /* memplan_problem_free */
 typedef struct memplan_region memplan_region;           /* memplan_release */
 typedef struct memplan_request memplan_request;         /* memplan_request_finish or _cancel */
+typedef struct memplan_share memplan_share;             /* memplan_unshare or _discard */
 typedef struct memplan_table memplan_table;             /* memplan_table_free */
 
 /* No such index. */
@@ -489,6 +490,33 @@ uint64_t memplan_region_size(const memplan_region *region);
 /* A buffer's first byte, by index or by id. NULL if there is none, or it is external. */
 void *memplan_region_at(const memplan_region *region, size_t index);
 void *memplan_region_find(const memplan_region *region, const char *id);
+
+/* ---- Sharing by content ---- */
+
+/*
+ * Makes the whole pages inside [bytes, bytes + size) the same pages as those of every process of
+ * the arena that shares equal bytes, from the same offset within a page. They keep their address,
+ * and a later write goes to a private copy of its page. They stay valid in a forked child, and
+ * without the daemon. Unshare them before you free, resize, lock or madvise them.
+ *
+ * The memory must be private, anonymous, writable and not locked, as malloc's is. During this call
+ * and memplan_unshare, other threads may read it but not write. On failure it is as it was. The
+ * label is UTF-8 for people, and starts the names of new regions. Of the options, it reads `keep`,
+ * and the wait, which is for room in the budget. Blocks, also while another fills the same bytes.
+ */
+memplan_share *memplan_share_content(memplan_connection *connection, void *bytes, size_t size,
+                                     const char *label, const memplan_options *options,
+                                     memplan_error **error);
+/* The bytes that are shared: all the whole pages, unless memory ran out in undoing that. Or 0. */
+uint64_t memplan_share_size(const memplan_share *share);
+/*
+ * Makes the memory private again, with the same contents, and frees the handle. It needs no daemon,
+ * and works in a forked child. After MEMPLAN_NO_MEMORY a part is still shared, and the handle
+ * stays.
+ */
+bool memplan_unshare(memplan_share *share, memplan_error **error);
+/* The same without the copy, for memory that is about to be freed: the shared pages become zero. */
+bool memplan_unshare_discard(memplan_share *share, memplan_error **error);
 
 /* ---- Requests: waiting for a region in your own event loop ---- */
 

@@ -24,6 +24,9 @@ static void calls_that_take_an_error_fail(void **state)
     FAILS_ON(memplan_request_attach(NULL, "name", NULL, &error), "connection");
     FAILS_ON(memplan_remove(NULL, "name", &error), "connection");
     FAILS_ON(memplan_remove_if(NULL, "name", 1, &error), "connection");
+    FAILS_ON(memplan_share_content(NULL, NULL, 0, "label", NULL, &error), "connection");
+    assert_true(memplan_unshare(NULL, &error) && memplan_unshare_discard(NULL, &error));
+    assert_int_equal(memplan_share_size(NULL), 0);
     FAILS_ON(memplan_status(NULL, &error), "connection");
     FAILS_ON(memplan_list_regions(NULL, &error), "connection");
     FAILS_ON(memplan_list_holds(NULL, &error), "connection");

@@ -124,6 +124,13 @@ static bool send_release(const memplan_region *region, struct mp_error *error)
     return mp_perform(region->connection, &call, error);
 }
 
+bool mp_region_rest_on_tether(memplan_region *region, struct mp_error *error)
+{
+    bool released = send_release(region, error);
+    region->hold = MP_NONE;
+    return released;
+}
+
 /* In a child, the hold is the parent's, and only a tethered region has anything to drop. */
 static bool end_hold(memplan_region *region, struct mp_error *error)
 {
