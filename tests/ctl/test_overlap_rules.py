@@ -1,5 +1,6 @@
 """Which placements `verify` accepts for the op key `overlap`."""
 
+import csv
 import json
 
 import pytest
@@ -208,3 +209,32 @@ def test_a_converted_csv_keeps_an_overlap_apart(ctl):
     done = ctl("convert", "-", "-o", "-", input=json.dumps(convolution()))
     assert done.stdout == "id,lower,upper,size\na,1,3,100\nb,2,3,100\n"
     assert "keeps such pairs apart" in done.stderr
+
+
+@pytest.mark.parametrize(("strategy", "peak"), [("auto", 110), ("best", 200), ("compact", 200)])
+def test_a_strategy_that_uses_no_overlap_says_so(ctl, strategy, peak):
+    flags = "plan", "-", "--json", "--strategy", strategy
+    done = ctl(*flags, input=json.dumps(convolution()))
+    assert json.loads(done.stdout)["peak"] == peak
+    assert ("only the strategy auto" in done.stderr) == (peak == 200)
+    assert ctl(*flags, input=json.dumps(convolution(overlap=[]))).stderr == ""
+
+
+def test_a_header_warns_of_a_graphs_own_overlaps(ctl):
+    for graph, warns in (convolution(), True), (convolution(overlap=[]), False):
+        done = ctl("plan", "-", "-o", "-", "--prefix", "NET", input=json.dumps(graph))
+        assert done.returncode == 0
+        assert ("the graph's leads" in done.stdout) == warns
+
+
+@pytest.mark.parametrize("permission", [{}, {"overlap": [], "in_place": [["b", "a"]]}])
+@pytest.mark.parametrize(("pool", "has_heir"), [("fast", True), ("slow", False)])
+def test_an_heir_lies_in_the_same_pool(ctl, permission, pool, has_heir):
+    """In two pools, both start at 0 and yet share no byte, so a keeps its last step."""
+    graph = convolution(tensor("a", pool="fast"), tensor("b", pool=pool), **permission)
+    pools = "--pool=fast=150", "--pool=slow"
+    placed = ctl("plan", "-", "-o", "-", *pools, input=json.dumps(graph)).stdout
+    row = next(csv.DictReader(placed.splitlines()))
+    assert (row["id"], row["pool"]) == ("a", "fast")
+    assert (row["upper"] == "2" or row.get("gaps") == "2-3@90:100") == has_heir
+    assert ctl("verify", "-", *pools, input=placed).returncode == 0

@@ -222,6 +222,13 @@ def test_the_peak_falls_to_the_input_and_the_lead(ctl, tmp_path):
     assert (verdict["valid"], verdict["peak"], verdict["kernels"]) == (True, 48 + 256, KERNELS)
 
 
+def test_a_plan_that_leaves_an_overlap_unused_is_not_called_optimal(ctl, tmp_path):
+    path = tf.save(tmp_path, planned(conv(), (256, -1, 0), b"overlap reference 90b983c"))
+    summary = ctl("verify", path).stdout
+    assert "for this choice of overlaps" in summary and ", optimal" not in summary
+    assert not json.loads(ctl("verify", path, "--json").stdout)["optimal"]
+
+
 def test_json_and_the_header_name_the_kernels(ctl, tmp_path):
     path, saved, header = tf.save(tmp_path, conv()), tmp_path / "plan.json", tmp_path / "plan.h"
     for out in saved, header:

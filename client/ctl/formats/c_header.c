@@ -109,6 +109,11 @@ static void print_origin(const struct writer *writer, const char *options)
                 " *\n * Outputs overwrite their inputs. That is safe only with\n * %s.\n"
                 " * With others, such as CMSIS-NN, results can be wrong without any error.\n",
                 writer->input->elements.kernels);
+    else if (writer->input->permits_overlaps)
+        fputs(
+            " *\n * Outputs may overwrite their inputs. That is safe only with kernels that keep\n"
+            " * the graph's leads. With others, results can be wrong without any error.\n",
+            stream);
     fputs(" *\n * There is no include guard: this file may be included twice as it is, and the\n"
           " * compiler objects if another plan has the same prefix.\n */\n\n",
           stream);

@@ -83,6 +83,7 @@ static size_t add_overlap(struct input *input, size_t op, const struct graph_rec
 {
     memplan_problem_add_overlap(input->problem, op, id_at(record, at), id_at(record, at + 1),
                                 record->values[at + 2].number);
+    input->permits_overlaps = true;
     return 3;
 }
 

@@ -102,6 +102,7 @@ struct input {
     memplan_order order;
     uint64_t graph_alignment; /* of buffers that have none of their own */
     bool ties_offsets;        /* by a chain or an aligned view */
+    bool permits_overlaps;
     size_t op_count, workspace_count;
     struct numbers workspace_alignments;
     struct strings types;       /* of the ops that have one */

@@ -63,6 +63,24 @@ static void print_pools(FILE *stream, const memplan_plan *plan)
     fprintf(stream, "%s\n", format_bytes(bound).text);
 }
 
+/* An offline plan is judged with the overlaps that it has, and others may do with fewer bytes. */
+static bool has_fixed_overlaps(const memplan_plan *plan, const struct element_list *elements)
+{
+    return elements->kernels && !memplan_plan_is_graph(plan);
+}
+
+static bool is_optimal(const memplan_plan *plan, const struct element_list *elements)
+{
+    return memplan_plan_is_optimal(plan) && !has_fixed_overlaps(plan, elements);
+}
+
+static const char *scope_of_bound(const memplan_plan *plan, const struct element_list *elements)
+{
+    if (memplan_plan_pool_count(plan) > 1)
+        return ", for this choice of pools";
+    return has_fixed_overlaps(plan, elements) ? ", for this choice of overlaps" : "";
+}
+
 void print_plan_summary(FILE *stream, const memplan_plan *plan, const struct element_list *elements)
 {
     uint64_t peak = memplan_plan_peak(plan), bound = memplan_plan_bound(plan);
@@ -77,10 +95,9 @@ void print_plan_summary(FILE *stream, const memplan_plan *plan, const struct ele
     fputc('\n', stream);
     print_label(stream, "peak");
     fprintf(stream, "%s%s\n", format_bytes(peak).text,
-            memplan_plan_is_optimal(plan) ? ", optimal" : "");
+            is_optimal(plan, elements) ? ", optimal" : "");
     print_label(stream, "bound");
-    fprintf(stream, "%s%s\n", format_bytes(bound).text,
-            memplan_plan_pool_count(plan) > 1 ? ", for this choice of pools" : "");
+    fprintf(stream, "%s%s\n", format_bytes(bound).text, scope_of_bound(plan, elements));
     /* Pools are fullest at different steps, so their sum is above the bound without any waste. */
     if (memplan_plan_pool_count(plan) == 0) {
         print_label(stream, "fragmentation");
@@ -142,7 +159,7 @@ void json_plan(struct json *json, const memplan_plan *plan, const struct element
 {
     json_number(json, "peak", memplan_plan_peak(plan));
     json_number(json, "bound", memplan_plan_bound(plan));
-    json_flag(json, "optimal", memplan_plan_is_optimal(plan));
+    json_flag(json, "optimal", is_optimal(plan, elements));
     json_text(json, "strategy", memplan_plan_strategy(plan));
     if (elements->kernels)
         json_text(json, "kernels", elements->kernels);

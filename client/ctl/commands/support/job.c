@@ -7,6 +7,7 @@
 #include "client/ctl/formats/input_read.h"
 
 #include <signal.h>
+#include <string.h>
 
 struct input_settings input_settings_of(const struct arguments *arguments)
 {
@@ -94,6 +95,13 @@ static bool must_fit(const struct arguments *arguments)
     return arguments->given & WITH(CAPACITY);
 }
 
+static void note_unused_overlaps(const struct job *job)
+{
+    const char *strategy = job->arguments->text[OPTION_STRATEGY];
+    if (job->input.permits_overlaps && strategy && strcmp(strategy, "auto") != 0)
+        say("note: only the strategy auto uses overlaps; leave --strategy out to gain from them");
+}
+
 enum exit_status job_solve(struct job *job, memplan_plan **plan)
 {
     *plan = NULL;
@@ -110,5 +118,6 @@ enum exit_status job_solve(struct job *job, memplan_plan **plan)
         raise(SIGINT);
     if (code == MEMPLAN_INVALID && refuses_options(job->connection, job->options))
         return EXIT_USAGE;
+    note_unused_overlaps(job);
     return *plan ? EXIT_DONE : job_report_error(job, error);
 }
