@@ -112,6 +112,38 @@ def test_a_shape_for_another_batch_is_not_believed_without_a_rule(importer, batc
 
 
 @pytest.mark.parametrize("source", ["x", "r"])
+def test_with_fixed_inputs_a_shorter_leading_axis_is_not_believed(importer, source):
+    def storing(*shape):
+        nodes = [node("Relu", "x", "r"), own(source, "h"), node("Neg", "h", "y")]
+        return model(nodes, [info("x", [16, 8])], value_info=[info("h", shape)])
+
+    importer.refuses(storing(1, 8), ["custom.Own", "--dim h:0=N"])
+    assert importer.sizes(storing(1, 8), *dims("h:0=16"))["y"] == 512
+    assert importer.sizes(storing(16, 2))["y"] == 128
+    assert '"h" keeps its stored shape' in importer.notes
+
+
+@pytest.mark.parametrize("flags", [[], dims("r:0=12")])
+@pytest.mark.parametrize("stored", [None, [12]])
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_nothing_is_sized_from_branches_of_different_ranks(importer, flags, stored, is_nested):
+    """Added to a row, a column of 12 gives 144 elements."""
+
+    def choice(result, first, second):
+        branches = [graph([each], [], each.output) for each in (first, second)]
+        return node("If", "c", result, then_branch=branches[0], else_branch=branches[1])
+
+    results = node("Neg", "row", "t"), node("Neg", "column", "e")
+    inputs = [info("c", [], BOOL), info("row", [12]), info("column", [12, 1])]
+    assert importer.sizes(model([choice("y", *results)], inputs))["y"] == 48
+    if is_nested:
+        results = choice("inner", *results), node("Abs", "row", "other")
+    nodes = [choice("r", *results), node("Add", "r row", "y")]
+    source = model(nodes, inputs, value_info=[info("r", stored)])
+    importer.refuses(source, ["different ranks"], *flags)
+
+
+@pytest.mark.parametrize("source", ["x", "r"])
 @pytest.mark.parametrize("stored", [[1, "s", 8], ["b", 4, 8], [1, "s"]])
 def test_a_number_where_the_input_has_a_longer_axis_is_not_believed(importer, source, stored):
     nodes = [node("Relu", "x", "r"), own(source, "y")]

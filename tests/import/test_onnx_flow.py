@@ -84,6 +84,16 @@ def test_an_if_on_a_default_has_room_for_both_branches(importer, value):
     assert importer.sizes(source, "--dim", "n=5") == {"x": 20, "z": 60, "y": 60}
 
 
+def test_a_larger_result_stands_for_the_defaults_only_if_no_axis_is_shorter(importer):
+    row = [node("Concat", "x x", "twice", axis=0), node("Unsqueeze", "twice zero", "a")]
+    column = [node("Unsqueeze", "x one", "b")]
+    nodes = [constant("zero", [0]), constant("one", [1]), node("Not", "w", "c")]
+    nodes += [choice("c", "z", row, column), node("ReduceSum", "z one", "y")]
+    source = with_default(nodes, info("w", [], BOOL), [], [True])
+    importer.refuses(source, ["--dim z:0=N --dim z:1=N"], "--dim", "n=5")
+    assert importer.sizes(source, "--dim=n=5", "--dim=z:0=5", "--dim=z:1=10")["y"] == 20
+
+
 def reshaping(name, length, source="x"):
     return [constant(f"{name}_shape", [2, length]), node("Reshape", f"{source} {name}_shape", name)]
 

@@ -4,6 +4,7 @@
 #include "client/import/program.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 namespace importer
@@ -98,6 +99,13 @@ Value either(const Value &a, const Value &b)
     return common;
 }
 
+// Whether what is made from the one shape has room for what is made from the other.
+bool covers(const Value &a, const Value &b)
+{
+    const Dims own = a.shape.value_or(Dims{}), other = b.shape.value_or(Dims{});
+    return std::equal(own.begin(), own.end(), other.begin(), other.end(), std::greater_equal());
+}
+
 Value stack(const Value &item, int64_t axis, int64_t count)
 {
     if (!item.shape)
@@ -154,6 +162,7 @@ Values Sizer::size_body(const Node &node, const Body &body, const Values &inputs
     for (const TensorIndex output : body.outputs) {
         if (!findings[output].size && findings[output].doubt)
             throw Refusal(*findings[output].doubt);
+        need_one_rank(output);
         outputs.push_back(findings[output].value);
         lineage.inherit_doubts(findings[output].lineage);
     }
@@ -168,6 +177,9 @@ void Sizer::add_branch(const Node &node, bool branch, Outcome &outcome, Lineage 
     const bool is_first = outcome.outputs.empty();
     outcome.outputs.resize(results.size());
     for (size_t i = 0; i < results.size(); i++) {
+        const std::optional<Dims> &earlier = outcome.outputs[i].shape, &shape = results[i].shape;
+        if (earlier && shape && earlier->size() != shape->size())
+            outcome.mixed_ranks[i] = {*earlier, *shape};
         outcome.outputs[i] = is_first ? results[i] : either(outcome.outputs[i], results[i]);
         const int64_t size =
             findings[body.outputs[i]].size.value_or(results[i].bytes().value_or(0));
@@ -225,12 +237,16 @@ Outcome Sizer::size_if(const Call &call, Lineage &lineage)
     const TensorIndex overridable = find_default({node.inputs[0]});
     if (!condition || overridable != omitted) {
         add_both_branches(node, first, outcome, lineage);
-        // Later nodes go on from the result that fills the room.
+        // Later nodes go on from the result that fills the room, if it covers the default's.
         for (size_t i = 0; condition && i < outcome.outputs.size(); i++) {
+            const Value &usual = findings[body_of(node, branch_name(first)).outputs[i]].value;
             for (const bool branch : {first, !first}) {
                 const Value &result = findings[body_of(node, branch_name(branch)).outputs[i]].value;
-                if (!outcome.outputs[i].has_full_shape() && result.bytes() == outcome.room[i]) {
+                if (!outcome.outputs[i].has_full_shape() && result.bytes() == outcome.room[i] &&
+                    covers(result, usual)) {
                     outcome.outputs[i] = {result.type, result.shape};
+                    // The note says that the default's rank counts.
+                    outcome.mixed_ranks.erase(i);
                     note_default(node, overridable);
                     lineage.follows_choice = true;
                 }

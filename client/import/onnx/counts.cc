@@ -96,6 +96,22 @@ bool Sizer::looks_stale(const Declaration &output, TensorIndex read) const
     return false;
 }
 
+// Whether the output stores a shorter leading axis than the first input that is no weight has, as
+// when only the batch size of the model's inputs was edited.
+bool Sizer::loses_batch(const Node &node, const Declaration &output) const
+{
+    const Dims stored = output.stored.shape.value_or(Dims{});
+    const auto input = std::find_if(node.reads.begin(), node.reads.end(), [&](TensorIndex read) {
+        return !findings[read].lineage.is_weight;
+    });
+    if (input == node.reads.end() || stored.empty() || stored[0] < 0 || dims.sets(output, 0))
+        return false;
+    // With a --dim, looks_stale can tell which axes have changed.
+    const Finding &read = findings[*input];
+    const Dims now = read.value.shape.value_or(Dims{});
+    return !read.lineage.follows_dim && !now.empty() && stored[0] < now[0];
+}
+
 // What holds in every run, where the rule alone gives only one run's shapes, or open ones.
 std::optional<Outcome> Sizer::apply_bounds(const VaryingCall &call)
 {

@@ -59,6 +59,26 @@ void Sizer::check_function_shape(const Node &node, const Declaration &tensor)
                       "differ; inline the functions, and store each tensor's shape");
 }
 
+void Sizer::doubt_rank(const Node &node, size_t output, const Outcome &outcome)
+{
+    const auto shapes = outcome.mixed_ranks.find(output);
+    if (shapes == outcome.mixed_ranks.end())
+        return;
+    const TensorIndex tensor = node.outputs[output];
+    findings[tensor].rank_doubt = std::make_shared<std::string>(
+        "what is made from tensor " + quote(model.tensors[tensor].name) + " of " + node.describe() +
+        " has no known size: the branches give it different ranks, " + show(shapes->second.first) +
+        " and " + show(shapes->second.second) +
+        "; reshape it to one rank in both, or export the model with one branch");
+}
+
+// No one shape, stored or from --dim, can stand for both: they broadcast differently.
+void Sizer::need_one_rank(TensorIndex tensor) const
+{
+    if (findings[tensor].rank_doubt)
+        throw Refusal(*findings[tensor].rank_doubt);
+}
+
 // A classifier's named labels and maps live on the runtime's heap, as do copies of them.
 bool Sizer::leaves_out(const Node &node, TensorIndex output) const
 {

@@ -123,6 +123,12 @@ void Sizer::merge_stored(TensorIndex index, Finding &finding, const Evidence &ev
         !std::exchange(noted_fixed_shape, true))
         remark("tensor " + quote(tensor.name) + " keeps the numbers of its stored shape " +
                show(fixed) + ", since no rule tells whether --dim changes them");
+    if (!evidence.has_rule && trusts_numbers && !lineage.follows_dim && !lineage.is_weight &&
+        dims.of_tensor(tensor).empty() && std::any_of(fixed.begin(), fixed.end(), is_number) &&
+        !std::exchange(noted_unchecked, true))
+        remark("tensor " + quote(tensor.name) + " keeps its stored shape " + show(fixed) +
+               ", which no rule checks; if the inputs' shapes were edited since, it may be too "
+               "small. The same goes for later operators without a rule");
     for (size_t axis = 0; axis < shape.size(); axis++) {
         const int64_t named = dims.of_symbol(tensor, axis);
         if (varies_at(finding, axis) && named >= 0 && !dims.follows_inputs(tensor, axis))

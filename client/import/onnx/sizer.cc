@@ -143,6 +143,7 @@ void Sizer::size_nodes(const Body &body)
         random_nodes += is_random(node);
         Lineage lineage;
         for (const TensorIndex tensor : node.reads) {
+            need_one_rank(tensor);
             lineage.is_weight &= findings[tensor].lineage.is_weight;
             lineage.inherit_doubts(findings[tensor].lineage);
         }
@@ -279,6 +280,7 @@ void Sizer::size_output(const Node &node, size_t output, const Outcome &outcome,
     Finding &finding = findings[index];
     Evidence evidence = {
         {}, trusts_stored(node, tensor), outcome.has_rule, shape_follows_data(node)};
+    evidence.trusts_stored &= outcome.has_rule || !loses_batch(node, tensor);
     if (output < outcome.variations.size())
         evidence.variation = outcome.variations[output];
     if (node.is("Shape") || node.is("Size"))
@@ -286,6 +288,7 @@ void Sizer::size_output(const Node &node, size_t output, const Outcome &outcome,
     if (tensor.is_stored_in_function && !outcome.outputs[output].has_full_shape())
         check_function_shape(node, tensor);
     settle(index, outcome.outputs[output], lineage, evidence);
+    doubt_rank(node, output, outcome);
     if (finding.value.contents && !node.is("Shape") && !node.is("Size"))
         finding.default_behind = find_default(node.reads);
     if (outcome.found_maxima && evidence.variation && !lineage.is_weight)

@@ -48,6 +48,8 @@ struct Finding {
     Variation variation;
     // An input whose default value went into its contents, if there is one.
     TensorIndex default_behind = omitted;
+    // If its rank differs from run to run: the refusal for whoever reads it.
+    std::shared_ptr<const std::string> rank_doubt;
 };
 
 // A node fails whenever it is reached, at the lengths that its inputs are sure to have.
@@ -63,6 +65,8 @@ struct Outcome {
     bool is_misfit = false;
     // For If: bytes that hold an output whichever branch runs.
     std::map<size_t, int64_t> room;
+    // For If: the two shapes of an output to which the branches give different ranks.
+    std::map<size_t, std::pair<Dims, Dims>> mixed_ranks;
     // For each output. Without them, any axis may vary once a length on the way does.
     std::vector<Variation> variations;
     bool has_rule = true, found_maxima = false;
@@ -114,6 +118,8 @@ class Sizer
 
     // In doubts.cc: why a size is open, and which flags would settle it.
     void check_function_shape(const Node &node, const Declaration &tensor);
+    void doubt_rank(const Node &node, size_t output, const Outcome &outcome);
+    void need_one_rank(TensorIndex tensor) const;
     bool leaves_out(const Node &node, TensorIndex output) const;
     void measure(TensorIndex tensor, const std::string &subject, const std::string &gap);
     void offer_flags(TensorIndex tensor, const Spans &found);
@@ -126,6 +132,7 @@ class Sizer
     bool shape_follows_data(const Node &node) const;
     bool trusts_stored(const Node &node, const Declaration &output) const;
     bool looks_stale(const Declaration &output, TensorIndex read) const;
+    bool loses_batch(const Node &node, const Declaration &output) const;
     std::optional<Outcome> apply_bounds(const VaryingCall &call);
     void join_branches(const VaryingCall &call, Outcome &outcome) const;
     Outcome size_iterations(const VaryingCall &call, Lineage &lineage);
@@ -173,7 +180,7 @@ class Sizer
     // Flags that restate the maxima in use, and those that are missing beside the first refusal's.
     std::vector<std::string> maxima, later_flags;
     std::string first_refusal;
-    bool noted_conflict = false, noted_fixed_shape = false;
+    bool noted_conflict = false, noted_fixed_shape = false, noted_unchecked = false;
 };
 
 } // namespace importer
