@@ -1,6 +1,7 @@
 """memplan.torch."""
 
 import copy
+import io
 import multiprocessing
 import sys
 import textwrap
@@ -212,3 +213,63 @@ def test_six_workers_start_at_once(daemon):
         barrier.wait()
     """
     assert run_python(MODEL + textwrap.dedent(code)) == "1 True\n"
+
+
+class Mixed(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second, self.rnn = nn.Linear(64, 64), nn.Linear(64, 64), nn.LSTM(64, 64)
+        self.register_buffer("gain", torch.rand(64))
+
+    def forward(self, x):
+        x = self.first(x) if x.sum() > 0 else self.second(x)
+        return self.rnn(x)[0] * self.gain
+
+
+def test_frozen_module_shares_its_constants(daemon, recwarn):
+    eager, x = Mixed().eval(), torch.rand(2, 1, 64)
+    size = sum(4 * each.numel() for each in eager.state_dict().values())
+    saved = torch.jit.freeze(torch.jit.script(eager)).save_to_buffer()
+    warm, cold = (torch.jit.load(io.BytesIO(saved)) for _ in range(2))
+    expected = [warm(x) for _ in range(3)][-1]
+    for model in warm, cold:
+        region = memplan.torch.share_weights(model, "net")
+        assert region.plan.peak == size and torch.allclose(model(x), expected)
+        # It computes with the region's bytes, and not with a copy that it has kept.
+        for buffer in region.plan:
+            memplan.torch.tensor(region, buffer.id).zero_()
+        assert not model(x).any()
+    assert daemon.status()["regions"] == 1
+    assert not [each for each in recwarn if "stay private" in str(each.message)]
+
+
+@pytest.mark.parametrize("form", ["eager", "scripted", "frozen"])
+def test_quantised_module_shares_the_rest_and_warns_of_what_is_packed(daemon, form):
+    model, x = (
+        torch.quantization.quantize_dynamic(Mixed().eval(), {nn.Linear}),
+        torch.rand(2, 1, 64),
+    )
+    model = model if form == "eager" else torch.jit.script(model)
+    model = torch.jit.freeze(model) if form == "frozen" else model
+    expected = model(x)
+    with pytest.warns(RuntimeWarning, match=r"about 8,704 bytes .* \(4,352 bytes\); 133,376 bytes"):
+        assert memplan.torch.share_weights(model, "net").plan.peak == 133376
+    assert torch.allclose(model(x), expected)
+
+
+def test_weights_in_onednns_layout_are_warned_of(daemon):
+    model = torch.jit.script(nn.Sequential(nn.Conv2d(8, 8, 3, bias=False)).eval())
+    with pytest.warns(RuntimeWarning, match="about 2,304 bytes"):
+        memplan.torch.share_weights(torch.jit.optimize_for_inference(model), "net")
+
+
+def test_quantised_tensors_are_shared_with_their_scales(daemon):
+    model, values = nn.Module(), torch.rand(2, 64)
+    scales, zeros = torch.tensor([0.1, 0.01]), torch.tensor([0, 3])
+    model.register_buffer("whole", torch.quantize_per_tensor(values, 0.1, 2, torch.qint32).t())
+    model.register_buffer("rows", torch.quantize_per_channel(values, scales, zeros, 0, torch.qint8))
+    before = [each.dequantize().tolist() for each in model.buffers()]
+    region = memplan.torch.share_weights(model, "net")
+    assert [each.dequantize().tolist() for each in model.buffers()] == before
+    for name, weight in model.named_buffers():
+        assert weight.data_ptr() == memplan.torch.tensor(region, name).data_ptr()

@@ -62,6 +62,8 @@ def _destructor(name: str) -> Any:
 class Handle(c_void_p):
     """Owns what a call returns. ctypes makes it, so no Ctrl-C can fall between call and owner."""
 
+    is_noted = False  # in _holds
+
     def give_to(self, function: Any, *arguments: object) -> Any:
         """Calls a function that frees it. Within `map`, no Ctrl-C can part the two steps."""
         steps = partial(setattr, self, "value", None), partial(function, self.value, *arguments)

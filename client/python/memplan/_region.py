@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, Union
 
 from ._endpoint import Endpoint, obtain
 from ._errors import InvalidError, NotFoundError
+from ._holds import Extent, holds
 from ._native import NONE, RegionHandle, lib, new_options
 from ._plan import Buffer, Plan
 from ._values import expect, plain, text
@@ -126,6 +127,8 @@ class Region:
         if buffer.offset is None:
             raise InvalidError(f"tensor {buffer.id!r} is external, so it has no bytes here")
         handle = self._held()
+        if not handle.is_noted:
+            holds.note(handle, self._extent(handle))
         owner = _bytes_type(buffer.size).from_address(
             lib.memplan_region_data(handle) + buffer.offset
         )
@@ -133,6 +136,12 @@ class Region:
         memory = memoryview(owner).cast("B") if buffer.size else memoryview(bytearray())
         writable = always_writable or not lib.memplan_region_is_published(handle)
         return memory if writable else memory.toreadonly()
+
+    def _extent(self, handle: RegionHandle) -> Extent:
+        place = lib.memplan_region_data(handle), lib.memplan_region_size(handle)
+        if self.name is None or self._endpoint.private:
+            return Extent(*place)
+        return Extent(*place, self._endpoint, self.name)
 
     def __enter__(self) -> Region:
         return self

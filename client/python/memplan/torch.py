@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import hashlib
-import itertools
 import math
+import warnings
 from dataclasses import dataclass
 from typing import SupportsIndex
 
@@ -15,7 +15,9 @@ from ._connection import Connection, connect
 from ._errors import ExistsError, InvalidError
 from ._region import Region, Shape, fit_shape
 from ._solve import plan
+from ._transfer import storage_on
 from ._values import expect
+from ._weights import survey
 
 __all__ = ["share_weights", "tensor"]
 
@@ -56,30 +58,6 @@ class _Block:
         return min(self.weights)
 
 
-def _has_plain_bytes(weight: torch.Tensor) -> bool:
-    try:
-        return bool(weight.data_ptr()) and not weight.is_conj() and not weight.is_neg()
-    except RuntimeError:
-        return False
-
-
-def _weights_of(module: torch.nn.Module) -> dict[str, torch.Tensor]:
-    weights = dict(itertools.chain(module.named_parameters(), module.named_buffers()))
-    for name, weight in weights.items():
-        if torch.nn.parameter.is_lazy(weight):
-            raise InvalidError(f"{name!r} is not initialised; run the module once first")
-        if weight.device.type != "cpu":
-            raise InvalidError(f"{name!r} is on {weight.device}; only CPU weights can be shared")
-        if weight.layout != torch.strided or weight.is_quantized or weight.is_nested:
-            raise InvalidError(f"{name!r} is sparse or packed; only dense weights can be shared")
-        if weight.numel() and not _has_plain_bytes(weight):
-            raise InvalidError(
-                f"{name!r} is a wrapper, or a conjugate or negative view; only a tensor with "
-                "plain bytes can be shared"
-            )
-    return {name: weight for name, weight in weights.items() if weight.numel()}
-
-
 def _span(weight: torch.Tensor) -> int:
     """In items, from its first to its last."""
     return 1 + sum(int((n - 1) * step) for n, step in zip(weight.shape, weight.stride()))
@@ -117,11 +95,20 @@ def _twins(region: Region, block: _Block) -> dict[str, torch.Tensor]:
         key = weight.dtype, skew
         # A weight that was made outside inference mode must stay usable outside it.
         with torch.inference_mode(weight.is_inference()):
+            if weight.is_quantized:
+                twins[name] = _quantised_twin(weight, memory[skew:], first)
+                continue
             if key not in flats:
                 count = (len(memory) - skew) // size
                 flats[key] = torch.frombuffer(memory, dtype=weight.dtype, count=count, offset=skew)
             twins[name] = flats[key].as_strided(weight.shape, weight.stride(), first)
     return twins
+
+
+def _quantised_twin(weight: torch.Tensor, memory: memoryview, first: int) -> torch.Tensor:
+    """A clone has the scales and zero points, whatever the scheme."""
+    storage = torch.storage.TypedStorage(wrap_storage=storage_on(memory), dtype=weight.dtype)
+    return weight.clone().set_(storage, first, weight.shape, weight.stride())
 
 
 def _have_same_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
@@ -140,7 +127,9 @@ def share_weights(
     keep: bool = False,
     wait: float = math.inf,
 ) -> Region:
-    """Moves the module's parameters and buffers to the published region of that name.
+    """Moves the module's parameters, buffers and constants to the published region of that name.
+
+    It warns of weights that PyTorch keeps in a packed form, which stay private.
 
     The first worker fills it, and the others check that it holds their own weights, bit for bit.
     Otherwise this raises ExistsError, and the module is unchanged. Tied weights stay tied.
@@ -148,7 +137,10 @@ def share_weights(
     A write to a shared weight copies the pages that it touches, so no other worker sees it. The
     weights keep the region held, so the result need not be kept.
     """
-    blocks = _blocks_of(_weights_of(expect(module, torch.nn.Module, "a torch.nn.Module")))
+    found = survey(expect(module, torch.nn.Module, "a torch.nn.Module"))
+    if found.unreachable:
+        warnings.warn(found.shortfall(), RuntimeWarning, stacklevel=2)
+    blocks = _blocks_of(found.weights)
 
     def fill(draft: Region) -> None:
         for block in blocks:
