@@ -273,3 +273,30 @@ def test_quantised_tensors_are_shared_with_their_scales(daemon):
     assert [each.dequantize().tolist() for each in model.buffers()] == before
     for name, weight in model.named_buffers():
         assert weight.data_ptr() == memplan.torch.tensor(region, name).data_ptr()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: torch.rand(64, 128).to(torch.bfloat16).t(),
+        lambda: torch.rand(4, 8, 16, 16).to(memory_format=torch.channels_last),
+        lambda: torch.rand(8192)[::2],
+        lambda: nn.Parameter(torch.rand(4096)),
+    ],
+)
+def test_equal_tensors_are_shared_by_content_until_they_are_freed(daemon, make):
+    source = make()
+    first, second = (memplan.torch.shared_copy(each, "t") for each in (source, source.clone()))
+    assert (first.dtype, first.stride()) == (source.dtype, source.clone().stride())
+    first.zero_()
+    assert torch.equal(second, source) and daemon.status()["regions"] == 1
+    with pytest.raises(RuntimeError, match="not resizable"):
+        first.resize_(1 << 20)
+    del first, second
+    assert daemon.status()["regions"] == 0
+
+
+def test_shared_copy_takes_an_empty_tensor_and_no_sparse_one(daemon):
+    assert memplan.torch.shared_copy(torch.empty(0, 3), "t").shape == (0, 3)
+    with pytest.raises(memplan.InvalidError, match="sparse"):
+        memplan.torch.shared_copy(torch.eye(2).to_sparse(), "t")

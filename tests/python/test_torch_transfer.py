@@ -194,3 +194,11 @@ def test_spawned_process_gets_model_and_tensors_when_torch_is_imported_last(daem
         print(arrays[0][0], arrays[1].tolist())
     """
     assert run_python(code) == "3 False\n6.0 [3.0, 3.0]\n"
+
+
+def test_tensor_that_is_shared_by_content_stays_so(daemon):
+    mine = memplan.torch.shared_copy(torch.arange(4096), "table")
+    assert torch.equal(sent(mine), mine) and daemon.status()["regions"] == 1
+    with pytest.warns(RuntimeWarning, match="moves this tensor"):
+        mine.share_memory_()
+    assert torch.equal(mine, torch.arange(4096)) and daemon.status()["regions"] == 0

@@ -12,6 +12,7 @@ import importlib
 from types import ModuleType
 
 from ._connection import Connection, Status, connect
+from ._content import shared_copy
 from ._errors import (
     DeniedError,
     Error,
@@ -53,6 +54,7 @@ __all__ = [
     "UndecidedError",
     "connect",
     "plan",
+    "shared_copy",
     "verify",
 ]
 

@@ -8,6 +8,7 @@ import shutil
 import sys
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from functools import partial
+from itertools import starmap, tee
 from operator import methodcaller
 from pathlib import Path
 from types import MethodType
@@ -105,6 +106,20 @@ class RequestHandle(Handle):
     __del__ = _destructor("request_cancel")
 
 
+class ShareHandle(Handle):
+    __del__ = _destructor("unshare_discard")
+
+    @staticmethod
+    def keeping(pages: object, function: Any, *arguments: object) -> Handle:
+        """Calls for a share that keeps its pages, which must not be unmapped before it has ended.
+
+        Within `map`, no Ctrl-C can part the two steps.
+        """
+        made, same = tee(starmap(function, [arguments]))
+        next(map(setattr, made, ["pages"], [pages]))
+        return _hidden_from_collector(next(same))
+
+
 class TableHandle(Handle):
     __del__ = _destructor("table_free")
 
@@ -197,6 +212,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "request_ready": (c_bool, _P),
     "request_reserve": (RequestHandle, _P, _P, _TEXT, _P, _P),
     "reserve": (RegionHandle, _P, _P, _TEXT, _P, _P),
+    "share_content": (ShareHandle, _P, _P, c_size_t, _TEXT, _P, _P),
     "solve": (PlanHandle, _P, _P, _P, _P),
     "status": (TableHandle, _P, _P),
     "table_number": (c_uint64, _P, c_size_t, _TEXT),

@@ -44,7 +44,7 @@ def storage_on(memory: memoryview) -> Any:
     return flat.untyped_storage() if hasattr(flat, "untyped_storage") else flat.storage().untyped()
 
 
-def _bytes_at(start: int, size: int) -> memoryview:
+def bytes_at(start: int, size: int) -> memoryview:
     return memoryview((ctypes.c_ubyte * size).from_address(start)).cast("B")
 
 
@@ -75,7 +75,7 @@ class _Loan:
 
         def answer(receiver: Any, _pid: int) -> None:
             if receiver.recv_bytes() == _SEND_BYTES:
-                receiver.send_bytes(_bytes_at(start, size))
+                receiver.send_bytes(bytes_at(start, size))
 
         region = Region(self._handle, endpoint, name, None)
         return _take_loan, (region, size, _sharer.register(answer, held.clear))

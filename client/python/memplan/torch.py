@@ -12,14 +12,15 @@ from typing import SupportsIndex
 import torch
 
 from ._connection import Connection, connect
+from ._content import shared_memory
 from ._errors import ExistsError, InvalidError
 from ._region import Region, Shape, fit_shape
 from ._solve import plan
-from ._transfer import storage_on
+from ._transfer import bytes_at, storage_on
 from ._values import expect
-from ._weights import survey
+from ._weights import obstacle, survey
 
-__all__ = ["share_weights", "tensor"]
+__all__ = ["share_weights", "shared_copy", "tensor"]
 
 # As PyTorch's own allocator, so that its kernels take the same paths.
 _ALIGNMENT = 64
@@ -43,6 +44,27 @@ def tensor(
         return torch.empty(extents, dtype=dtype)
     memory = region._memory(entry, always_writable=True)
     return torch.frombuffer(memory, dtype=dtype, count=math.prod(extents)).view(extents)
+
+
+def shared_copy(
+    source: torch.Tensor, label: str, *, connection: Connection | None = None, wait: float = 0
+) -> torch.Tensor:
+    """As memplan.shared_copy. The copy is detached, and has the strides that a clone would."""
+    reason = obstacle(expect(source, torch.Tensor, "a tensor"))
+    if reason or source.is_quantized:
+        raise InvalidError(f"the tensor {reason or 'is quantised; share its int_repr()'}")
+    if not source.numel():
+        return source.detach().clone()
+    strides = torch.empty_like(source, device="meta").stride()
+    # No copy if it is dense already.
+    dense = source if source.stride() == strides else source.detach().clone()
+    size = source.numel() * source.element_size()
+
+    def fill(memory: memoryview) -> None:
+        memory[:] = bytes_at(dense.data_ptr(), size)
+
+    memory = shared_memory(size, fill, label, connection, wait)
+    return torch.frombuffer(memory, dtype=source.dtype).as_strided(source.shape, dense.stride())
 
 
 @dataclass
@@ -144,8 +166,7 @@ def share_weights(
 
     def fill(draft: Region) -> None:
         for block in blocks:
-            own = (ctypes.c_ubyte * (block.end - block.start)).from_address(block.start)
-            draft.memory(block.id)[:] = memoryview(own).cast("B")
+            draft.memory(block.id)[:] = bytes_at(block.start, block.end - block.start)
 
     connection = connect() if connection is None else connection
     # Every worker must get the same plan. The empty buffer makes shapes and dtypes a part of it.
