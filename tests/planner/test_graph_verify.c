@@ -138,6 +138,7 @@ static struct graph one_op(const struct graph_buffer *tensors)
     mp_lists_close(&graph.inputs);
     mp_lists_close(&graph.outputs);
     mp_lists_close(&graph.in_place);
+    mp_lists_close(&graph.overlaps);
     mp_lists_close(&graph.after);
     mp_lists_close(&graph.workspaces);
     mp_lists_close(&graph.shape_inputs);
@@ -146,13 +147,13 @@ static struct graph one_op(const struct graph_buffer *tensors)
     return graph;
 }
 
-#define TENSOR(size, kind)        \
-    {                             \
-        size, 1, kind, GRAPH_NONE \
+#define TENSOR(bytes, of_kind)                               \
+    {                                                        \
+        (bytes), 1, .kind = (of_kind), .view_of = GRAPH_NONE \
     }
-#define VIEW(size, whole, offset)            \
-    {                                        \
-        size, 1, MP_TEMPORARY, whole, offset \
+#define VIEW(bytes, whole, offset)                              \
+    {                                                           \
+        (bytes), 1, .view_of = (whole), .view_offset = (offset) \
     }
 #define ACCEPTS(graph, ...) accepts(graph, (uint64_t[TENSORS]){__VA_ARGS__})
 
