@@ -1,6 +1,7 @@
 """Tensors of regions, sent to other processes."""
 
 import multiprocessing
+import os
 import pickle
 import time
 from multiprocessing.reduction import ForkingPickler
@@ -77,6 +78,15 @@ def test_region_is_held_while_its_tensor_is_under_way_and_no_longer(daemon):
     assert tensor[:2].tolist() == [6, 5]
     del tensor
     await_regions(daemon, 0)
+
+
+def test_many_tensors_of_a_region_cost_the_descriptors_of_one(daemon):
+    mine = memplan.torch.tensor(memplan.connect().reserve(plan(), "frame"), 0)
+    received = [sent(mine)]
+    before = len(os.listdir("/proc/self/fd"))
+    received += [sent(mine) for _ in range(30)]
+    # The sender may not have closed the last receipt yet.
+    assert len(os.listdir("/proc/self/fd")) <= before + 1
 
 
 def test_region_that_has_lost_its_name_arrives_as_a_copy(daemon):

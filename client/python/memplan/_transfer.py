@@ -81,9 +81,24 @@ class _Loan:
         return _take_loan, (region, size, _sharer.register(answer, held.clear))
 
 
+_attached: weakref.WeakValueDictionary[object, Any] = weakref.WeakValueDictionary()
+
+
+def _attach(region: Region, size: int) -> memoryview:
+    """A stream of tensors shares one hold, unless each needs a copy-on-write mapping of its own."""
+    key = os.getpid(), region._endpoint, region.name, region.identity
+    known = _attached.get(key)
+    if known is not None:
+        return memoryview(known).cast("B")
+    memory = region._memory(Buffer("", size, 0, 0, 0), always_writable=True)
+    if region.identity is not None and not region.published:
+        _attached[key] = memory.obj
+    return memory
+
+
 def _take_loan(region: Region, size: int, receipt: object) -> memoryview:
     try:
-        memory = region._memory(Buffer("", size, 0, 0, 0), always_writable=True)
+        memory = _attach(region, size)
     except Error as error:
         return _fetch_copy(size, receipt, error)
     # A sender that has exited holds nothing.
