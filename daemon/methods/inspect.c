@@ -3,8 +3,8 @@
 
 #include "daemon/rpc/server.h"
 #include "daemon/rpc/spare.h"
-#include "daemon/state/hold.h"
 #include "daemon/state/lifeline.h"
+#include "daemon/state/tethers.h"
 #include "proto/numbers.h"
 
 #include <utlist.h>
@@ -103,7 +103,7 @@ static void add_region(struct rows *rows, const struct region *region)
     const struct hold *hold;
     size_t holders = 0;
     DL_FOREACH (region->holds, hold)
-        holders += !client_is_shadow(hold->client);
+        holders += !hold->is_shadow;
     struct mp_map row = add_row(rows);
     mp_put_number(mp_key(&row, "id"), region->id);
     mp_put_number(mp_key(&row, "identity"), region_identity(region));
@@ -122,7 +122,7 @@ static void add_holds(struct rows *rows, const struct region *region)
 {
     const struct hold *hold;
     DL_FOREACH (region->holds, hold) {
-        if (client_is_shadow(hold->client))
+        if (hold->is_shadow)
             continue;
         struct mp_map row = add_row(rows);
         mp_put_number(mp_key(&row, "id"), region->id);
@@ -137,6 +137,7 @@ static void put_per_region(struct mp_writer *writer, const struct connection *as
     struct rows rows = {0};
     const struct catalog *catalog;
     const struct region *region;
+    tethers_survey(asker->account->state);
     DL_FOREACH (asker->account->state->catalogs, catalog) {
         if (!peer_may_use(&asker->peer, catalog->arena))
             continue;
@@ -164,8 +165,8 @@ static void add_client(struct rows *rows, const struct client *client, const cha
     mp_put_number(mp_key(&row, "uid"), client->account->uid);
     mp_put_text(mp_key(&row, "command"), client->command);
     mp_put_text(mp_key(&row, "arena"), arena);
-    mp_put_number(mp_key(&row, "regions"), client->held_count);
-    mp_put_number(mp_key(&row, "bytes"), client->evicted ? 0 : client->held_bytes);
+    mp_put_number(mp_key(&row, "regions"), client_shown_count(client));
+    mp_put_number(mp_key(&row, "bytes"), client_shown_bytes(client));
     mp_put_number(mp_key(&row, "waiting"), client->waiting);
     mp_put_flag(mp_key(&row, "connected"), client->speaker != NULL);
     mp_put_flag(mp_key(&row, "evicted"), client->evicted);
@@ -186,6 +187,7 @@ static void add_unopened(struct rows *rows, struct connection *connection)
 static void put_clients(struct mp_map *result, const struct connection *asker)
 {
     struct rows rows = {0};
+    tethers_survey(asker->account->state);
     for (const struct client *client = asker->account->state->clients; client;
          client = client->hh.next)
         if (peer_may_use(&asker->peer, client->catalog->arena) && !client_is_shadow(client))

@@ -22,10 +22,16 @@ bool client_has_lifeline(const struct client *client)
     return client->lifeline.data != NULL;
 }
 
+struct client *client_maker(const struct client *client)
+{
+    return client_is_tether(client)
+               ? client_find(client->account, client->parent_token, strlen(client->parent_token))
+               : NULL;
+}
+
 bool client_is_shadow(const struct client *client)
 {
-    return client_is_tether(client) &&
-           client_find(client->account, client->parent_token, strlen(client->parent_token));
+    return client_maker(client) != NULL;
 }
 
 void client_remember(struct client *client, const struct answer *answer)

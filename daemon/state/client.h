@@ -22,8 +22,10 @@ struct client {
     char command[16];
     int lifeline_fd;
     uv_poll_t lifeline;
-    struct hold *holds;              /* by id */
-    uint64_t held_count, held_bytes; /* of the confirmed holds */
+    struct hold *holds;                      /* by id */
+    uint64_t held_count, held_bytes;         /* of the confirmed holds */
+    uint64_t tethered_count, tethered_bytes; /* see tethers_survey */
+    bool is_marked;                          /* only inside it */
     struct claim *claims;
     size_t waiting;                 /* its claims that wait for memory or a name */
     bool evicted;                   /* its holds keep only addresses out of use */
@@ -46,5 +48,7 @@ static inline bool client_is_tether(const struct client *client)
 
 /* False if a restart lost it, so that the client will never end. */
 bool client_has_lifeline(const struct client *client);
+/* NULL unless it is a tether whose maker lives. */
+struct client *client_maker(const struct client *client);
 /* Whether it is a tether whose maker lives, and so not worth showing. */
 bool client_is_shadow(const struct client *client);

@@ -9,6 +9,7 @@ struct hold {
     struct client *client;
     struct region *region;
     bool confirmed;           /* the client has been told of it */
+    bool is_shadow;           /* see tethers_survey */
     struct hold *prev, *next; /* of the region */
     UT_hash_handle hh;        /* of the client */
 };

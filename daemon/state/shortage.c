@@ -1,5 +1,6 @@
 #include "daemon/state/shortage.h"
 
+#include "daemon/state/tethers.h"
 #include "proto/numbers.h"
 
 #include <inttypes.h>
@@ -89,11 +90,11 @@ static size_t find_largest(const struct client *asker,
     size_t count = 0;
     for (const struct client *client = asker->catalog->state->clients; client;
          client = client->hh.next) {
-        if (client == asker || client->catalog != asker->catalog || client->held_bytes == 0 ||
-            client->evicted || client_is_shadow(client))
+        if (client == asker || client->catalog != asker->catalog ||
+            client_shown_bytes(client) == 0 || client_is_shadow(client))
             continue;
         size_t at = count;
-        for (; at > 0 && largest[at - 1]->held_bytes < client->held_bytes; at--)
+        for (; at > 0 && client_shown_bytes(largest[at - 1]) < client_shown_bytes(client); at--)
             largest[at] = largest[at - 1];
         largest[at] = client;
         count += count < NEIGHBOURS_NAMED;
@@ -104,11 +105,12 @@ static size_t find_largest(const struct client *asker,
 static void add_neighbours(const struct client *asker, struct mp_error *error)
 {
     const struct client *largest[NEIGHBOURS_NAMED + 1];
+    tethers_survey(asker->catalog->state);
     size_t count = find_largest(asker, largest);
     for (size_t k = 0; k < count; k++)
         mp_error_set(error, error->code, MP_NO_INDEX, "%s%s pid %d %s (%" PRIu64 " bytes)",
                      error->message, k ? "," : "; the most is held by", largest[k]->pid,
-                     mp_quote(largest[k]->command).text, largest[k]->held_bytes);
+                     mp_quote(largest[k]->command).text, client_shown_bytes(largest[k]));
 }
 
 static void add_cause(const struct hold *hold, enum obstacle obstacle, struct mp_error *error)

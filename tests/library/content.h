@@ -1,16 +1,10 @@
 /* What the tests of sharing by content have in common. */
 #pragma once
 
-#include "tests/support/harness.h"
+#include <memplan.h>
 
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#define PIECE (32 * MIB)
-#define PAGE ((size_t)sysconf(_SC_PAGESIZE))
-/* Where a ggml buffer starts in its page. */
-#define LEAD 64
 
 /* The word at `index` of the content that `seed` stands for. */
 static inline uint64_t word_of(uint64_t seed, size_t index)

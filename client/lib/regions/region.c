@@ -124,9 +124,10 @@ static bool send_release(const memplan_region *region, struct mp_error *error)
     return mp_perform(region->connection, &call, error);
 }
 
-bool mp_region_rest_on_tether(memplan_region *region, struct mp_error *error)
+bool mp_region_rest_on_tether(memplan_region *region, bool tell_daemon)
 {
-    bool released = send_release(region, error);
+    struct mp_error ignored;
+    bool released = tell_daemon && send_release(region, &ignored);
     region->hold = MP_NONE;
     return released;
 }

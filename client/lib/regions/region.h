@@ -32,8 +32,11 @@ bool mp_region_read_grant(memplan_region *region, const struct mp_call *call,
 bool mp_region_map(memplan_region *region, bool draft, struct mp_error *error);
 /* With forks held off. Closes the one that was there. */
 void mp_region_set_tether(memplan_region *region, int tether);
-/* Gives up a published region's hold, so that its release will not need the daemon. */
-bool mp_region_rest_on_tether(memplan_region *region, struct mp_error *error);
+/*
+ * Leaves a published region to its tether, so that its release will not need the daemon. A hold
+ * that the daemon is not told of ends with the connection. False if it was not told.
+ */
+bool mp_region_rest_on_tether(memplan_region *region, bool tell_daemon);
 memplan_region *mp_region_ref(memplan_region *region);
 /* As memplan_release, but never refused. The last reference ends the hold. */
 bool mp_region_unref(memplan_region *region, memplan_error **error);

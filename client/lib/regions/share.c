@@ -110,8 +110,13 @@ memplan_share *memplan_share_content(memplan_connection *connection, void *bytes
     *share = (memplan_share){pages, (size_t)larger(even_piece, LEAST_PIECE_BYTES)};
 
     memplan_error *cause = NULL;
+    bool shared = share_pieces(share, connection, label, options, &cause);
+    /* Only now: while it waits for room, the daemon's queue must know what the client holds. */
+    bool reachable = true;
+    for (size_t k = 0; k < share->count; k++)
+        reachable = mp_region_rest_on_tether(share->twins[k], reachable);
     /* Pieces that cannot be made private again still need their handle. */
-    if (!share_pieces(share, connection, label, options, &cause) && end_share(share, true, NULL)) {
+    if (!shared && end_share(share, true, NULL)) {
         memplan_error_set(error, memplan_error_code(cause), memplan_error_message(cause));
         share = NULL;
     }

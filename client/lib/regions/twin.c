@@ -167,8 +167,7 @@ static bool adopt(struct search *search, memplan_region *region)
 {
     struct mp_error failure;
     bool equal = false;
-    bool done = mp_region_rest_on_tether(region, &failure) &&
-                mp_pages_replace_if_equal(search->piece, mp_fd(&region->connection->arena.memfd),
+    bool done = mp_pages_replace_if_equal(search->piece, mp_fd(&region->connection->arena.memfd),
                                           region->base, &equal, &failure);
     return mp_outcome(done, &failure, &search->error) && equal;
 }

@@ -13,8 +13,8 @@ struct mp_twin_terms {
 };
 
 /*
- * Replaces the piece by its twin's pages. The region must stay for as long as they do, and is held
- * by its tether alone. NULL, with the piece as it was, on failure.
+ * Replaces the piece by its twin's pages. The region must stay for as long as they do. NULL,
+ * with the piece as it was, on failure.
  */
 memplan_region *mp_share_with_twin(const struct mp_twin_terms *terms, struct mp_pages piece,
                                    memplan_error **error);
