@@ -34,8 +34,3 @@ static inline char *new_pages(size_t size, uint64_t seed)
     return fill(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), size,
                 seed);
 }
-
-static inline memplan_share *share(memplan_connection *connection, char *bytes, size_t size)
-{
-    return memplan_share_content(connection, bytes, size, "weights", NULL, NULL);
-}

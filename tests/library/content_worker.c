@@ -19,7 +19,9 @@ static void fail(const char *what)
 static memplan_share *connect_and_share(char *bytes, size_t size)
 {
     memplan_connection *connection = memplan_connect(NULL, NULL);
-    memplan_share *shared = share(connection, bytes, size);
+    char label[32];
+    snprintf(label, sizeof label, "weights of %d", getpid());
+    memplan_share *shared = memplan_share_content(connection, bytes, size, label, NULL, NULL);
     memplan_disconnect(connection);
     return shared;
 }

@@ -16,6 +16,11 @@
 /* Where a ggml buffer starts in its page. */
 #define LEAD 64
 
+static memplan_share *share(memplan_connection *connection, char *bytes, size_t size)
+{
+    return memplan_share_content(connection, bytes, size, "weights", NULL, NULL);
+}
+
 /* The name that a region gets for these bytes. The arena must be empty. */
 static struct path name_for(memplan_connection *connection, char *bytes, size_t size)
 {
@@ -142,6 +147,41 @@ static void a_failure_after_some_pieces_leaves_the_memory_as_it_was(void **state
     assert_true(holds(bytes, size, 1) && is_anonymous(bytes));
     memplan_release(ballast, NULL);
     munmap(bytes, size);
+}
+
+static void it_waits_for_room_if_asked_to(void **state)
+{
+    memplan_connection *connection = ((struct fixture *)*state)->connection;
+    pid_t holder = fork_child();
+    if (holder == 0) {
+        memplan_connection *own = memplan_connect(NULL, NULL);
+        REQUIRE(reserve_one(own, BUDGET, NULL));
+        stay_until_killed();
+    }
+    await_status(connection, "used", BUDGET);
+    char *bytes = new_pages(MIB, 1);
+    AUTO_OPTIONS options = memplan_options_new();
+    memplan_options_set_wait(options, 20);
+    memplan_error *error = NULL;
+    assert_null(memplan_share_content(connection, bytes, MIB, "weights", options, &error));
+    expect_error(&error, MEMPLAN_TIMEOUT, "budget");
+
+    pid_t killer = fork_child();
+    if (killer == 0) {
+        memplan_connection *own = memplan_connect(NULL, NULL);
+        while (status_of(own, "waiters") == 0)
+            usleep(1000);
+        _exit(kill(holder, SIGKILL));
+    }
+    memplan_options_set_wait(options, MEMPLAN_NONE);
+    memplan_options_set_keep(options, true);
+    memplan_share *shared = memplan_share_content(connection, bytes, MIB, "weights", options, NULL);
+    assert_int_equal(memplan_share_size(shared), MIB);
+    assert_int_equal(wait_for(killer), 0);
+    assert_int_equal(wait_for(holder), 128 + SIGKILL);
+    assert_true(memplan_unshare(shared, NULL));
+    assert_int_equal(status_of(connection, "kept"), MIB);
+    munmap(bytes, MIB);
 }
 
 static void running_out_of_descriptors_changes_nothing(void **state)
@@ -271,6 +311,7 @@ int main(void)
         DAEMON_TEST(the_lists_show_the_label_and_the_holder),
         DAEMON_TEST(a_region_of_that_name_with_other_bytes_is_passed_over),
         DAEMON_TEST(a_failure_after_some_pieces_leaves_the_memory_as_it_was),
+        DAEMON_TEST(it_waits_for_room_if_asked_to),
         DAEMON_TEST(running_out_of_descriptors_changes_nothing),
         DAEMON_TEST(memory_from_malloc_is_freed_as_usual),
         DAEMON_TEST(other_kinds_of_memory_are_refused),

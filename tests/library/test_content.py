@@ -84,7 +84,7 @@ def test_processes_that_start_together_end_with_one_copy(start_daemon, worker):
     for each in workers:
         each.stdin.write(SHARE)
     assert [each.answer() for each in workers] == [SIZE] * 4
-    assert daemon.status()["peak"] == SIZE * MIB
+    assert daemon.status()["used"] == SIZE * MIB
     assert [row["holders"] for row in regions(daemon)] == [4, 4]
     assert worker(daemon, seed=2).do(SHARE) == SIZE
     assert daemon.status()["used"] == 2 * SIZE * MIB

@@ -21,6 +21,7 @@ SCENE = """
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define load(data) memset(data, 1, 4096)

@@ -72,10 +72,10 @@ static bool cell_is(const memplan_table *table, size_t row, const char *column, 
 }
 
 /* Leaves `best` alone if there is no candidate. The published come first, and then the oldest. */
-static bool find_candidate(struct search *search, struct name *best)
+static bool find_candidate(const struct search *search, struct name *best, memplan_error **error)
 {
     memplan_connection *connection = search->terms->connection;
-    memplan_table *regions = memplan_list_regions(connection, &search->error);
+    memplan_table *regions = memplan_list_regions(connection, error);
     if (!regions)
         return false;
     const char *arena = connection->arena.name;
@@ -143,8 +143,10 @@ static memplan_region *get_or_create(struct search *search, const char *name)
     /* In short waits, since another may get the draft first, and then be stuck. */
     for (uint64_t now; failed_with(search, MEMPLAN_NO_MEMORY) && (now = mp_now_ms()) < ends_at;) {
         region = ask(search, name, smaller(patience, ends_at - now));
-        if (!failed_with(search, MEMPLAN_TIMEOUT) || mp_now_ms() >= ends_at)
-            return region;
+        if (!failed_with(search, MEMPLAN_TIMEOUT))
+            break;
+        if (ends_at - now <= patience)
+            return NULL;
         region = ask(search, name, 0);
     }
     if (failed_with(search, MEMPLAN_TIMEOUT))
@@ -172,21 +174,26 @@ static bool adopt(struct search *search, memplan_region *region)
     return mp_outcome(done, &failure, &search->error) && equal;
 }
 
+/* Whether another has begun on the same bytes meanwhile, under another title. */
+static bool was_overtaken(const struct search *search, const struct name *name)
+{
+    struct name first = *name;
+    return find_candidate(search, &first, NULL) && strcmp(first.text, name->text) != 0;
+}
+
 static void try_next_name(struct search *search)
 {
     struct name name = new_name(search);
-    if (!find_candidate(search, &name))
+    if (!find_candidate(search, &name, &search->error))
         return;
     memplan_region *region = get_or_create(search, name.text);
-    if (region && !region->published) {
-        /* Another may have begun on the same bytes meanwhile, under another title. */
-        struct name first = name;
-        if (find_candidate(search, &first) && strcmp(first.text, name.text) != 0) {
-            memplan_release(region, &search->error);
-            return;
-        }
+    bool needs_room = region ? !region->published : failed_with(search, MEMPLAN_NO_MEMORY);
+    if (needs_room && was_overtaken(search, &name)) {
+        forget_error(search);
+        memplan_release(region, &search->error);
+        return;
     }
-    if (region && !search->error && (region->published || fill_and_publish(search, region)) &&
+    if (region && (region->published || fill_and_publish(search, region)) &&
         adopt(search, region)) {
         search->twin = region;
         return;
