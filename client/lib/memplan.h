@@ -280,6 +280,12 @@ void memplan_options_set_zero(memplan_options *options, bool zero);
  * waits for ever.
  */
 void memplan_options_set_wait(memplan_options *options, uint64_t milliseconds);
+/*
+ * For memplan_reserve: wait for bytes or a slot that this connection holds, too, since another
+ * thread or task will release them. Without it, and with a daemon of release 0.1.0, that is
+ * MEMPLAN_NO_MEMORY at once.
+ */
+void memplan_options_set_patient(memplan_options *options, bool patient);
 /* For memplan_reserve: at most `slots` regions of the group are out at a time. NULL is no group. */
 void memplan_options_set_group(memplan_options *options, const char *group, uint64_t slots);
 /* For memplan_reserve: nobody can attach to the named region until memplan_publish. */
@@ -306,6 +312,13 @@ memplan_plan *memplan_verify(memplan_connection *connection, const memplan_probl
 /* Keeps a plan, such as a region's, until the copy is freed too. It takes no time or memory. */
 memplan_plan *memplan_plan_copy(const memplan_plan *plan);
 void memplan_plan_free(memplan_plan *plan);
+/*
+ * Turns a plan into bytes, from which memplan_plan_load makes the same plan in any process, with no
+ * daemon. Returns their number, or 0 on failure, and writes them only if they fit in `capacity`.
+ */
+size_t memplan_plan_save(const memplan_plan *plan, void *bytes, size_t capacity,
+                         memplan_error **error);
+memplan_plan *memplan_plan_load(const void *bytes, size_t size, memplan_error **error);
 
 /* The bytes that the plan needs. */
 uint64_t memplan_plan_peak(const memplan_plan *plan);
@@ -465,6 +478,11 @@ bool memplan_copy_on_write(memplan_region *region, memplan_error **error);
  * end of the hold until it is ended too. Blocks.
  */
 bool memplan_release(memplan_region *region, memplan_error **error);
+/*
+ * The same, but it waits only a moment for a daemon that is down, and then succeeds. A thread of
+ * the library's tells the daemon once that is back. For destructors, and for a program's end.
+ */
+bool memplan_release_promptly(memplan_region *region, memplan_error **error);
 /* Removes a name. The region's holders keep its bytes until they release it. Blocks. */
 bool memplan_remove(memplan_connection *connection, const char *name, memplan_error **error);
 /*

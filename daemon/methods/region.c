@@ -82,6 +82,7 @@ bool method_reserve(struct request *request, const msgpack_object *params, struc
         {"zero", MP_FLAG, &terms.zero},
         {"draft", MP_FLAG, &terms.draft},
         {"or_attach", MP_FLAG, &terms.or_attach},
+        {"patient", MP_FLAG, &terms.patient},
         {0},
     };
     bool repeated;

@@ -53,6 +53,7 @@ static bool method_hello(struct request *request, const msgpack_object *params,
     for (size_t i = 0; i < count; i++)
         mp_put_text(result.writer, planner_strategy_name(i));
     mp_put_number(mp_key(&result, "max_pools"), MP_MAX_POOLS);
+    mp_put_flag(mp_key(&result, "patient"), true);
     request_reply(request, &reply);
     return true;
 }

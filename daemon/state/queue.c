@@ -138,8 +138,8 @@ static void try_admitting(struct claim *claim)
         grant_start(claim, extent, warm);
         return;
     }
-    bool hopeless =
-        claim->has_waited ? shortage_is_kept_out(region) : shortage_is_hopeless(claim->hold);
+    bool hopeless = claim->has_waited ? shortage_is_kept_out(region)
+                                      : shortage_is_hopeless(claim->hold, claim->terms.patient);
     if (!is_brief(claim) && (claim->terms.wait_ms == 0 || hopeless))
         refuse(claim);
     else

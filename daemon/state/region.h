@@ -19,6 +19,7 @@ struct terms {
     char name[MP_MAX_NAME_BYTES + 1], group[MP_MAX_NAME_BYTES + 1];
     uint64_t slots, wait_ms;
     bool keep, zero, draft, or_attach;
+    bool patient;      /* it waits for what its own client holds, too */
     bool has_identity; /* only that region will do, and no other of its name */
     uint64_t identity;
 };

@@ -79,9 +79,10 @@ static bool exceeds_arena(const struct region *region)
     return region->size > region->catalog->arena->size;
 }
 
-bool shortage_is_hopeless(const struct hold *hold)
+bool shortage_is_hopeless(const struct hold *hold, bool is_patient)
 {
-    return exceeds_arena(hold->region) || never_fits(hold) || never_gets_slot(hold);
+    return exceeds_arena(hold->region) || (is_patient ? shortage_is_kept_out(hold->region)
+                                                      : never_fits(hold) || never_gets_slot(hold));
 }
 
 static size_t find_largest(const struct client *asker,
@@ -119,9 +120,10 @@ static void add_cause(const struct hold *hold, enum obstacle obstacle, struct mp
     const struct state *state = hold->region->catalog->state;
     if (never_fits(hold))
         mp_error_set(error, error->code, MP_NO_INDEX,
-                     "%s; it can never fit beside the caller's own %" PRIu64
-                     " bytes and the %" PRIu64 " that are kept",
-                     error->message, own_use(hold).bytes, state->tally.kept);
+                     "%s; it %s fit beside the caller's own %" PRIu64 " bytes and the %" PRIu64
+                     " that are kept",
+                     error->message, error->code == MP_TIMEOUT ? "does not" : "can never",
+                     own_use(hold).bytes, state->tally.kept);
     else if (exceeds_arena(hold->region))
         mp_error_set(error, error->code, MP_NO_INDEX,
                      "%s, but the arena was made under a smaller budget, and keeps its %" PRIu64

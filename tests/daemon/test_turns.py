@@ -75,6 +75,20 @@ def test_what_can_never_fit_fails_at_once(daemon, join, wait_ms):
     client.reserve(3 * MIB, wait_ms=wait_ms)
 
 
+def test_a_patient_request_waits_for_its_own_client(daemon, join):
+    client = join(daemon)
+    assert client.call("hello")["patient"]
+    held = client.reserve(6 * MIB, group="g")
+    for size, terms in (3 * MIB, {}), (MIB, {"group": "g"}):
+        with refused("timeout", "caller's own"):
+            client.reserve(size, wait_ms=1, patient=True, **terms)
+    with refused("no-memory", "never fit"):
+        client.reserve(9 * MIB, wait_ms=NEEDLESS_WAIT_MS, patient=True)
+    request = client.queue(3 * MIB, patient=True)
+    client.release(held)
+    assert client.result_of(request)["size"] == 3 * MIB
+
+
 def test_a_region_counts_once_in_what_can_never_fit(daemon, join):
     client, neighbour = join(daemon), join(daemon)
     client.reserve(2 * MIB, name="own")

@@ -41,6 +41,8 @@ static void calls_on_regions_buffers_and_runs_fail(void **state)
     (void)state;
     FAILS_ON(memplan_publish(NULL, &error), "region");
     FAILS_ON(memplan_copy_on_write(NULL, &error), "region");
+    FAILS_ON(memplan_plan_load(NULL, 1, &error), "saved plan");
+    FAILS_ON(memplan_plan_save(NULL, NULL, 0, &error), "plan");
     FAILS_ON(memplan_buffer_at(NULL, 0, &error), "region");
     FAILS_ON(memplan_buffer_find(NULL, "id", &error), "region");
     FAILS_ON(memplan_buffer_wrap(NULL, 1, &error), "memory to wrap");
@@ -109,6 +111,7 @@ static void destructors_succeed(void **state)
     memplan_request_cancel(NULL);
     memplan_table_free(NULL);
     assert_true(memplan_release(NULL, &error));
+    assert_true(memplan_release_promptly(NULL, &error));
     assert_true(memplan_leave(NULL, &error));
     assert_null(error);
 }
@@ -142,6 +145,7 @@ static void changes_do_nothing(void **state)
     memplan_options_set_group(NULL, "group", 1);
     memplan_options_set_keep(NULL, true);
     memplan_options_set_identity(NULL, 1);
+    memplan_options_set_patient(NULL, true);
     memplan_options_set_progress(NULL, NULL, NULL);
     memplan_options_set_strategy(NULL, "auto");
     memplan_options_set_threads(NULL, 1);

@@ -69,9 +69,10 @@ bool mp_perform(memplan_connection *connection, struct mp_call *call, struct mp_
 static bool greet(memplan_connection *connection, struct mp_error *error)
 {
     MP_AUTO_CALL struct mp_call call = {0};
+    const struct mp_field fields[] = {{"patient", MP_FLAG, &connection->knows_patient}, {0}};
     mp_begin(connection, &call, "hello");
     return mp_channel_call(&connection->channel, &call, error) &&
-           mp_call_check_version(&call, error);
+           mp_call_check_version(&call, error) && mp_call_read(&call, fields, error);
 }
 
 memplan_connection *memplan_connect(const char *socket_path, memplan_error **error)

@@ -21,9 +21,17 @@
 
 #include <sys/types.h>
 
+/* Holds that have ended here, of which the daemon has yet to hear. */
+struct mp_late_releases {
+    atomic_size_t count;
+    _Atomic(struct mp_late_release *) newest;
+};
+
 struct memplan_connection {
     atomic_size_t references; /* the user's, each region's and each call's */
     atomic_uint requests;     /* those that the user polls */
+    bool knows_patient;       /* the daemon does, which one of release 0.1.0 does not */
+    struct mp_late_releases late;
     struct mp_channel channel;
     struct mp_arena arena;
     pid_t private_daemon; /* or 0 */

@@ -84,6 +84,12 @@ void memplan_options_set_wait(memplan_options *options, uint64_t milliseconds)
         options->wait_ms = milliseconds < INT64_MAX ? milliseconds : INT64_MAX;
 }
 
+void memplan_options_set_patient(memplan_options *options, bool patient)
+{
+    if (options)
+        options->patient = patient;
+}
+
 void memplan_options_set_group(memplan_options *options, const char *group, uint64_t slots)
 {
     if (!options)

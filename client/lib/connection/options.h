@@ -12,7 +12,7 @@ struct memplan_options {
     void *progress_context;
     char group[MP_MAX_NAME_BYTES + 2]; /* a name that has to be cut is still too long */
     uint64_t slots, wait_ms, identity;
-    bool keep, zero, draft;
+    bool keep, zero, draft, patient;
     bool has_strategy, has_group;
 };
 

@@ -26,6 +26,7 @@ void memplan_plan_free(memplan_plan *plan)
     free_index(plan->graph.op_index);
     mp_plan_graph_clear(&plan->graph);
     mp_writer_clear(&plan->sent_graph);
+    mp_writer_clear(&plan->reply);
     free(plan->pooled);
     free(plan->strategy);
     free(plan->offsets);

@@ -20,6 +20,7 @@ struct memplan_plan {
     struct mp_plan_graph graph;
     struct mp_plan_pools *pooled; /* NULL without pools */
     struct mp_writer sent_graph;  /* encoded, to be sent again; empty in an attached plan */
+    struct mp_writer reply;       /* that it was read from, to be saved */
     _Atomic(struct mp_name_index *) index; /* built by the first search for an id */
 };
 

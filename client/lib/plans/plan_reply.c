@@ -88,6 +88,12 @@ static bool read_graph(memplan_plan *plan, const struct mp_call *call, struct mp
             mp_fail_reply(error, "the graph's analysis is malformed, or too large for memory"));
 }
 
+static bool keep_reply(memplan_plan *plan, const struct mp_call *call, struct mp_error *error)
+{
+    mp_put_encoded(&plan->reply, call->reply.bytes, call->reply.size);
+    return !plan->reply.failed || mp_fail_allocation(error);
+}
+
 memplan_plan *mp_plan_from_reply(const struct mp_call *call, struct mp_problem *problem,
                                  struct mp_error *error)
 {
@@ -100,7 +106,7 @@ memplan_plan *mp_plan_from_reply(const struct mp_call *call, struct mp_problem *
     atomic_init(&plan->references, 1);
     plan->problem = *problem;
     if (read_graph(plan, call, error) && read_placement(plan, call, error) &&
-        mp_plan_read_pools(plan, call, error))
+        mp_plan_read_pools(plan, call, error) && keep_reply(plan, call, error))
         return plan;
     memplan_plan_free(plan);
     return NULL;

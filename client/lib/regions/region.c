@@ -1,6 +1,7 @@
 #include "client/lib/regions/region.h"
 
 #include "client/lib/base/errors.h"
+#include "client/lib/connection/release.h"
 #include "proto/counts.h"
 
 #include <stdlib.h>
@@ -116,18 +117,10 @@ static void unmap(memplan_region *region)
         mp_window_close(&arena->windows, region->base, region->length, arena->guard);
 }
 
-static bool send_release(const memplan_region *region, struct mp_error *error)
-{
-    MP_AUTO_CALL struct mp_call call = {0};
-    mp_begin_sequenced(region->connection, &call, "release");
-    mp_put_number(mp_param(&call, "region"), region->hold);
-    return mp_perform(region->connection, &call, error);
-}
-
 bool mp_region_rest_on_tether(memplan_region *region, bool tell_daemon)
 {
     struct mp_error ignored;
-    bool released = tell_daemon && send_release(region, &ignored);
+    bool released = tell_daemon && mp_release(region->connection, region->hold, &ignored);
     region->hold = MP_NONE;
     return released;
 }
@@ -141,7 +134,10 @@ static bool end_hold(memplan_region *region, struct mp_error *error)
         unmap_own(region, NULL);
         return true;
     }
-    return region->hold == MP_NONE || send_release(region, error);
+    if (region->hold == MP_NONE)
+        return true;
+    return region->ends_promptly ? mp_release_promptly(region->connection, region->hold, error)
+                                 : mp_release(region->connection, region->hold, error);
 }
 
 memplan_region *mp_region_ref(memplan_region *region)
@@ -173,6 +169,13 @@ bool memplan_release(memplan_region *region, memplan_error **error)
     mp_refuse(error, MP_BUSY, "the region's buffers are locked (%zu times); unlock them first",
               locks);
     return false;
+}
+
+bool memplan_release_promptly(memplan_region *region, memplan_error **error)
+{
+    if (region && region->locks == 0)
+        region->ends_promptly = true;
+    return memplan_release(region, error);
 }
 
 bool mp_region_unref(memplan_region *region, memplan_error **error)

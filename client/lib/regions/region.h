@@ -7,7 +7,7 @@
 struct memplan_region {
     atomic_size_t references; /* the user's, each buffer's and each participant's */
     atomic_size_t locks, participants;
-    atomic_bool published, copies_on_write;
+    atomic_bool published, copies_on_write, ends_promptly;
     memplan_connection *connection;
     memplan_plan *plan;
     uint64_t hold;       /* the protocol's `region`, or MP_NONE until the daemon has granted it */

@@ -71,8 +71,9 @@ static bool send_step(struct mp_request *request, enum mp_step step)
 static bool ask_to_reserve(struct mp_request *request, const char *plan_id)
 {
     const struct mp_wish *wish = &request->wish;
+    memplan_connection *connection = request->region->connection;
     struct mp_call *call = fresh_call(request);
-    mp_begin_sequenced(request->region->connection, call, "reserve");
+    mp_begin_sequenced(connection, call, "reserve");
     mp_put_text(mp_param(call, "plan"), plan_id);
     if (wish->name)
         mp_put_text(mp_param(call, "name"), wish->name);
@@ -81,6 +82,9 @@ static bool ask_to_reserve(struct mp_request *request, const char *plan_id)
     if (wish->way == MP_BY_EITHER)
         mp_put_flag(mp_param(call, "or_attach"), true);
     mp_put_reserve_options(call, wish->options);
+    if (wish->options && wish->options->patient && connection->knows_patient)
+        mp_put_flag(mp_param(call, "patient"), true);
+    request->may_overtake_release = connection->late.count > 0;
     if (request->wait_ends_at) {
         call->wait_ends_at = request->wait_ends_at;
         mp_call_shorten_wait(call);
@@ -109,6 +113,13 @@ static void resend_if_forgotten(struct mp_request *request)
     if (request->failure.code == MP_NOT_FOUND && region->plan && request->resends++ < MAX_RESENDS &&
         mp_begin_resend(region->connection, fresh_call(request), region->plan, &request->failure))
         send_step(request, MP_STEP_RESEND);
+}
+
+/* The bytes, the slot or the name may be those of a region that the caller has released. */
+static bool was_too_early(const struct mp_request *request)
+{
+    return request->may_overtake_release &&
+           (request->failure.code == MP_NO_MEMORY || request->failure.code == MP_EXISTS);
 }
 
 static bool accept_grant(struct mp_request *request, struct mp_error *error)
@@ -146,7 +157,9 @@ void mp_request_advance(struct mp_request *request)
     enum mp_step step = request->step;
     char plan_id[MP_KEY_SIZE];
     if (!collect(request)) {
-        if (step == MP_STEP_ASK)
+        if (step == MP_STEP_ASK && was_too_early(request))
+            mp_request_start(request);
+        else if (step == MP_STEP_ASK)
             resend_if_forgotten(request);
     } else if (step == MP_STEP_ASK) {
         after_grant(request);

@@ -34,6 +34,7 @@ struct mp_request {
     uint64_t earlier_cancellations;
     uint64_t wait_ends_at; /* 0 before the first reserve that waits */
     unsigned resends;
+    bool may_overtake_release; /* the latest reserve was sent while a release was late */
 
     enum mp_step step;
     struct mp_call call;

@@ -36,14 +36,16 @@ struct mp_call {
     bool opens;                     /* the reply has the token and the lifeline */
     size_t wait_position;           /* of `wait_ms` in `outgoing`, or 0 */
     uint64_t wait_ends_at;
-    unsigned cuts; /* how often the stream broke under it */
+    unsigned patience_ms; /* with an outage, or 0 for MEMPLAN_RECONNECT_SECONDS */
+    unsigned cuts;        /* how often the stream broke under it */
 
     /* The channel's, under its lock, from the sending until the reply is collected. */
     bool sent, cancelled; /* on the present stream */
     bool sending;         /* a thread is using `outgoing` */
     bool unwanted, answered;
-    bool delayed;   /* it has met an outage */
-    bool listening; /* a thread will take the reader's role if woken */
+    bool delayed;    /* it has met an outage */
+    bool is_overdue; /* and was given up, since that lasted too long */
+    bool listening;  /* a thread will take the reader's role if woken */
     bool has_progress;
     uint64_t sent_at;        /* kept only for a wait */
     uint64_t gives_up_at;    /* during an outage */

@@ -55,7 +55,7 @@ void mp_channel_end(struct mp_channel *channel, const struct mp_error *failure)
 void mp_call_stall(struct mp_call *call)
 {
     call->delayed = true;
-    call->gives_up_at = mp_now_ms() + PATIENCE_MS;
+    call->gives_up_at = mp_now_ms() + (call->patience_ms ? call->patience_ms : PATIENCE_MS);
 }
 
 static void count_cut(struct mp_call *call)
@@ -164,9 +164,12 @@ static void fail_overdue(struct mp_channel *channel, uint64_t now)
             "the daemon closed the connection and has not come back in %d s; regions that you "
             "hold stay valid, and the next call tries again",
             MEMPLAN_RECONNECT_SECONDS);
-    MP_FOR_CALLS (call, channel)
-        if (now >= call->gives_up_at)
+    MP_FOR_CALLS (call, channel) {
+        if (now >= call->gives_up_at && !mp_call_is_over(call)) {
+            call->is_overdue = true;
             mp_call_fail(call, &failure);
+        }
+    }
 }
 
 void mp_channel_mend(struct mp_channel *channel)

@@ -105,7 +105,7 @@ static bool take_message(struct mp_inbox *inbox, struct mp_message *message, str
             return mp_fail_allocation(error);
         memcpy(rest, inbox->bytes + size, left);
     }
-    *message = (struct mp_message){.bytes = inbox->bytes};
+    *message = (struct mp_message){.bytes = inbox->bytes, .size = size};
     inbox->bytes = rest;
     inbox->size = left;
     inbox->capacity = capacity;

@@ -23,6 +23,7 @@ struct mp_inbox {
 /* All zero is empty. */
 struct mp_message {
     char *bytes; /* the strings of `unpacked` point into these */
+    size_t size;
     msgpack_unpacked unpacked;
 };
 

@@ -28,6 +28,7 @@ from ._errors import (
     UnavailableError,
     UndecidedError,
 )
+from ._pending import Pending
 from ._plan import Buffer, Plan, Pool
 from ._region import Region
 from ._solve import plan, verify
@@ -43,6 +44,7 @@ __all__ = [
     "NoFitError",
     "NoMemoryError",
     "NotFoundError",
+    "Pending",
     "Plan",
     "Pool",
     "Region",

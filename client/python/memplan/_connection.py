@@ -2,35 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
-import functools
-import gc
 import math
 import os
 import sys
-import threading
-import traceback
-import types
-import weakref
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ._endpoint import Endpoint, allow_private_writes, obtain
-from ._errors import Error, InvalidError, NoMemoryError
-from ._native import (
-    NONE,
-    ConnectionHandle,
-    OptionsHandle,
-    PlanHandle,
-    RegionHandle,
-    checked,
-    lib,
-    new_options,
-)
+from ._endpoint import Endpoint
+from ._errors import InvalidError
+from ._link import Link, Seat, Seats
+from ._native import NONE, RegionHandle, checked, lib
+from ._pending import Pending
 from ._plan import Plan
 from ._region import Region
 from ._values import expect, milliseconds, text, whole
+from ._wish import Wish, clear_frames, fulfil, give_up, publish
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,74 +43,39 @@ class Status:
     plan_limit: int = 0
 
 
-class _Link:
-    """One connection of the library's."""
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        self.handle: ConnectionHandle = endpoint.dial()
-        self.pid = os.getpid()
-        # Without callbacks, in which a Ctrl-C would be lost.
-        self.turns: dict[str, weakref.ref[RegionHandle]] = {}
-
-    def note_turn(self, group: str, hold: RegionHandle) -> None:
-        if group not in self.turns:
-            self.turns = {key: turn for key, turn in self.turns.copy().items() if turn()}
-        self.turns[group] = weakref.ref(hold)
-
-    def holds_turn(self, group: str) -> bool:
-        turn = self.turns.get(group)
-        return turn is not None and turn() is not None
-
-
-def _handle_of(plan: Plan) -> PlanHandle:
-    return expect(plan, Plan, "a plan from memplan.plan")._handle
-
-
-@functools.lru_cache(maxsize=64)
-def _shared_options(
-    wait_ms: int, keep: bool, zero: bool, group: bytes | None, slots: int
-) -> OptionsHandle:
-    options = new_options()
-    lib.memplan_options_set_wait(options, wait_ms)
-    lib.memplan_options_set_keep(options, keep)
-    lib.memplan_options_set_zero(options, zero)
-    if group is not None:
-        lib.memplan_options_set_group(options, group, slots)
-    return options
-
-
-def _options(
-    wait: float, keep: bool = False, zero: bool = False, group: bytes | None = None, slots: int = 1
-) -> OptionsHandle:
-    return _shared_options(milliseconds(wait, "wait"), bool(keep), bool(zero), group, slots)
-
-
 def _identity_or_any(identity: int | None) -> int:
     return NONE if identity is None else whole(identity, "identity")
 
 
-def _take_turn(
-    link: _Link, plan: PlanHandle, group: bytes, slots: int, zero: bool, wait: float
-) -> RegionHandle:
-    """Asks first without waiting, since a request that can be polled costs twice as much."""
-    request = link.handle, plan, None
-    waiting, at_once = (_options(each, False, zero, group, slots) for each in (wait, 0))
-    try:
-        hold: RegionHandle = checked(lib.memplan_reserve, *request, at_once)
-        return hold
-    except NoMemoryError:
-        if not wait:
-            raise
-    return obtain(lib.memplan_request_reserve, *request, waiting)
+def _to_reserve(plan: Plan, name: str | None, keep: bool, zero: bool, wait: float) -> Wish:
+    return Wish(
+        expect(plan, Plan, "a plan from memplan.plan"),
+        None if name is None else text(name, "name"),
+        milliseconds(wait, "wait"),
+        bool(keep),
+        bool(zero),
+    )
 
 
-def _clear_frames(error: BaseException | None, outer: BaseException | None) -> None:
-    """Drops the locals that the error and its causes keep, as far as the `outer` one."""
-    seen = {id(outer)}
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        traceback.clear_frames(error.__traceback__)
-        error = error.__cause__ or error.__context__
+def _to_take_turn(plan: Plan, group: str, slots: int, zero: bool, wait: float) -> Wish:
+    wish = _to_reserve(plan, None, False, zero, wait)
+    return wish._replace(group=text(group, "group"), slots=whole(slots, "slots"))
+
+
+def _to_attach(name: str, wait: float, identity: int | None) -> Wish:
+    wait_ms = milliseconds(wait, "wait")
+    return Wish(None, text(name, "name"), wait_ms, identity=_identity_or_any(identity))
+
+
+def _to_get_or_create(plan: Plan, name: str, keep: bool, wait: float) -> Wish:
+    wish = _to_reserve(plan, None, keep, True, wait)
+    return wish._replace(name=text(name, "name"), or_attach=True)
+
+
+async def _fulfil_in_loop(seat: Seat, wish: Wish) -> RegionHandle:
+    from . import _loop
+
+    return await _loop.fulfil(seat, wish)
 
 
 class Connection:
@@ -135,8 +87,7 @@ class Connection:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = expect(endpoint, Endpoint, "a call to memplan.connect, which connects")
-        # A private daemon serves one client only.
-        self._links: Any = types.SimpleNamespace() if endpoint.private else threading.local()
+        self._seats: Seats | None = Seats(endpoint)
 
     def reserve(
         self,
@@ -152,10 +103,7 @@ class Connection:
         With `keep`, the region outlasts its holders, until `remove`. Without `zero`, its bytes
         start as whatever they were.
         """
-        request = _handle_of(plan), None if name is None else text(name, "name")
-        options = _options(wait, keep, zero)
-        hold = obtain(lib.memplan_request_reserve, self._link().handle, *request, options)
-        return Region(hold, self._endpoint, name, plan)
+        return self._get(_to_reserve(plan, name, keep, zero, wait), name)
 
     def turn(
         self, plan: Plan, group: str, *, slots: int = 1, zero: bool = False, wait: float = math.inf
@@ -164,30 +112,11 @@ class Connection:
 
         The turn passes on when the region is released and its last array is gone.
         """
-        link = self._link()
-        request = link, _handle_of(plan), text(group, "group"), whole(slots, "slots"), zero, wait
-        try:
-            hold = _take_turn(*request)
-        except NoMemoryError as error:
-            if not link.holds_turn(group):
-                raise
-            gc.collect()
-            if link.holds_turn(group):
-                raise NoMemoryError(
-                    f"this thread's last turn is still held, by its region or by an array of it; "
-                    f"del the arrays, or take each turn in a function ({error})"
-                ) from None
-            hold = _take_turn(*request)
-        link.note_turn(group, hold)
-        return Region(hold, self._endpoint, None, plan)
+        return self._get(_to_take_turn(plan, group, slots, zero, wait), None)
 
     def attach(self, name: str, *, wait: float = 0, identity: int | None = None) -> Region:
         """Becomes one more holder of a named region: with an `identity`, only of that one."""
-        options = new_options()
-        lib.memplan_options_set_wait(options, milliseconds(wait, "wait"))
-        lib.memplan_options_set_identity(options, _identity_or_any(identity))
-        hold = obtain(lib.memplan_request_attach, self._link().handle, text(name, "name"), options)
-        return Region(hold, self._endpoint, name, None)
+        return self._get(_to_attach(name, wait, identity), name)
 
     def get_or_create(
         self,
@@ -203,28 +132,78 @@ class Connection:
         If there is none, one of the callers makes it and calls `fill` on its zeroed bytes, while
         the others wait. If that one raises or dies, another takes over.
         """
-        request = _handle_of(plan), text(name, "name"), _options(wait, keep, zero=True)
-        link, outer = self._link(), sys.exc_info()[1]
-        hold = obtain(lib.memplan_request_get_or_create, link.handle, *request)
+        wish = _to_get_or_create(plan, name, keep, wait)
+        seat, outer = self._seat(), sys.exc_info()[1]
+        hold = fulfil(seat, wish)
         try:
             if not lib.memplan_region_is_published(hold):
                 with Region(hold, self._endpoint, name, plan) as draft:
                     fill(draft)
-                checked(lib.memplan_publish, hold)
-                allow_private_writes(hold)
+                publish(hold)
         except BaseException as error:
-            # An array of the draft may live on, and must neither fault nor keep others waiting.
-            with contextlib.suppress(Error):
-                if lib.memplan_region_is_published(hold):
-                    allow_private_writes(hold)
-                else:
-                    identity = lib.memplan_region_identity(hold)
-                    checked(lib.memplan_remove_if, link.handle, request[1], identity)
+            give_up(seat, wish, hold)
             # Whoever keeps the error would keep the draft's bytes.
             del hold
-            _clear_frames(error, outer)
+            clear_frames(error, outer)
             raise
         return Region(hold, self._endpoint, name, plan)
+
+    def reserve_async(
+        self,
+        plan: Plan,
+        name: str | None = None,
+        *,
+        keep: bool = False,
+        zero: bool = False,
+        wait: float = 0,
+    ) -> Pending:
+        """`reserve` for asyncio. Like the next three, it is for `await` or `async with`."""
+        return Pending(self._await(_to_reserve(plan, name, keep, zero, wait), name))
+
+    def turn_async(
+        self, plan: Plan, group: str, *, slots: int = 1, zero: bool = False, wait: float = math.inf
+    ) -> Pending:
+        return Pending(self._await(_to_take_turn(plan, group, slots, zero, wait), None))
+
+    def attach_async(self, name: str, *, wait: float = 0, identity: int | None = None) -> Pending:
+        return Pending(self._await(_to_attach(name, wait, identity), name))
+
+    def get_or_create_async(
+        self,
+        plan: Plan,
+        name: str,
+        fill: Callable[[Region], object],
+        *,
+        keep: bool = False,
+        wait: float = math.inf,
+    ) -> Pending:
+        """`fill` may be an `async` function too."""
+        return Pending(self._await_filled(_to_get_or_create(plan, name, keep, wait), name, fill))
+
+    def _get(self, wish: Wish, name: str | None) -> Region:
+        return Region(fulfil(self._seat(), wish), self._endpoint, name, wish.plan)
+
+    async def _await(self, wish: Wish, name: str | None) -> Region:
+        return Region(await _fulfil_in_loop(self._seat(), wish), self._endpoint, name, wish.plan)
+
+    async def _await_filled(
+        self, wish: Wish, name: str, fill: Callable[[Region], object]
+    ) -> Region:
+        seat, outer = self._seat(), sys.exc_info()[1]
+        hold = await _fulfil_in_loop(seat, wish)
+        try:
+            if not lib.memplan_region_is_published(hold):
+                with Region(hold, self._endpoint, name, wish.plan) as draft:
+                    if isinstance(filling := fill(draft), Awaitable):
+                        await filling
+                publish(hold)
+        except BaseException as error:
+            give_up(seat, wish, hold)
+            del hold
+            filling = None
+            clear_frames(error, outer)
+            raise
+        return Region(hold, self._endpoint, name, wish.plan)
 
     def remove(self, name: str, *, identity: int | None = None) -> None:
         """Removes a name: with an `identity`, only from that region. Holders keep its bytes."""
@@ -240,16 +219,16 @@ class Connection:
 
     def close(self) -> None:
         """Regions and arrays stay valid. A second call does nothing."""
-        self._links = None
+        self._seats = None
 
-    def _link(self) -> _Link:
-        links = self._links
-        if links is None:
+    def _seat(self) -> Seat:
+        seats = self._seats
+        if seats is None:
             raise InvalidError("the connection is closed")
-        link: _Link | None = getattr(links, "link", None)
-        if link is None or link.pid != os.getpid():
-            link = links.link = _Link(self._endpoint)
-        return link
+        return seats.mine()
+
+    def _link(self) -> Link:
+        return self._seat().link
 
     def __enter__(self) -> Connection:
         return self
@@ -260,7 +239,7 @@ class Connection:
     def __copy__(self) -> Connection:
         """The same clients, closed apart."""
         twin = Connection(self._endpoint)
-        twin._links = self._links
+        twin._seats = self._seats
         return twin
 
     def __deepcopy__(self, memo: object) -> Connection:

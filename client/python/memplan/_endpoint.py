@@ -31,11 +31,15 @@ def obtain(begin: Any, *arguments: object) -> RegionHandle:
         poller.register(lib.memplan_request_descriptor(request), select.POLLIN)
         while not lib.memplan_request_ready(request):
             poller.poll()
-        region: RegionHandle = checked(request.give_to, lib.memplan_request_finish)
+        return finish(request)
     except BaseException:
         # At once, or a traceback that is kept would keep its place in the queue.
         request.give_to(lib.memplan_request_cancel)
         raise
+
+
+def finish(request: RequestHandle) -> RegionHandle:
+    region: RegionHandle = checked(request.give_to, lib.memplan_request_finish)
     if lib.memplan_region_is_published(region):
         allow_private_writes(region)
     return region

@@ -99,7 +99,9 @@ class ProblemHandle(Handle):
 
 
 class RegionHandle(Handle):
-    __del__ = _destructor("release")
+    link: object = None
+    is_released = False  # by its Region, so that only arrays keep it
+    __del__ = _destructor("release_promptly")
 
 
 class RequestHandle(Handle):
@@ -131,6 +133,7 @@ class Indexes(ctypes.Structure):
 _P, _TEXT = c_void_p, c_char_p
 # The result, then the parameters.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "attach": (RegionHandle, _P, _TEXT, _P, _P),
     "cancel": (None, _P),
     "code_name": (_TEXT, c_int),
     "connect": (ConnectionHandle, _TEXT, _P),
@@ -144,17 +147,20 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "options_set_group": (None, _P, _TEXT, c_uint64),
     "options_set_identity": (None, _P, c_uint64),
     "options_set_keep": (None, _P, c_bool),
+    "options_set_patient": (None, _P, c_bool),
     "options_set_strategy": (None, _P, _TEXT),
     "options_set_threads": (None, _P, c_uint),
     "options_set_time_limit": (None, _P, c_uint64),
     "options_set_wait": (None, _P, c_uint64),
     "options_set_zero": (None, _P, c_bool),
+    "plan_accesses": (c_uint64, _P, c_size_t),
     "plan_bound": (c_uint64, _P),
     "plan_buffer_count": (c_size_t, _P),
     "plan_copy": (PlanHandle, _P),
     "plan_find": (c_size_t, _P, _TEXT),
     "plan_id": (_TEXT, _P, c_size_t),
     "plan_is_optimal": (c_bool, _P),
+    "plan_load": (PlanHandle, _P, c_size_t, _P),
     "plan_lower": (c_uint64, _P, c_size_t),
     "plan_offset": (c_uint64, _P, c_size_t),
     "plan_op_id": (_TEXT, _P, c_size_t),
@@ -165,6 +171,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "plan_pool_of": (c_size_t, _P, c_size_t),
     "plan_pool_peak": (c_uint64, _P, c_size_t),
     "plan_pool_traffic": (c_uint64, _P, c_size_t),
+    "plan_save": (c_size_t, _P, _P, c_size_t, _P),
     "plan_sequence": (Indexes, _P),
     "plan_size": (c_uint64, _P, c_size_t),
     "plan_spill": (c_uint64, _P),

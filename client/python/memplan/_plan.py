@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
 import operator
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import repeat
-from typing import Any, NamedTuple, NoReturn, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
 
 from ._errors import NotFoundError
-from ._native import NO_INDEX, NONE, PlanHandle, lib
+from ._native import NO_INDEX, NONE, PlanHandle, checked, lib
 from ._values import expect, text
 
 
@@ -75,6 +76,11 @@ class Plan:
         """None for an external tensor, and without pools."""
         pool: int = lib.memplan_plan_pool_of(self._handle, self._index(buffer))
         return None if pool == NO_INDEX else self.pools[pool].name
+
+    @cached_property
+    def accesses(self) -> list[int | None]:
+        """Beside each of `offsets`, what its traffic counts. None but in a graph with pools."""
+        return list(map(_or_none, self._column(lib.memplan_plan_accesses)))
 
     @cached_property
     def offsets(self) -> list[int | None]:
@@ -143,5 +149,12 @@ class Plan:
     def __deepcopy__(self, memo: object) -> Plan:
         return self
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a plan cannot be pickled; plan in the worker, which gives the same plan")
+    def __reduce__(self) -> tuple[Any, ...]:
+        saved = ctypes.create_string_buffer(checked(lib.memplan_plan_save, self._handle, None, 0))
+        checked(lib.memplan_plan_save, self._handle, saved, len(saved))
+        return _load, (saved.raw,)
+
+
+def _load(saved: bytes) -> Plan:
+    """Pickles have its name."""
+    return Plan(checked(lib.memplan_plan_load, saved, len(saved)))

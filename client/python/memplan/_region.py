@@ -11,9 +11,10 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, Union
 
-from ._endpoint import Endpoint, obtain
+from ._endpoint import Endpoint
 from ._errors import InvalidError, NotFoundError
 from ._holds import Extent, holds
+from ._link import attach_as_guest
 from ._native import NONE, RegionHandle, lib, new_options
 from ._plan import Buffer, Plan
 from ._values import expect, plain, text
@@ -91,7 +92,11 @@ class Region:
     def release(self) -> None:
         """Ends the hold, now or when the last array is gone. A second call does nothing."""
         self._released = True
-        self._handle = None
+        try:
+            if self._handle is not None:
+                self._handle.is_released = True
+        finally:
+            self._handle = None
 
     def _held(self) -> RegionHandle:
         handle = self._handle
@@ -105,9 +110,11 @@ class Region:
         name = self._name_for_others()
         options = new_options()
         lib.memplan_options_set_identity(options, self._identity)
-        handle = obtain(lib.memplan_request_attach, self._endpoint.dial(), name, options)
+        handle = attach_as_guest(self._endpoint, name, options)
         # Without an identity, this is all that tells a successor apart.
-        if _digest_of(_plan_of(handle)) != (self._digest or _digest_of(self.plan)):
+        if self._identity == NONE and _digest_of(_plan_of(handle)) != (
+            self._digest or _digest_of(self.plan)
+        ):
             del handle
             raise NotFoundError(f"region {self.name!r} has ended, and another has its name")
         self._identity = lib.memplan_region_identity(handle)
@@ -147,6 +154,12 @@ class Region:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    async def __aenter__(self) -> Region:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
         self.release()
 
     def __copy__(self) -> Region:
