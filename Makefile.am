@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir) -I$(top_srcdir)/client/lib \
 	-DBINDIR='"$(bindir)"' $(UV_CFLAGS) $(MSGPACK_CFLAGS) $(SODIUM_CFLAGS) $(YAJL_CFLAGS) \
-	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' $(ZLIB_CFLAGS) \
+	-DLIBDIR='"$(libdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' $(ZLIB_CFLAGS) \
 	-DSYSCONFDIR='"$(sysconfdir)"' $(INIH_CFLAGS) $(SYSTEMD_CFLAGS) $(SMARTCOLS_CFLAGS) $(CMOCKA_CFLAGS)
 # Fused arithmetic would make plans differ between machines.
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fvisibility=hidden $(WARNINGS) \
@@ -36,6 +36,7 @@ include client/import/build.am
 include client/python/build.am
 include client/examples/build.am
 include client/ggml/build.am
+include client/preload/build.am
 include systemd/build.am
 include docs/man/build.am
 include tests/build.am
@@ -52,7 +53,7 @@ fill_in = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) -f paths.sed $< >$@.tmp && mv $@
 CLEANFILES += paths.sed $(pkgconfig_DATA)
 
 sources_with_paths = $(shell cd $(srcdir) && \
-	grep -rlwE --include='*.c' 'BINDIR|PKGLIBEXECDIR|SYSCONFDIR' client daemon)
+	grep -rlwE --include='*.c' 'BINDIR|LIBDIR|PKGLIBEXECDIR|SYSCONFDIR' client daemon)
 $(foreach suffix,.$(OBJEXT) .lo,$(sources_with_paths:.c=$(suffix))): paths.sed
 
 %.pc: %.pc.in paths.sed

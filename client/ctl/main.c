@@ -8,12 +8,25 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &plan_command,    &verify_command,  &convert_command,
-    &report_command,  &compare_command, &overlay_command,
-    &reserve_command, &remove_command,  &write_command,
-    &read_command,    &fill_command,    &status_command,
-    &regions_command, &clients_command, &top_command,
-    &trim_command,    &evict_command,   NULL,
+    &plan_command,
+    &verify_command,
+    &convert_command,
+    &report_command,
+    &compare_command,
+    &overlay_command,
+    &reserve_command,
+    &remove_command,
+    &write_command,
+    &read_command,
+    &fill_command,
+    &status_command,
+    &regions_command,
+    &clients_command,
+    &top_command,
+    &trim_command,
+    &evict_command,
+    &exec_command,
+    NULL,
 };
 
 static const struct command *find_command(const char *name)
@@ -23,6 +36,14 @@ static const struct command *find_command(const char *name)
             return commands[i];
     say("unknown command %s; see memplanctl --help", quote(name).text);
     return NULL;
+}
+
+static bool runs_program(const char *name)
+{
+    for (size_t i = 0; commands[i]; i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i]->runs_program;
+    return false;
 }
 
 static size_t count_operands(const struct command *command)
@@ -48,12 +69,15 @@ static void print_overview(void)
 static void print_help(const struct command *command)
 {
     printf("Usage: memplanctl %s", command->name);
+    if (command->runs_program)
+        printf(" [OPTIONS] --");
     for (size_t i = 0; i < count_operands(command); i++)
         printf(" %s", command->operands[i]);
     if (command->optional_operand)
         printf(" [%s]", command->optional_operand);
     print_option_usage(command->required_options);
-    printf(" [OPTIONS]\n\n%s.\n\n%s\n", command->summary, command->details);
+    printf(" %s\n\n%s.\n\n%s\n", command->runs_program ? "[ARGUMENT...]" : "[OPTIONS]",
+           command->summary, command->details);
     print_options(command->options | COMMON_OPTIONS);
 }
 
@@ -126,19 +150,24 @@ static bool occupy_standard_streams(void)
     return true;
 }
 
-int main(int argc, char **argv)
+static bool prepare_process(void)
 {
-    if (!occupy_standard_streams())
-        return EXIT_ERROR;
-    setvbuf(stderr, NULL, _IOLBF, 0);
     /* Passing a file size limit is then an error like any other, and is cleaned up after. */
     signal(SIGXFSZ, SIG_IGN);
     /* Inherited as ignored, it would hide how an importer ended. */
     signal(SIGCHLD, SIG_DFL);
+    return occupy_standard_streams();
+}
 
+int main(int argc, char **argv)
+{
+    setvbuf(stderr, NULL, _IOLBF, 0);
     struct arguments arguments;
-    if (!arguments_parse(&arguments, argc, argv))
+    if (!arguments_parse(&arguments, argc, argv, runs_program))
         return EXIT_USAGE;
+    /* Another program gets the signals and the streams as they came. */
+    if (!arguments.program && !prepare_process())
+        return EXIT_ERROR;
     enum exit_status status = dispatch(&arguments);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         say("cannot write to stdout: %s", strerror(errno));

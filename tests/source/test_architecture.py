@@ -43,6 +43,7 @@ STACKS = [
     ["client/import/onnx", "client/import"],
     ["client/import/tflite", "client/import"],
     ["client/ggml"],
+    ["client/preload"],
     ["client/examples"],
     ["client/examples/firmware"],
 ]

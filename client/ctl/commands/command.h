@@ -8,6 +8,7 @@ struct command {
     const char *name;
     const char *operands[MAX_OPERANDS]; /* their names; all are required */
     const char *optional_operand;       /* the name of one that may follow them, or NULL */
+    bool runs_program; /* its operand and all that follows are another program's command line */
     const char *summary;
     const char *details;
     uint64_t options; /* besides COMMON_OPTIONS */
@@ -18,4 +19,4 @@ struct command {
 extern const struct command plan_command, verify_command, convert_command, report_command,
     compare_command, overlay_command, reserve_command, remove_command, write_command, read_command,
     status_command, regions_command, clients_command, fill_command, top_command, trim_command,
-    evict_command;
+    evict_command, exec_command;

@@ -103,6 +103,7 @@ static const struct option_spec {
     [OPTION_IGNORE_OFFSETS] = {"ignore-offsets", NULL,
                                "plan afresh: the file's offsets are not pins"},
     [OPTION_WAIT] = {"wait", "SECONDS", "wait this long for the memory or the name", &seconds_type},
+    [OPTION_KEEP] = {"keep", NULL, "keep the weights when their last process ends"},
     [OPTION_INTERVAL] = {"interval", "SECONDS", "the time between frames (default: 1)",
                          &seconds_type},
     [OPTION_FRAMES] = {"count", "N", "stop after N frames", &frames_type},
@@ -132,8 +133,12 @@ static int option_with_key(int key)
     return id;
 }
 
-static void add_operand(struct arguments *arguments, const char *text)
+static void add_operand(struct arguments *arguments, char **word,
+                        bool (*runs_program)(const char *command))
 {
+    const char *text = *word;
+    if (arguments->command && runs_program(arguments->command))
+        arguments->program = word;
     if (!arguments->command)
         arguments->command = text;
     else if (arguments->operand_count < COUNT_OF(arguments->operands))
@@ -180,7 +185,8 @@ static bool refuse_option(const char *word)
                 quote(optopt ? letter : word).text);
 }
 
-bool arguments_parse(struct arguments *arguments, int argc, char **argv)
+bool arguments_parse(struct arguments *arguments, int argc, char **argv,
+                     bool (*runs_program)(const char *command))
 {
     /* "-" yields operands in place, whatever POSIXLY_CORRECT says; ":" leaves errors to us. */
     char letters[2 * (size_t)OPTION_COUNT + sizeof "-:"] = "-:";
@@ -196,18 +202,19 @@ bool arguments_parse(struct arguments *arguments, int argc, char **argv)
     }
 
     *arguments = (struct arguments){0};
-    for (int key; (key = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
+    for (int key;
+         !arguments->program && (key = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
         if (key == '?')
             return refuse_option(argv[optind - 1]);
         if (key == ':')
             return add_option(arguments, option_with_key(optopt), NULL);
         if (key == OPERAND_KEY)
-            add_operand(arguments, optarg);
+            add_operand(arguments, &argv[optind - 1], runs_program);
         else if (!add_option(arguments, option_with_key(key), optarg))
             return false;
     }
-    while (optind < argc)
-        add_operand(arguments, argv[optind++]);
+    while (!arguments->program && optind < argc)
+        add_operand(arguments, &argv[optind++], runs_program);
     return true;
 }
 

@@ -31,6 +31,7 @@ enum option_id {
     OPTION_DEVICE,
     OPTION_IGNORE_OFFSETS,
     OPTION_WAIT,
+    OPTION_KEEP,
     OPTION_INTERVAL,
     OPTION_FRAMES,
     OPTION_JSON,
@@ -59,6 +60,7 @@ struct arguments {
     const char *command;
     const char *operands[MAX_OPERANDS + 1]; /* one more, to name the first that is too many */
     size_t operand_count;
+    char **program; /* for a command that runs one: its words, up to a NULL */
     uint64_t given;
     const char *text[OPTION_COUNT]; /* NULL unless given */
     uint64_t number[OPTION_COUNT];  /* 0 unless given; a time is in milliseconds */
@@ -68,7 +70,8 @@ struct arguments {
     struct kind_list kinds;
 };
 
-bool arguments_parse(struct arguments *arguments, int argc, char **argv);
+bool arguments_parse(struct arguments *arguments, int argc, char **argv,
+                     bool (*runs_program)(const char *command));
 /* The long name of the first option in a set that is not empty. */
 const char *first_option_name(uint64_t set);
 /* The options of a set as they were given, each after a space. NULL, with a message, on failure. */

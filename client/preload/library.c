@@ -1,0 +1,73 @@
+#include "client/preload/library.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CALLS(X)                                                                \
+    X(connect)                                                                  \
+    X(disconnect) X(error_free) X(error_message) X(options_free) X(options_new) \
+        X(options_set_keep) X(share_content) X(unshare) X(unshare_discard)
+
+static struct {
+#define DECLARE(name) __typeof__(memplan_##name) *(name);
+    CALLS(DECLARE)
+} memplan;
+static char load_failure[REASON_SIZE];
+
+static void *find_call(void *handle, const char *name)
+{
+    void *call = dlsym(handle, name);
+    if (!call)
+        snprintf(load_failure, sizeof load_failure, "libmemplan is too old to have %s", name);
+    return call;
+}
+
+static void load(void)
+{
+    Dl_info self;
+    const char *slash = dladdr(&memplan, &self) ? strrchr(self.dli_fname, '/') : NULL;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*slibmemplan.so.0",
+             slash ? (int)(slash + 1 - self.dli_fname) : 0, slash ? self.dli_fname : "");
+    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!handle) {
+        snprintf(load_failure, sizeof load_failure, "%s", dlerror());
+        return;
+    }
+#define FIND(name) memplan.name = find_call(handle, "memplan_" #name);
+    CALLS(FIND)
+}
+
+memplan_share *library_share(void *bytes, size_t size, const char *kind,
+                             char reason[static REASON_SIZE])
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    if (*load_failure) {
+        memcpy(reason, load_failure, REASON_SIZE);
+        return NULL;
+    }
+    char label[64];
+    snprintf(label, sizeof label, "ggml-%s", kind);
+    memplan_error *error = NULL;
+    memplan_options *options = memplan.options_new();
+    memplan.options_set_keep(options, getenv("MEMPLAN_EXEC_KEEP") != NULL);
+    /* With a connection for each buffer, a fork or a new daemon needs no care. */
+    memplan_connection *connection = memplan.connect(NULL, &error);
+    memplan_share *share = memplan.share_content(connection, bytes, size, label, options, &error);
+    snprintf(reason, REASON_SIZE, "%s", memplan.error_message(error));
+    memplan.disconnect(connection);
+    memplan.options_free(options);
+    memplan.error_free(error);
+    return share;
+}
+
+void library_unshare(memplan_share *share, bool keep_contents)
+{
+    /* If this fails, the memory is still a private mapping, which can be used and freed. */
+    (keep_contents ? memplan.unshare : memplan.unshare_discard)(share, NULL);
+}
