@@ -1,16 +1,18 @@
 #include "client/preload/library.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define CALLS(X)                                                                \
-    X(connect)                                                                  \
-    X(disconnect) X(error_free) X(error_message) X(options_free) X(options_new) \
-        X(options_set_keep) X(share_content) X(unshare) X(unshare_discard)
+#define CALLS(X)                                                                      \
+    X(connect)                                                                        \
+    X(disconnect)                                                                     \
+    X(error_free) X(error_message) X(options_free) X(options_new) X(options_set_keep) \
+        X(share_content) X(unshare) X(unshare_discard)
 
 static struct {
 #define DECLARE(name) __typeof__(memplan_##name) *(name);
@@ -52,7 +54,11 @@ memplan_share *library_share(void *bytes, size_t size, const char *kind,
         return NULL;
     }
     char label[64];
-    snprintf(label, sizeof label, "ggml-%s", kind);
+    snprintf(label, sizeof label, "%.32s ggml-%s", program_invocation_short_name, kind);
+    /* A program's name need not be UTF-8. */
+    for (char *at = label; *at; at++)
+        if (*at < ' ' || *at > '~')
+            *at = '?';
     memplan_error *error = NULL;
     memplan_options *options = memplan.options_new();
     memplan.options_set_keep(options, getenv("MEMPLAN_EXEC_KEEP") != NULL);

@@ -77,6 +77,11 @@ These need no running daemon.
 *evict* _PID_
 	Take a stuck process's turn, names and budget from it.
 
+*exec* [*--keep*] -- _COMMAND_ [_ARGUMENT_...]
+	Become _COMMAND_, with a library preloaded that shares its ggml weights with
+	your other processes. If they cannot be shared, it runs as usual, and one line
+	on stderr says why.
+
 # OPTIONS
 
 _BYTES_ takes K, M and G, which are powers of 1024.
@@ -150,6 +155,9 @@ _BYTES_ takes K, M and G, which are powers of 1024.
 *--wait* _SECONDS_
 	Wait this long for the memory or the name.
 
+*--keep*
+	For *exec*: keep the weights when their last process ends.
+
 *--json*
 	Print JSON.
 
@@ -162,7 +170,8 @@ _BYTES_ takes K, M and G, which are powers of 1024.
 # EXIT STATUS
 
 0 done; 1 an error; 2 a wrong command line; 3 proved not to fit, or an invalid
-placement; 4 no fit was found, but one may exist.
+placement; 4 no fit was found, but one may exist. That of *exec* is _COMMAND_'s,
+or 127 if it is not found and 126 if it cannot be run.
 
 # ENVIRONMENT
 

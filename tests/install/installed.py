@@ -96,6 +96,13 @@ def test_the_ggml_example_builds_with_pkg_config_and_runs(installed_daemon):
     assert run_first_example(MANUAL / "ggml.md", "memplan-ggml")
 
 
+def test_exec_finds_its_library():
+    assert "/libmemplan-preload.so" in output_of(CTL, "exec", "--", "cat", "/proc/self/maps")
+    preload = output_of(CTL, "exec", "--", "printenv", "LD_PRELOAD")
+    assert preload == f"{FOLDERS['libdir']}/libmemplan-preload.so\n"
+    assert (FOLDERS["libdir"] / "libmemplan.so.0").exists()
+
+
 @needs("onnx")
 def test_the_onnx_importer_is_found():
     model = DATA_DIR / "onnx" / "transformer_dynamic_batch.onnx"

@@ -75,7 +75,8 @@ class Node(Program):
     """node-llama-cpp, which repacks the weights where the processor has AVX2."""
 
     def __init__(self, folder, model, prefix=()):
-        command = [*prefix, "node", Path(__file__).with_name("llama_worker.mjs"), folder, model]
+        script = Path(__file__).with_name("llama_worker.mjs")
+        command = [*prefix, "node", "--expose-gc", "--max-semi-space-size=1", script, folder, model]
         super().__init__(lambda: command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def wait(self):

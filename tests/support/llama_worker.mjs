@@ -1,4 +1,4 @@
-// usage: node llama_worker.mjs FOLDER MODEL, where FOLDER/node_modules has node-llama-cpp.
+// usage: node --expose-gc llama_worker.mjs FOLDER MODEL, where FOLDER/node_modules has node-llama-cpp.
 // Says when it is ready. Then it answers each count on stdin with that many tokens.
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
@@ -9,6 +9,8 @@ const llama = await getLlama({ gpu: false, build: "never", skipDownload: true, l
 const model = await llama.loadModel({ modelPath, useMmap: true });
 const context = await model.createContext({ contextSize: 256, batchSize: 32, threads: 1 });
 const sequence = context.getSequence();
+// Garbage from the start comes to tens of megabytes, which would blur what is measured.
+globalThis.gc();
 console.log("ready");
 
 for await (const count of createInterface({ input: process.stdin })) {
