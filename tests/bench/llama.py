@@ -74,7 +74,7 @@ def compare(ways, arguments, model, daemon):
                 assert not any(program.complaints() for program in programs)
                 rows[name] = (
                     f"| {name} | {memory(programs, daemon) / 2**20:.0f} "
-                    f"| {mapped_from(model, programs) / 2**20:.0f} "
+                    f"| {mapped_from(model, programs[0]) / 2**20:.0f} "
                     f"| {seconds[0]:.2f}, {min(seconds[1:]):.2f} | {cpu[0]:.2f}, {min(cpu[1:]):.2f}"
                 )
             kept[name] = programs[0]

@@ -2,11 +2,11 @@
 
 import http.client
 import json
-import os
 import re
 import socket
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from programs import BUILD_DIR, PATIENCE, wait_until
@@ -33,8 +33,8 @@ class Program:
         return re.findall(r"memplan(?:ctl)?: .*", self.log.read_text(errors="replace"))
 
     def cpu_seconds(self):
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        """By the clock that clock_getcpuclockid gives, which Python lacks."""
+        return time.clock_gettime(~self.process.pid << 3 | 2)
 
 
 class Server(Program):
@@ -96,7 +96,7 @@ def memory(programs, daemon):
     return private + status["used"] + status["cached"]
 
 
-def mapped_from(model, programs):
-    """The resident bytes of the model's file that they map, each page once."""
-    maps = "".join(Path(f"/proc/{program.process.pid}/smaps").read_text() for program in programs)
-    return 1024 * sum(map(int, re.findall(rf"(?s){re.escape(str(model))}\n.*?Pss: +(\d+)", maps)))
+def mapped_from(model, program):
+    """The resident bytes of the model's file that it maps."""
+    maps = Path(f"/proc/{program.process.pid}/smaps").read_text()
+    return 1024 * sum(map(int, re.findall(rf"(?s){re.escape(str(model))}\n.*?Rss: +(\d+)", maps)))
