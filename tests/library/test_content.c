@@ -72,7 +72,7 @@ static void the_lists_show_the_label_and_the_holder(void **state)
     memplan_connection *connection = ((struct fixture *)*state)->connection;
     char *bytes = new_pages(MIB, 1), label[601] = "x";
     for (size_t k = 0; k < 199; k++)
-        memcpy(label + 1 + 3 * k, "\u6a21", 3);
+        memcpy(label + 1 + 3 * k, "\u6a21", 4);
     memplan_share *shared = memplan_share_content(connection, bytes, MIB, label, NULL, NULL);
     memplan_table *regions = memplan_list_regions(connection, NULL);
     memplan_table *holds = memplan_list_holds(connection, NULL);

@@ -7,12 +7,15 @@ import re
 import select
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import wire
 from programs import BUILD_DIR, PATIENCE, wait_until
+from relay import Relay
 
 MIB = 1 << 20
 PIECE = 32
@@ -115,6 +118,28 @@ def test_one_that_never_finishes_filling_holds_nobody_up(start_daemon, worker, j
         filler.hang_up_lifeline()
     assert first.answer() == second.do(SHARE) == 1
     assert [row["holders"] for row in regions(daemon) if row["state"] == "published"] == [2]
+
+
+def test_a_younger_draft_that_goes_ahead_becomes_the_one_copy(daemon, worker, join):
+    rival, draft, looks = join(daemon), {}, []
+    content = b"".join(((1 << 40) + k).to_bytes(8, sys.byteorder) for k in range(MIB // 8))
+
+    def overtake(method, params):
+        if method == "reserve" and not draft:
+            name = "rival #" + params["name"].split("#")[1]
+            draft.update(rival.call("reserve", plan=params["plan"], name=name, draft=True))
+        elif method == "regions" and draft:
+            looks.append(method)
+            if len(looks) == 1:
+                rival.write(draft, content)
+                rival.call("publish", region=draft["region"])
+        return False
+
+    with contextlib.closing(Relay(daemon, overtake)) as relay:
+        slow = worker(SimpleNamespace(socket=relay.environment["MEMPLAN_SOCKET"]), 1)
+        assert slow.do(SHARE) == 1
+        assert [(row["name"][:5], row["holders"]) for row in regions(daemon)] == [("rival", 2)]
+        slow.die()
 
 
 @pytest.mark.parametrize("fate", ["dead", "evicted"])

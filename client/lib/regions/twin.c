@@ -14,8 +14,9 @@
 enum {
     MAX_PASSED_OVER = 32,
     /* One that fills a draft more slowly than this is taken to be stuck. */
-    LEAST_PATIENCE_MS = 2000,
+    LEAST_PATIENCE_MS = 4000,
     SLOWEST_BYTES_PER_MS = 64 << 10,
+    LOOK_AGAIN_US = 5000,
     HASH_LANES = 8
 };
 
@@ -71,13 +72,12 @@ static bool cell_is(const memplan_table *table, size_t row, const char *column, 
     return cell && strcmp(cell, text) == 0;
 }
 
-/* Leaves `best` alone if there is no candidate. The published come first, and then the oldest. */
-static bool find_candidate(const struct search *search, struct name *best, memplan_error **error)
+/* Counts them, and names the best: the published come first, and then the oldest. */
+static size_t find_candidates(const struct search *search, struct name *best, memplan_error **error)
 {
     memplan_connection *connection = search->terms->connection;
     memplan_table *regions = memplan_list_regions(connection, error);
-    if (!regions)
-        return false;
+    size_t count = 0;
     const char *arena = connection->arena.name;
     char own_arena[24];
     snprintf(own_arena, sizeof own_arena, "uid:%u", geteuid());
@@ -87,6 +87,7 @@ static bool find_candidate(const struct search *search, struct name *best, mempl
         if (!name || !strstr(name, search->key) || was_passed_over(search, name) ||
             !cell_is(regions, row, "arena", arena[0] ? arena : own_arena))
             continue;
+        count++;
         uint64_t rank = memplan_table_number(regions, row, "id") +
                         (cell_is(regions, row, "state", "published") ? 0 : MP_MAX_NUMBER);
         if (rank < best_rank) {
@@ -95,7 +96,7 @@ static bool find_candidate(const struct search *search, struct name *best, mempl
         }
     }
     memplan_table_free(regions);
-    return true;
+    return count;
 }
 
 static struct name new_name(const struct search *search)
@@ -134,10 +135,15 @@ static memplan_region *ask(struct search *search, const char *name, uint64_t wai
     return region;
 }
 
+static uint64_t patience_of(const struct search *search)
+{
+    return LEAST_PATIENCE_MS + search->piece.size / SLOWEST_BYTES_PER_MS;
+}
+
 /* The caller's wait is for room. NULL with no error is a name that is of no use. */
 static memplan_region *get_or_create(struct search *search, const char *name)
 {
-    uint64_t patience = LEAST_PATIENCE_MS + search->piece.size / SLOWEST_BYTES_PER_MS;
+    uint64_t patience = patience_of(search);
     uint64_t ends_at = search->terms->wait_ends_at;
     memplan_region *region = ask(search, name, 0);
     /* In short waits, since another may get the draft first, and then be stuck. */
@@ -174,17 +180,27 @@ static bool adopt(struct search *search, memplan_region *region)
     return mp_outcome(done, &failure, &search->error) && equal;
 }
 
-/* Whether another has begun on the same bytes meanwhile, under another title. */
+/*
+ * Whether another has begun on the same bytes meanwhile, under another title. A draft is listed
+ * only once it has its pages, so a younger one may have missed this one: it is seen out.
+ */
 static bool was_overtaken(const struct search *search, const struct name *name)
 {
-    struct name first = *name;
-    return find_candidate(search, &first, NULL) && strcmp(first.text, name->text) != 0;
+    for (uint64_t gives_up_at = mp_now_ms() + patience_of(search);; usleep(LOOK_AGAIN_US)) {
+        struct name first = *name;
+        size_t count = find_candidates(search, &first, NULL);
+        if (strcmp(first.text, name->text) != 0)
+            return true;
+        if (count <= 1 || mp_now_ms() >= gives_up_at)
+            return false;
+    }
 }
 
 static void try_next_name(struct search *search)
 {
     struct name name = new_name(search);
-    if (!find_candidate(search, &name, &search->error))
+    find_candidates(search, &name, &search->error);
+    if (search->error)
         return;
     memplan_region *region = get_or_create(search, name.text);
     bool needs_room = region ? !region->published : failed_with(search, MEMPLAN_NO_MEMORY);
