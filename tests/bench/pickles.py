@@ -18,7 +18,8 @@ def microseconds(work: Callable[[], object]) -> float:
 
 
 def compare(connection: memplan.Connection, buffers: int) -> None:
-    with connection.reserve(memplan.plan(size=[4096] * buffers), "pickled") as region:
+    # The maker has its own connection, or an attach would find the bytes mapped already.
+    with memplan.connect().reserve(memplan.plan(size=[4096] * buffers), "pickled") as region:
         pickled = pickle.dumps(region)
         ways = (
             lambda: connection.attach("pickled").memory(0),
