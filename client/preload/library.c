@@ -8,15 +8,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CALLS(X)                                                                      \
-    X(connect)                                                                        \
-    X(disconnect)                                                                     \
-    X(error_free) X(error_message) X(options_free) X(options_new) X(options_set_keep) \
-        X(share_content) X(unshare) X(unshare_discard)
+#define DECLARE(name) __typeof__ (&memplan_##name)(name)
+#define FIND(name) (memplan.name = find_call(handle, "memplan_" #name))
 
 static struct {
-#define DECLARE(name) __typeof__(memplan_##name) *(name);
-    CALLS(DECLARE)
+    DECLARE(connect);
+    DECLARE(disconnect);
+    DECLARE(error_free);
+    DECLARE(error_message);
+    DECLARE(options_free);
+    DECLARE(options_new);
+    DECLARE(options_set_keep);
+    DECLARE(share_content);
+    DECLARE(unshare);
+    DECLARE(unshare_discard);
 } memplan;
 static char load_failure[REASON_SIZE];
 
@@ -40,8 +45,16 @@ static void load(void)
         snprintf(load_failure, sizeof load_failure, "%s", dlerror());
         return;
     }
-#define FIND(name) memplan.name = find_call(handle, "memplan_" #name);
-    CALLS(FIND)
+    FIND(connect);
+    FIND(disconnect);
+    FIND(error_free);
+    FIND(error_message);
+    FIND(options_free);
+    FIND(options_new);
+    FIND(options_set_keep);
+    FIND(share_content);
+    FIND(unshare);
+    FIND(unshare_discard);
 }
 
 memplan_share *library_share(void *bytes, size_t size, const char *kind,

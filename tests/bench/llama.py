@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+import random
 import statistics
 import subprocess
 import sys
@@ -78,13 +79,13 @@ def compare(ways, arguments, model, daemon):
                     f"| {seconds[0]:.2f}, {min(seconds[1:]):.2f} | {cpu[0]:.2f}, {min(cpu[1:]):.2f}"
                 )
             kept[name] = programs[0]
-        # The ways take turns, so that a change in the machine's load reaches them all.
-        rounds = [
-            [speed(program, arguments.tokens) for program in kept.values()]
-            for _ in range(arguments.rounds)
-        ]
-    plain = statistics.median(each[0] for each in rounds)
-    for row, speeds in zip(rows.values(), zip(*rounds, strict=True), strict=True):
+        # The ways take turns in a random order, so that the machine's other work reaches them all.
+        measured, generator = {name: [] for name in ways}, random.Random(1)
+        for _ in range(arguments.rounds):
+            for name in generator.sample(list(ways), len(ways)):
+                measured[name].append(speed(kept[name], arguments.tokens))
+    plain = statistics.median(next(iter(measured.values())))
+    for row, speeds in zip(rows.values(), measured.values(), strict=True):
         median = statistics.median(speeds)
         spread = f"{min(speeds):.1f} to {max(speeds):.1f}"
         print(f"{row} | {median:.1f} ({spread}) | {median / plain:.2f} |", flush=True)
@@ -94,9 +95,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--server", help="the path of llama-server")
     parser.add_argument("--node", help="the folder whose node_modules has node-llama-cpp")
-    parser.add_argument("--layers", type=int, default=24, help="of 7 MiB each")
-    parser.add_argument("--tokens", type=int, default=32)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--layers", type=int, default=12, help="of 7 MiB each")
+    parser.add_argument("--tokens", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=25)
     arguments = parser.parse_args()
     if not arguments.server and not arguments.node:
         print("bench-llama: skipped; give BENCH_FLAGS='--server PATH --node FOLDER'")

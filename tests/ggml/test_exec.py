@@ -76,6 +76,13 @@ def resume(process):
     return until_pause(process)
 
 
+def release_together(processes):
+    for process in processes:
+        until_pause(process)
+    for process in processes:
+        print(file=process.stdin, flush=True)
+
+
 def finish(process):
     output, errors = process.communicate(timeout=PATIENCE)
     assert process.returncode == 0, errors
@@ -169,12 +176,20 @@ def test_weights_from_the_file(daemon, start, sums):
 @pytest.mark.parametrize("seed", range(4))
 def test_killing_the_first_leaves_the_others_right(daemon, start, sums, seed):
     first, *others = processes = [start("weights 1 pause sum pause sum free") for _ in range(3)]
-    for process in processes:
-        until_pause(process)
-    for process in processes:
-        print(file=process.stdin, flush=True)
+    release_together(processes)
     time.sleep(random.Random(seed).uniform(0, 0.02))
     first.kill()
     assert [until_pause(each) for each in others] == [[sums[1]]] * 2
     daemon.kill()
     assert [finish(each) for each in others] == [([sums[1]], [])] * 2
+
+
+@pytest.mark.parametrize("delay", [0, 0.005, 0.02, 0.05])
+def test_killing_the_daemon_while_they_share_leaves_them_right(daemon, start, sums, delay):
+    processes = [start("weights 1 pause sum weights 2 sum free sum free") for _ in range(2)]
+    release_together(processes)
+    time.sleep(delay)
+    daemon.kill()
+    for output, errors in map(finish, processes):
+        assert output == [sums[1], sums[2], sums[1]]
+        assert len(errors) <= 1
