@@ -300,3 +300,14 @@ def test_shared_copy_takes_an_empty_tensor_and_no_sparse_one(daemon):
     assert memplan.torch.shared_copy(torch.empty(0, 3), "t").shape == (0, 3)
     with pytest.raises(memplan.InvalidError, match="sparse"):
         memplan.torch.shared_copy(torch.eye(2).to_sparse(), "t")
+
+
+@pytest.mark.parametrize("convert", [lambda model: model, torch.jit.script])
+def test_tensors_that_are_plain_attributes_are_warned_of(daemon, recwarn, convert):
+    memplan.torch.share_weights(convert(Mixed()), "declared")
+    assert not [each for each in recwarn if "stay private" in str(each.message)]
+    model = Mixed()
+    model.first.table, model.tables = torch.rand(100), [torch.rand(10)]
+    expected = r"about 440 bytes .* plain attributes .* 'first.table' \(400 bytes\), 'tables\[0\]'"
+    with pytest.warns(RuntimeWarning, match=expected):
+        memplan.torch.share_weights(convert(model), "net")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,9 +21,18 @@ class Survey:
     weights: dict[str, torch.Tensor] = field(default_factory=dict)
     # Bytes, or None for an object that does not show its contents.
     unreachable: dict[str, int | None] = field(default_factory=dict)
+    # Plain attributes. They may be a worker's own state, which another would find to differ.
+    undeclared: dict[str, int | None] = field(default_factory=dict)
 
-    def shortfall(self) -> str:
-        sizes = sorted(self.unreachable.items(), key=lambda item: -(item[1] or 0))
+    def shortfalls(self) -> Iterator[str]:
+        if self.unreachable:
+            yield self._shortfall(self.unreachable, "PyTorch keeps them in a packed form")
+        if self.undeclared:
+            cause = "they are plain attributes (register_buffer would have them shared)"
+            yield self._shortfall(self.undeclared, cause)
+
+    def _shortfall(self, private: dict[str, int | None], cause: str) -> str:
+        sizes = sorted(private.items(), key=lambda item: -(item[1] or 0))
         names = [
             f"{name!r} ({'size unknown' if size is None else f'{size:,} bytes'})"
             for name, size in sizes[:_MOST_NAMED]
@@ -32,7 +41,7 @@ class Survey:
             names.append(f"and {len(sizes) - _MOST_NAMED} more")
         return (
             f"about {sum(size or 0 for _, size in sizes):,} bytes of weights stay private to this "
-            f"process, since PyTorch keeps them in a packed form: {', '.join(names)}; "
+            f"process, since {cause}: {', '.join(names)}; "
             f"{sum(map(_size_of, self.weights.values())):,} bytes can be shared"
         )
 
@@ -99,19 +108,42 @@ def _constants(block: Any) -> Iterator[Any]:
             yield from _constants(inner)
 
 
+def _attributes(module: torch.nn.Module) -> list[tuple[str, Any]]:
+    if isinstance(module, torch.jit.ScriptModule):
+        return list(torch._C._jit_debug_module_iterators(module._c)["named_attributes"])
+    return list(vars(module).items())
+
+
 def _hidden_in(module: torch.nn.Module) -> Iterator[tuple[str, Any]]:
     """What is neither parameter nor buffer. Freezing and tracing make constants of weights."""
     if isinstance(module, torch.jit.ScriptModule):
-        attributes = torch._C._jit_debug_module_iterators(module._c)["named_attributes"]
         for method in module._c._method_names():
             graph = module._c._get_method(method).inlined_graph
             for index, constant in enumerate(_constants(graph)):
                 yield f"{method}.<constant {index}>", constant
-    else:
-        attributes = vars(module).items()
-    for name, value in attributes:
+    for name, value in _attributes(module):
         if type(value) is torch.ScriptObject:
             yield name, value
+
+
+def _plain_tensors(module: torch.nn.Module) -> Iterator[tuple[str, torch.Tensor]]:
+    """Containers are opened one level deep, since they may hold themselves."""
+    for name, value in _attributes(module):
+        items: Iterable[tuple[str, Any]] = [(name, value)]
+        if isinstance(value, (list, tuple, dict)):
+            members = value.values() if isinstance(value, dict) else value
+            items = ((f"{name}[{index}]", member) for index, member in enumerate(members))
+        for path, item in items:
+            if isinstance(item, torch.Tensor) and not obstacle(item) and item.numel():
+                yield path, item
+
+
+def _in_parts(
+    module: torch.nn.Module, find: Callable[[torch.nn.Module], Iterator[tuple[str, Any]]]
+) -> Iterator[tuple[str, Any]]:
+    for prefix, part in module.named_modules():
+        for name, leaf in find(part):
+            yield f"{prefix}.{name}" if prefix else name, leaf
 
 
 def survey(module: torch.nn.Module) -> Survey:
@@ -121,13 +153,8 @@ def survey(module: torch.nn.Module) -> Survey:
         reason = obstacle(weight)
         if reason and not _is_packed(weight):
             raise InvalidError(f"{name!r} {reason}")
-    hidden = (
-        (f"{prefix}.{name}" if prefix else name, leaf)
-        for prefix, part in module.named_modules()
-        for name, leaf in _hidden_in(part)
-    )
     seen = {}
-    for name, leaf in itertools.chain(declared.items(), hidden):
+    for name, leaf in itertools.chain(declared.items(), _in_parts(module, _hidden_in)):
         is_tensor = isinstance(leaf, torch.Tensor)
         # Both kinds hash by identity, for as long as they are kept.
         if hash(leaf) in seen:
@@ -139,4 +166,8 @@ def survey(module: torch.nn.Module) -> Survey:
                 found.unreachable[name] = size
         elif leaf.numel():
             found.weights[name] = leaf
+    for name, tensor in _in_parts(module, _plain_tensors):
+        if hash(tensor) not in seen:
+            seen[hash(tensor)] = tensor
+            found.undeclared[name] = _size_of(tensor)
     return found

@@ -151,7 +151,7 @@ def share_weights(
 ) -> Region:
     """Moves the module's parameters, buffers and constants to the published region of that name.
 
-    It warns of weights that PyTorch keeps in a packed form, which stay private.
+    It warns of those that stay private: packed weights, and tensors that are plain attributes.
 
     The first worker fills it, and the others check that it holds their own weights, bit for bit.
     Otherwise this raises ExistsError, and the module is unchanged. Tied weights stay tied.
@@ -160,8 +160,8 @@ def share_weights(
     weights keep the region held, so the result need not be kept.
     """
     found = survey(expect(module, torch.nn.Module, "a torch.nn.Module"))
-    if found.unreachable:
-        warnings.warn(found.shortfall(), RuntimeWarning, stacklevel=2)
+    for shortfall in found.shortfalls():
+        warnings.warn(shortfall, RuntimeWarning, stacklevel=2)
     blocks = _blocks_of(found.weights)
 
     def fill(draft: Region) -> None:
