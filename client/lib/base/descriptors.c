@@ -1,10 +1,12 @@
 #include "client/lib/base/descriptors.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* The library's only global state: atfork handlers take no argument. */
+/* Global, since atfork handlers take no argument. */
 static struct {
     pthread_once_t once;
     bool handlers_installed;
@@ -36,10 +38,22 @@ int mp_descriptor_disown(struct mp_descriptor *descriptor)
     return descriptor->number;
 }
 
+/* Where a standard stream is closed, what the program prints would land in the arena. */
+static int above_standard_streams(int number)
+{
+    if (number < 0 || number > STDERR_FILENO)
+        return number;
+    int higher = fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), cause = errno;
+    close(number);
+    errno = cause;
+    return higher;
+}
+
 bool mp_descriptor_own(struct mp_descriptor *descriptor, int number)
 {
     if (descriptor->is_open)
         close(mp_descriptor_disown(descriptor));
+    number = above_standard_streams(number);
     if (number < 0)
         return false;
     *descriptor = (struct mp_descriptor){.is_open = true, .number = number};

@@ -30,7 +30,10 @@ static inline int mp_fd(const struct mp_descriptor *descriptor)
     return descriptor->is_open ? descriptor->number : -1;
 }
 
-/* With forks held off: closes what was there and owns `number`. False if that is -1. */
+/*
+ * With forks held off: closes what was there and owns `number`, which moves if it is 0, 1 or 2.
+ * False if it is -1, or cannot move.
+ */
 bool mp_descriptor_own(struct mp_descriptor *descriptor, int number);
 /* With forks held off: gives up an open one's number, which a child will then inherit. */
 int mp_descriptor_disown(struct mp_descriptor *descriptor);
