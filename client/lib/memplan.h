@@ -125,6 +125,13 @@ memplan_connection *memplan_connect(const char *socket_path, memplan_error **err
  */
 memplan_connection *memplan_connect_rescue(const char *socket_path, memplan_error **error);
 /*
+ * As memplan_connect, for a program that can do without the daemon. If a blocking call, a solve
+ * included, has no answer so long after any wait that it asked for, or a restart takes so long, all
+ * calls are MEMPLAN_UNAVAILABLE from then on. Regions stay valid. MEMPLAN_NONE is no limit.
+ */
+memplan_connection *memplan_connect_within(const char *socket_path, uint64_t milliseconds,
+                                           memplan_error **error);
+/*
  * Starts a daemon for this connection alone, which ends with it. Blocks. A NULL path means
  * $MEMPLAND, else the mempland that was installed with this library, else the one on $PATH.
  */
@@ -480,7 +487,8 @@ bool memplan_copy_on_write(memplan_region *region, memplan_error **error);
 bool memplan_release(memplan_region *region, memplan_error **error);
 /*
  * The same, but it waits only a moment for a daemon that is down, and then succeeds. A thread of
- * the library's tells the daemon once that is back. For destructors, and for a program's end.
+ * the library's, with all signals blocked, tells the daemon once that is back; neither exit nor
+ * dlclose need wait for it. For destructors, and for a program's end.
  */
 bool memplan_release_promptly(memplan_region *region, memplan_error **error);
 /* Removes a name. The region's holders keep its bytes until they release it. Blocks. */

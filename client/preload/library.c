@@ -8,11 +8,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    /* For each of the daemon's answers. It needs longer for the pages of a large buffer. */
+    LEAST_LIMIT_MS = 5000,
+    BYTES_PER_MS = 4 << 20
+};
+
 #define DECLARE(name) __typeof__ (&memplan_##name)(name)
 #define FIND(name) (memplan.name = find_call(handle, "memplan_" #name))
 
 static struct {
-    DECLARE(connect);
+    DECLARE(connect_within);
     DECLARE(disconnect);
     DECLARE(error_free);
     DECLARE(error_message);
@@ -45,7 +51,7 @@ static void load(void)
         snprintf(load_failure, sizeof load_failure, "%s", dlerror());
         return;
     }
-    FIND(connect);
+    FIND(connect_within);
     FIND(disconnect);
     FIND(error_free);
     FIND(error_message);
@@ -76,7 +82,8 @@ memplan_share *library_share(void *bytes, size_t size, const char *kind,
     memplan_options *options = memplan.options_new();
     memplan.options_set_keep(options, getenv("MEMPLAN_EXEC_KEEP") != NULL);
     /* With a connection for each buffer, a fork or a new daemon needs no care. */
-    memplan_connection *connection = memplan.connect(NULL, &error);
+    memplan_connection *connection =
+        memplan.connect_within(NULL, LEAST_LIMIT_MS + size / BYTES_PER_MS, &error);
     memplan_share *share = memplan.share_content(connection, bytes, size, label, options, &error);
     snprintf(reason, REASON_SIZE, "%s", memplan.error_message(error));
     memplan.disconnect(connection);

@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import shlex
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -107,7 +108,9 @@ def test_equal_weights_are_one_copy(daemon, start, built, sums, ctl, is_loaded_l
     assert [until_pause(each) for each in processes] == [[sums[seed]] for seed in seeds]
     assert copies(daemon) == 2
     assert all(shared_bytes(each) > 0.9 * SIZE for each in processes)
-    assert f"{'host' if is_loaded_late else 'model'} ggml-CPU" in ctl("regions").stdout
+    listing = ctl("regions").stdout
+    assert f"{'host' if is_loaded_late else 'model'} ggml-CPU" in listing
+    assert all(str(each.pid) in listing for each in processes)
     assert [finish(each) for each in processes] == [([sums[seed]], []) for seed in seeds]
 
 
@@ -161,6 +164,29 @@ def assert_runs_and_explains(process, expected, reason):
 def test_no_daemon(start, sums):
     process = start("weights 1 sum weights 2 sum free free")
     assert_runs_and_explains(process, [sums[1], sums[2]], "cannot connect")
+
+
+def test_a_stopped_daemon(daemon, start, sums):
+    os.kill(daemon.pid, signal.SIGSTOP)
+    try:
+        assert_runs_and_explains(start("weights 1 sum free"), [sums[1]], "has not answered")
+    finally:
+        os.kill(daemon.pid, signal.SIGCONT)
+
+
+def test_closed_streams_do_not_lead_into_the_arena(daemon, start, built, sums):
+    reader = start("weights 1 sum pause sum")
+    until_pause(reader)
+    mute = ["sh", "-c", 'exec "$0" "$@" <&- >&-', built / "model"]
+    assert finish(start("weights 1 sum sum free", program=mute)) == ([], [])
+    assert finish(reader) == ([sums[1]], [])
+
+
+def test_a_daemon_that_ends_in_good_order_leaves_the_bytes(daemon, start, sums):
+    process = start("weights 1 sum pause sum free")
+    until_pause(process)
+    daemon.stop()
+    assert finish(process) == ([sums[1]], [])
 
 
 def test_a_spent_budget(start_daemon, start, sums):

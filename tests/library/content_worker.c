@@ -18,7 +18,9 @@ static void fail(const char *what)
 
 static memplan_share *connect_and_share(char *bytes, size_t size)
 {
-    memplan_connection *connection = memplan_connect(NULL, NULL);
+    const char *limit = getenv("LIMIT_MS");
+    memplan_connection *connection =
+        memplan_connect_within(NULL, limit ? strtoul(limit, NULL, 10) : MEMPLAN_NONE, NULL);
     char label[32];
     snprintf(label, sizeof label, "weights of %d", getpid());
     memplan_share *shared = memplan_share_content(connection, bytes, size, label, NULL, NULL);

@@ -171,6 +171,45 @@ def test_unsharing_does_not_wait_for_the_daemon(supervised, worker):
     await_used(daemon, 0)
 
 
+@pytest.mark.parametrize("fate", [signal.SIGSTOP, signal.SIGKILL], ids=["stopped", "down"])
+def test_a_limit_ends_the_wait_for_a_daemon(supervised, worker, monkeypatch, fate):
+    monkeypatch.setenv("LIMIT_MS", "400")
+    daemon, struck = supervised(), []
+
+    def strike(method, params):
+        if method == "publish" and not struck:
+            struck.append(method)
+            os.kill(daemon.pid, fate)
+        return False
+
+    with contextlib.closing(Relay(daemon, strike)) as relay:
+        sharer = worker(SimpleNamespace(socket=relay.environment["MEMPLAN_SOCKET"]), 1)
+        try:
+            assert sharer.do(SHARE, patience=10) == 0
+        finally:
+            daemon.kill()
+        daemon.start()
+        assert struck
+        await_used(daemon, 0)
+        sharer.die()
+
+
+def test_a_limit_does_not_count_the_wait_for_another_filler(daemon, worker, join, monkeypatch):
+    monkeypatch.setenv("LIMIT_MS", "800")
+    sharer = worker(daemon, 1)
+    sharer.do(SHARE)
+    [region] = regions(daemon)
+    sharer.do(UNSHARE)
+    await_used(daemon, 0)
+    filler = join(daemon)
+    filler.reserve(MIB, name=region["name"], draft=True)
+    sharer.stdin.write(SHARE)
+    wait_until(lambda: daemon.status()["waiters"] == 1, "it waits for the draft")
+    time.sleep(1)
+    filler.hang_up_lifeline()
+    assert sharer.answer() == 1
+
+
 @pytest.mark.parametrize("victim", ["first sharer", "daemon", "daemon and its state"])
 def test_a_kill_at_any_moment_leaves_the_others_right(supervised, worker, victim):
     dice = random.Random(victim)

@@ -11,6 +11,7 @@ from header import (
     dynamic_entries,
     each_library,
     exports,
+    output_of,
     prototypes,
 )
 from programs import SOURCE_DIR
@@ -55,6 +56,10 @@ def test_the_library_needs_only_libc_and_msgpack():
     needed = dynamic_entries(CORE, "NEEDED")
     assert needed
     assert [name for name in needed if not re.match(allowed, name)] == []
+
+
+def test_dlclose_leaves_the_code_of_the_librarys_thread():
+    assert re.search(r"\(FLAGS_1\).*NODELETE", output_of("readelf", "--dynamic", CORE.built()))
 
 
 @pytest.mark.parametrize("standard", ["c99", "c11", "c++11", "c++20"])

@@ -3,7 +3,9 @@
 #include "client/lib/base/errors.h"
 #include "client/lib/transport/dial.h"
 #include "client/lib/transport/private_daemon.h"
+#include "proto/numbers.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 const char *memplan_version(void)
@@ -75,24 +77,35 @@ static bool greet(memplan_connection *connection, struct mp_error *error)
            mp_call_check_version(&call, error) && mp_call_read(&call, fields, error);
 }
 
-memplan_connection *memplan_connect(const char *socket_path, memplan_error **error)
+static bool dial(struct mp_channel *channel, const char *path, uint64_t limit_ms,
+                 struct mp_error *error)
+{
+    channel->limit_ms = limit_ms > INT_MAX ? 0 : (unsigned)larger(limit_ms, 1);
+    return mp_dial(path, channel->limit_ms == 0, &channel->address, &channel->socket, error);
+}
+
+memplan_connection *memplan_connect_within(const char *socket_path, uint64_t milliseconds,
+                                           memplan_error **error)
 {
     struct mp_error failure;
     memplan_connection *connection = new_connection(&failure);
-    if (connection &&
-        mp_dial(socket_path, &connection->channel.address, &connection->channel.socket, &failure) &&
+    if (connection && dial(&connection->channel, socket_path, milliseconds, &failure) &&
         greet(connection, &failure))
         return connection;
     mp_connection_unref(connection);
     return mp_report(error, &failure);
 }
 
+memplan_connection *memplan_connect(const char *socket_path, memplan_error **error)
+{
+    return memplan_connect_within(socket_path, MEMPLAN_NONE, error);
+}
+
 memplan_connection *memplan_connect_rescue(const char *socket_path, memplan_error **error)
 {
     struct mp_error failure;
     memplan_connection *connection = new_connection(&failure);
-    if (connection &&
-        mp_dial(socket_path, &connection->channel.address, &connection->channel.socket, &failure)) {
+    if (connection && dial(&connection->channel, socket_path, MEMPLAN_NONE, &failure)) {
         connection->channel.skips_hello = true;
         return connection;
     }

@@ -48,6 +48,7 @@ struct mp_call {
     bool listening;  /* a thread will take the reader's role if woken */
     bool has_progress;
     uint64_t sent_at;        /* kept only for a wait */
+    uint64_t late_at;        /* kept only under the channel's limit */
     uint64_t gives_up_at;    /* during an outage */
     struct mp_error failure; /* MP_OK unless it was given up */
     struct mp_progress progress;

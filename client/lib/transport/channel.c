@@ -51,7 +51,7 @@ static void enter(struct mp_channel *channel, struct mp_call *call)
     if (channel->state == MP_STREAM_ENDED)
         mp_call_fail(call, &channel->failure);
     else if (channel->state != MP_STREAM_UP)
-        mp_call_stall(call);
+        mp_call_stall(channel, call);
     mp_call_watch(channel, call);
 }
 

@@ -1,6 +1,10 @@
 #include "client/lib/transport/channel_read.h"
 
+#include "client/lib/base/clock.h"
 #include "client/lib/transport/channel_resume.h"
+#include "proto/numbers.h"
+
+#include <poll.h>
 
 static struct mp_call *find_unanswered(const struct mp_channel *channel, uint64_t id)
 {
@@ -102,8 +106,30 @@ static bool read_once(struct mp_channel *channel, enum mp_receiving how)
     return arrived;
 }
 
+/* A call that is sent meanwhile has the whole limit ahead of it, so no pause is longer than that.
+ */
+static bool await_within_limit(struct mp_channel *channel)
+{
+    uint64_t late_at = UINT64_MAX, now = mp_now_ms();
+    MP_FOR_CALLS (call, channel)
+        if (call->sent && !mp_call_is_over(call))
+            late_at = smaller(late_at, call->late_at);
+    struct pollfd socket = {.fd = mp_fd(&channel->socket), .events = POLLIN};
+    int pause_ms = late_at > now ? (int)smaller(late_at - now, channel->limit_ms) : 0;
+    channel->has_reader = true;
+    pthread_mutex_unlock(&channel->lock);
+    int ready = poll(&socket, 1, pause_ms);
+    pthread_mutex_lock(&channel->lock);
+    channel->has_reader = false;
+    if (ready == 0 && pause_ms == 0)
+        mp_channel_end_late(channel);
+    return ready > 0;
+}
+
 void mp_channel_await_bytes(struct mp_channel *channel)
 {
+    if (channel->limit_ms && !await_within_limit(channel))
+        return;
     bool plain = channel->opened && !channel->tethers_expected;
     read_once(channel, plain ? MP_RECEIVE_PLAIN : MP_RECEIVE_ALL);
 }

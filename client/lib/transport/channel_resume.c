@@ -52,10 +52,20 @@ void mp_channel_end(struct mp_channel *channel, const struct mp_error *failure)
     channel->failure = *failure;
 }
 
-void mp_call_stall(struct mp_call *call)
+void mp_channel_end_late(struct mp_channel *channel)
 {
+    struct mp_error failure;
+    mp_fail(&failure, MP_UNAVAILABLE,
+            "the daemon at %s has not answered in %u ms; see whether it is stopped or down",
+            mp_quote(channel->address.sun_path).text, channel->limit_ms);
+    mp_channel_end(channel, &failure);
+}
+
+void mp_call_stall(const struct mp_channel *channel, struct mp_call *call)
+{
+    unsigned usual_ms = channel->limit_ms ? channel->limit_ms : PATIENCE_MS;
     call->delayed = true;
-    call->gives_up_at = mp_now_ms() + (call->patience_ms ? call->patience_ms : PATIENCE_MS);
+    call->gives_up_at = mp_now_ms() + (call->patience_ms ? call->patience_ms : usual_ms);
 }
 
 static void count_cut(struct mp_call *call)
@@ -80,7 +90,7 @@ static void begin_outage(struct mp_channel *channel)
         if (call->sent)
             count_cut(call);
         call->sent = call->cancelled = false;
-        mp_call_stall(call);
+        mp_call_stall(channel, call);
         mp_call_watch(channel, call);
     }
 }
@@ -165,7 +175,11 @@ static void fail_overdue(struct mp_channel *channel, uint64_t now)
             "hold stay valid, and the next call tries again",
             MEMPLAN_RECONNECT_SECONDS);
     MP_FOR_CALLS (call, channel) {
-        if (now >= call->gives_up_at && !mp_call_is_over(call)) {
+        if (now < call->gives_up_at || mp_call_is_over(call))
+            continue;
+        if (channel->limit_ms && !call->patience_ms) {
+            mp_channel_end_late(channel);
+        } else {
             call->is_overdue = true;
             mp_call_fail(call, &failure);
         }

@@ -12,7 +12,9 @@ void mp_channel_break(struct mp_channel *channel, const struct mp_error *cause);
 /* For the reader, with the daemon's first message on a new stream. */
 void mp_channel_take_greeting(struct mp_channel *channel, const struct mp_call *greeting);
 /* Starts the clock of a call that has to wait for a stream. */
-void mp_call_stall(struct mp_call *call);
+void mp_call_stall(const struct mp_channel *channel, struct mp_call *call);
+/* Ends the stream, since an answer is later than the channel's limit. */
+void mp_channel_end_late(struct mp_channel *channel);
 /* Does what can be done about an outage without waiting. */
 void mp_channel_mend(struct mp_channel *channel);
 /* Takes the reader's role, which must be free, until there may be more to mend. */

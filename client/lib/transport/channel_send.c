@@ -2,6 +2,8 @@
 
 #include "client/lib/base/clock.h"
 #include "client/lib/transport/channel_read.h"
+#include "client/lib/transport/channel_resume.h"
+#include "proto/numbers.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -11,11 +13,13 @@
 static void await_room_to_send(struct mp_channel *channel)
 {
     struct pollfd socket = {.fd = mp_fd(&channel->socket), .events = POLLIN | POLLOUT};
-    if (poll(&socket, 1, -1) > 0 && (socket.revents & POLLIN)) {
-        pthread_mutex_lock(&channel->lock);
+    int ready = poll(&socket, 1, channel->limit_ms ? (int)channel->limit_ms : -1);
+    pthread_mutex_lock(&channel->lock);
+    if (ready == 0)
+        mp_channel_end_late(channel);
+    else if (socket.revents & POLLIN)
         mp_channel_read_arrived(channel);
-        pthread_mutex_unlock(&channel->lock);
-    }
+    pthread_mutex_unlock(&channel->lock);
 }
 
 /* A failure only shuts the socket. The reader finds that, after any replies that came before. */
@@ -45,6 +49,8 @@ static void send_call(struct mp_channel *channel, struct mp_call *call)
         mp_call_shorten_wait(call);
     if (call->wait_position)
         call->sent_at = mp_now_ms();
+    if (channel->limit_ms)
+        call->late_at = larger(mp_now_ms(), call->wait_ends_at) + channel->limit_ms;
     call->sent = call->sending = true;
     send_whole(channel, &call->outgoing);
     call->sending = false;

@@ -29,6 +29,7 @@ struct mp_channel {
     struct sockaddr_un address; /* all zero for a private daemon */
     struct mp_descriptor socket, lifeline;
     unsigned fork_depth; /* of the process that connected */
+    unsigned limit_ms;   /* the stream ends when an answer is this late, unless it is 0 */
     atomic_uint_least64_t last_id, cancellations;
     /*
      * While above 0, reads can take in tethers. Raise it before the call that precedes `tether`,

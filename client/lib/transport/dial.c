@@ -30,8 +30,9 @@ static const char *default_path(char user_path[static PATH_MAX])
 }
 
 /* Returns 0 or an errno. */
-static int connect_to(const struct sockaddr_un *address, int flags, struct mp_descriptor *end)
+static int connect_to(const struct sockaddr_un *address, bool may_wait, struct mp_descriptor *end)
 {
+    int flags = may_wait ? 0 : SOCK_NONBLOCK;
     mp_hold_off_forks();
     mp_descriptor_own(end, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
     int cause = errno;
@@ -41,13 +42,12 @@ static int connect_to(const struct sockaddr_un *address, int flags, struct mp_de
     while (connect(mp_fd(end), (const struct sockaddr *)address, sizeof *address) < 0)
         if (errno != EINTR)
             return errno;
-    return 0;
+    return may_wait || fcntl(mp_fd(end), F_SETFL, 0) == 0 ? 0 : errno;
 }
 
 int mp_redial(const struct sockaddr_un *address, struct mp_descriptor *end)
 {
-    int cause = connect_to(address, SOCK_NONBLOCK, end);
-    return cause == 0 && fcntl(mp_fd(end), F_SETFL, 0) < 0 ? errno : cause;
+    return connect_to(address, false, end);
 }
 
 /* So that reconnecting works after a chdir. A path that would get too long stays relative. */
@@ -63,13 +63,15 @@ static const char *way_out(int cause)
 {
     if (cause == EACCES)
         return "ask its owner for access, or start your own daemon with `mempland --socket PATH`";
+    if (cause == EAGAIN)
+        return "the daemon takes no connections, so see whether it is stopped";
     if (cause == EMFILE || cause == ENFILE)
         return "close some files or raise the limit";
     return "start a daemon with `mempland --socket PATH`, or set MEMPLAN_SOCKET to a running one";
 }
 
-bool mp_dial(const char *path, struct sockaddr_un *address, struct mp_descriptor *end,
-             struct mp_error *error)
+bool mp_dial(const char *path, bool may_wait, struct sockaddr_un *address,
+             struct mp_descriptor *end, struct mp_error *error)
 {
     char user_path[PATH_MAX];
     if (!path)
@@ -80,7 +82,7 @@ bool mp_dial(const char *path, struct sockaddr_un *address, struct mp_descriptor
         return mp_fail(error, MP_INVALID, "socket path %s has %zu bytes; it must have 1 to %zu",
                        mp_quote(path).text, length, sizeof address->sun_path - 1);
     memcpy(address->sun_path, path, length + 1);
-    int cause = connect_to(address, 0, end);
+    int cause = connect_to(address, may_wait, end);
     make_absolute(address);
     return cause == 0 || mp_fail(error, MP_UNAVAILABLE, "cannot connect to %s: %s; %s",
                                  mp_quote(path).text, strerror(cause), way_out(cause));

@@ -5,9 +5,12 @@
 
 #include <sys/un.h>
 
-/* Sets the address and our `end` of the socket. A NULL path means memplan_connect's default. */
-bool mp_dial(const char *path, struct sockaddr_un *address, struct mp_descriptor *end,
-             struct mp_error *error);
+/*
+ * Sets the address and our `end` of the socket. A NULL path means memplan_connect's default.
+ * The wait is for a daemon whose backlog is full.
+ */
+bool mp_dial(const char *path, bool may_wait, struct sockaddr_un *address,
+             struct mp_descriptor *end, struct mp_error *error);
 /* Never waits. Returns 0 or an errno. */
 int mp_redial(const struct sockaddr_un *address, struct mp_descriptor *end);
 
