@@ -1,6 +1,6 @@
 /*
- * For test_content.py: fills SIZE MiB from SEED, and then obeys a letter at a time. Each answer is
- * a line, and comes only if the memory still has its contents.
+ * For test_content_processes.py: fills SIZE MiB from SEED, and then obeys a letter at a time. Each
+ * answer is a line, and comes only if the memory still has its contents.
  */
 #include "tests/library/content.h"
 
