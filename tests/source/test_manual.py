@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from programs import BUILD_DIR, PATIENCE, SOURCE_DIR, compile_command, run
+from tutorial import TUTORIAL, play
 
 PAGES = [SOURCE_DIR / "README.md", *sorted((SOURCE_DIR / "docs").glob("*.md"))]
 MODEL = SOURCE_DIR / "tests/data/onnx/transformer_dynamic_batch.onnx"
@@ -77,8 +78,8 @@ def examples(language):
         for page in PAGES
         for text in [page.read_text()]
         for match in FENCE.finditer(text)
-        # tests/ggml/test_example.py runs the adapter's.
-        if match[1] == language and "ggml" not in match[2]
+        # tests/ggml/test_example.py runs the adapter's, and tests/install the tutorial's.
+        if match[1] == language and "ggml" not in match[2] and page != TUTORIAL
     ]
 
 
@@ -115,7 +116,6 @@ def test_python_example(daemon, tmp_path, code):
 
 @pytest.mark.parametrize("transcript", examples("console"))
 def test_shell_example(daemon, tmp_path, transcript):
-    """`cat` of a new file makes it. In the output, "..." stands for the rest."""
     environment = os.environ | {"PATH": f"{BUILD_DIR}:{os.environ['PATH']}"}
     # Under `make check`, an example's make would take itself for a part of that.
     environment |= {"MAKEFLAGS": "", "MAKELEVEL": "0"}
@@ -123,13 +123,7 @@ def test_shell_example(daemon, tmp_path, transcript):
         if not (BUILD_DIR / "memplan-import-onnx").exists():
             pytest.skip("the ONNX importer was not built")
         (tmp_path / "model.onnx").symlink_to(MODEL)
-    for step in re.split(r"^\$ ", transcript, flags=re.MULTILINE)[1:]:
-        command, shown = step.split("\n", 1)
-        if command.startswith("cat "):
-            (tmp_path / command.removeprefix("cat ")).write_text(shown)
-        output = execute("bash", "-c", command, cwd=tmp_path, env=environment)
-        start, dots, _ = shown.partition("...\n")
-        assert output.startswith(start) if dots else output == shown
+    play(transcript, lambda line: ["bash", "-c", line], cwd=tmp_path, env=environment)
 
 
 @pytest.mark.parametrize("text", examples("ini"))
