@@ -65,7 +65,7 @@ typedef struct memplan_table memplan_table;             /* memplan_table_free */
 
 /* The release that this header is from, for #if. */
 #define MEMPLAN_VERSION_MAJOR 0
-#define MEMPLAN_VERSION_MINOR 1
+#define MEMPLAN_VERSION_MINOR 2
 #define MEMPLAN_VERSION_PATCH 0
 #define MEMPLAN_VERSION_AT_LEAST(major, minor) \
     (MEMPLAN_VERSION_MAJOR > (major) ||        \
