@@ -27,7 +27,8 @@
  * valid in the child until it releases them, exits or calls exec, whatever the parent does.
  *
  * Later versions add calls and enumerators, and change none. Expect error codes that you do not
- * know. The one public struct and the callbacks' parameters never grow.
+ * know. The one public struct and the callbacks' parameters never grow. A call is from release 0.1
+ * unless its comment or its section's heading says "Since"; see MEMPLAN_VERSION_AT_LEAST.
  */
 #ifndef MEMPLAN_H
 #define MEMPLAN_H
@@ -61,7 +62,7 @@ typedef struct memplan_table memplan_table;             /* memplan_table_free */
 
 #define MEMPLAN_MAX_BUFFERS 2000000
 #define MEMPLAN_MAX_OPS 1000000
-#define MEMPLAN_MAX_POOLS 16
+#define MEMPLAN_MAX_POOLS 16 /* Since 0.2. */
 
 /* The release that this header is from, for #if. */
 #define MEMPLAN_VERSION_MAJOR 0
@@ -122,12 +123,14 @@ memplan_connection *memplan_connect(const char *socket_path, memplan_error **err
 /*
  * The same, but it also works for a user who is at the limit of connections. While that lasts, only
  * memplan_list_clients and memplan_evict are answered. It does not wait to hear from the daemon.
+ * Since 0.2.
  */
 memplan_connection *memplan_connect_rescue(const char *socket_path, memplan_error **error);
 /*
  * As memplan_connect, for a program that can do without the daemon. If a blocking call, a solve
  * included, has no answer so long after any wait that it asked for, or a restart takes so long, all
  * calls are MEMPLAN_UNAVAILABLE from then on. Regions stay valid. MEMPLAN_NONE is no limit.
+ * Since 0.2.
  */
 memplan_connection *memplan_connect_within(const char *socket_path, uint64_t milliseconds,
                                            memplan_error **error);
@@ -183,7 +186,10 @@ void memplan_problem_set_offset(memplan_problem *problem, size_t index, uint64_t
 /* In steps [lower, upper) the buffer needs no bytes, and its contents are lost. */
 void memplan_problem_add_gap(memplan_problem *problem, size_t index, uint64_t lower,
                              uint64_t upper);
-/* A gap in which the buffer still needs its bytes [from, to). The others' contents are lost. */
+/*
+ * A gap in which the buffer still needs its bytes [from, to). The others' contents are lost.
+ * Since 0.2.
+ */
 void memplan_problem_add_window(memplan_problem *problem, size_t index, uint64_t lower,
                                 uint64_t upper, uint64_t from, uint64_t to);
 
@@ -233,17 +239,17 @@ void memplan_problem_add_shape_input(memplan_problem *problem, size_t op, const 
 /* Permits one of the op's outputs to overwrite one of its inputs, where that is safe. */
 void memplan_problem_add_in_place(memplan_problem *problem, size_t op, const char *output,
                                   const char *input);
-/* The same, if the output starts at least `lead` bytes below the input. */
+/* The same, if the output starts at least `lead` bytes below the input. Since 0.2. */
 void memplan_problem_add_overlap(memplan_problem *problem, size_t op, const char *output,
                                  const char *input, uint64_t lead);
 /* The op starts only after another has finished. */
 void memplan_problem_add_after(memplan_problem *problem, size_t op, const char *earlier_op);
 void memplan_problem_set_stream(memplan_problem *problem, size_t op, uint64_t stream);
-/* What the op computes, such as "Conv". It changes no plan. */
+/* What the op computes, such as "Conv". It changes no plan. Since 0.2. */
 void memplan_problem_set_op_type(memplan_problem *problem, size_t op, const char *type);
-/* The offset of a tensor, or of each of an op's workspaces, is a multiple of this as well as of its
- * alignment. */
+/* A tensor's offset is a multiple of this as well as of its alignment. Since 0.2. */
 void memplan_problem_set_element_size(memplan_problem *problem, size_t index, uint64_t bytes);
+/* The same for each of an op's workspaces. Since 0.2. */
 void memplan_problem_set_workspace_element_size(memplan_problem *problem, size_t op,
                                                 uint64_t bytes);
 
@@ -290,7 +296,7 @@ void memplan_options_set_wait(memplan_options *options, uint64_t milliseconds);
 /*
  * For memplan_reserve: wait for bytes or a slot that this connection holds, too, since another
  * thread or task will release them. Without it, and with a daemon of release 0.1.0, that is
- * MEMPLAN_NO_MEMORY at once.
+ * MEMPLAN_NO_MEMORY at once. Since 0.2.
  */
 void memplan_options_set_patient(memplan_options *options, bool patient);
 /* For memplan_reserve: at most `slots` regions of the group are out at a time. NULL is no group. */
@@ -300,7 +306,7 @@ void memplan_options_set_draft(memplan_options *options, bool draft);
 /*
  * For memplan_attach: only the region with this memplan_region_identity will do. Once its name is
  * gone or another's, that is MEMPLAN_NOT_FOUND. MEMPLAN_NONE, the default, is whichever has the
- * name.
+ * name. Since 0.2.
  */
 void memplan_options_set_identity(memplan_options *options, uint64_t identity);
 
@@ -322,9 +328,13 @@ void memplan_plan_free(memplan_plan *plan);
 /*
  * Turns a plan into bytes, from which memplan_plan_load makes the same plan in any process, with no
  * daemon. Returns their number, or 0 on failure, and writes them only if they fit in `capacity`.
+ * Since 0.2.
  */
 size_t memplan_plan_save(const memplan_plan *plan, void *bytes, size_t capacity,
                          memplan_error **error);
+/*
+ * Reads what this or an earlier release saved. What it cannot read is MEMPLAN_INVALID. Since 0.2.
+ */
 memplan_plan *memplan_plan_load(const void *bytes, size_t size, memplan_error **error);
 
 /* The bytes that the plan needs. */
@@ -374,7 +384,7 @@ typedef struct memplan_indexes {
  * As memplan_verify, for any problem, with the offsets given apart: one for each buffer, or for
  * each tensor and then each workspace. An external tensor's is MEMPLAN_NONE, and a pinned buffer's
  * is its pin. `sequence` is the ops in the order that was planned for, or empty for the listed
- * order. Only MEMPLAN_ORDER_BEST allows another. Blocks.
+ * order. Only MEMPLAN_ORDER_BEST allows another. Blocks. Since 0.2.
  */
 memplan_plan *memplan_verify_offsets(memplan_connection *connection, const memplan_problem *problem,
                                      const uint64_t *offsets, size_t count,
@@ -406,7 +416,7 @@ size_t memplan_plan_base(const memplan_plan *plan, size_t index);
 /* The buffer that takes over this one's bytes, in place or by an overlap, or MEMPLAN_NO_INDEX. */
 size_t memplan_plan_heir(const memplan_plan *plan, size_t index);
 
-/* ---- Pools ---- */
+/* ---- Pools. Since 0.2. ---- */
 
 /*
  * A pool is a memory with addresses of its own. Add the fastest first. memplan_solve then chooses a
@@ -488,20 +498,20 @@ bool memplan_release(memplan_region *region, memplan_error **error);
 /*
  * The same, but it waits only a moment for a daemon that is down, and then succeeds. A thread of
  * the library's, with all signals blocked, tells the daemon once that is back; neither exit nor
- * dlclose need wait for it. For destructors, and for a program's end.
+ * dlclose need wait for it. For destructors, and for a program's end. Since 0.2.
  */
 bool memplan_release_promptly(memplan_region *region, memplan_error **error);
 /* Removes a name. The region's holders keep its bytes until they release it. Blocks. */
 bool memplan_remove(memplan_connection *connection, const char *name, memplan_error **error);
 /*
  * The same, but MEMPLAN_NOT_FOUND unless the name is still that of the region with this identity.
- * With MEMPLAN_NONE it is memplan_remove. Blocks.
+ * With MEMPLAN_NONE it is memplan_remove. Blocks. Since 0.2.
  */
 bool memplan_remove_if(memplan_connection *connection, const char *name, uint64_t identity,
                        memplan_error **error);
 /*
  * Tells the region from others that had or will have its name. It is the same for all holders, and
- * after a restart. MEMPLAN_NONE from a daemon of release 0.1.0.
+ * after a restart. MEMPLAN_NONE from a daemon of release 0.1.0. Since 0.2.
  */
 uint64_t memplan_region_identity(const memplan_region *region);
 
@@ -517,7 +527,7 @@ uint64_t memplan_region_size(const memplan_region *region);
 void *memplan_region_at(const memplan_region *region, size_t index);
 void *memplan_region_find(const memplan_region *region, const char *id);
 
-/* ---- Sharing by content ---- */
+/* ---- Sharing by content. Since 0.2. ---- */
 
 /*
  * Makes the whole pages inside [bytes, bytes + size) the same pages as those of every process of

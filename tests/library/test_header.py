@@ -77,6 +77,20 @@ def test_the_version_macros_are_the_librarys_version(ctl):
     assert ctl("--version").stdout == f"memplanctl {'.'.join(numbers)}\n"
 
 
+def test_the_header_says_which_release_added_a_call():
+    said, section = {}, "0.1"
+    for comment, *code in (part.split("*/") for part in HEADER.read_text().split("\n/*")[1:]):
+        since = re.search(r"Since (\d+\.\d+)\.", comment)
+        if comment.startswith(" ----"):
+            section = since[1] if since else "0.1"
+        names = re.findall(r"^\w[\w ]*[ *](memplan_\w+)\(", "".join(code), re.MULTILINE)
+        # A comment is for the call right below it.
+        said |= dict.fromkeys(names, section) | dict.fromkeys(
+            names[:1], since[1] if since else section
+        )
+    assert {(name, f"MEMPLAN_{said[name]}") for name in prototypes(HEADER)} == exports(CORE)
+
+
 def test_every_call_with_a_handle_is_tried_with_null():
     code = (SOURCE_DIR / "tests/library/test_null.c").read_text()
     with_handle = {
