@@ -41,7 +41,7 @@ static void put_planning(struct mp_map *result, const struct account *asker)
     mp_put_number(mp_key(result, "planning"), load->trials + load->searches);
     mp_put_number(mp_key(result, "plan_queue"), load->waiting);
     mp_put_number(mp_key(result, "plan_memory"), load->bytes);
-    mp_put_number(mp_key(result, "plan_limit"),
+    mp_put_number(mp_key(result, "plan_memory_limit"),
                   sees_all ? state->settings->plan_memory : gate_limit(gate, asker->uid));
 }
 

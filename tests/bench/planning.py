@@ -143,7 +143,7 @@ def peak_for(message: bytes, users: int, config: str) -> str:
         peak, after = (own_memory(service.pid, key) // MIB for key in ("VmHWM", "VmRSS"))
         return (
             f"peak {peak} MiB, afterwards {after}, estimated {estimate // MIB},"
-            f" limit {status['plan_limit'] // MIB}: {', '.join(outcomes)}"
+            f" limit {status['plan_memory_limit'] // MIB}: {', '.join(outcomes)}"
         )
 
 

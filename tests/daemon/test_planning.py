@@ -131,7 +131,7 @@ def test_past_the_memory_limit_a_plan_waits_or_is_too_large(serve, section):
     search(second)
     assert jobs(second) == (1, 1)
     status = client.call("status")
-    assert 0 < status["plan_memory"] <= status["plan_limit"] == 200 * MIB
+    assert 0 < status["plan_memory"] <= status["plan_memory_limit"] == 200 * MIB
     assert client.call("plan", buffers=chain(10))["peak"] == 1
     with refused("too-large", "plan-memory"):
         client.call("plan", buffers=chain(200_000))

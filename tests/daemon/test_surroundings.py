@@ -149,7 +149,7 @@ def test_a_plan_past_the_default_limit_runs_alone_unless_it_could_fill_the_cgrou
     assert second.call("plan", buffers=wire.buffers((1, 0, 1)))["peak"] == 1
     status = second.call("status")
     assert (status["planning"], status["plan_queue"]) == (1, 1)
-    assert (status["plan_memory"], status["plan_limit"]) == (56 * MIB, 64 * MIB)
+    assert (status["plan_memory"], status["plan_memory_limit"]) == (56 * MIB, 64 * MIB)
     with refused("too-large", "plan-memory"):
         second.call("plan", graph={"ops": [{"id": "x", "workspaces": [1] * 600_000}]})
     first.call("cancel", id=running)

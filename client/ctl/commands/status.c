@@ -36,7 +36,7 @@ static const struct field fields[] = {
     {"planning", FIELD_NUMBER, .matters = is_planning},
     {"plan_queue", FIELD_NUMBER, .matters = is_planning},
     {"plan_memory", FIELD_BYTES, .matters = is_planning},
-    {"plan_limit", FIELD_BYTES, .matters = is_planning},
+    {"plan_memory_limit", FIELD_BYTES, .matters = is_planning},
 };
 
 const struct listing status_listing = {"status", memplan_status, fields, COUNT_OF(fields),

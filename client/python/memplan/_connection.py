@@ -40,7 +40,7 @@ class Status:
     planning: int = 0
     plan_queue: int = 0
     plan_memory: int = 0
-    plan_limit: int = 0
+    plan_memory_limit: int = 0
 
 
 def _identity_or_any(identity: int | None) -> int:
