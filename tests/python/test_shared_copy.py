@@ -32,6 +32,13 @@ def test_equal_bytes_are_held_once_wherever_they_lay(daemon):
     assert (first == table()).all() and (other == first + 1).all()
 
 
+def test_kept_pages_outlast_the_copy_and_serve_the_next(daemon):
+    for _ in range(2):
+        assert (memplan.shared_copy(table(), "table", keep=True) == table()).all()
+        status = daemon.status()
+        assert (status["used"], status["kept"]) == (SIZE, SIZE)
+
+
 def test_sharing_lasts_as_long_as_a_view_and_leaks_nothing(daemon):
     connection = memplan.connect()
     memplan.shared_copy(table(), "first", connection=connection)

@@ -296,6 +296,11 @@ def test_equal_tensors_are_shared_by_content_until_they_are_freed(daemon, make):
     assert daemon.status()["regions"] == 0
 
 
+def test_a_kept_shared_copy_outlasts_its_tensor(daemon):
+    memplan.torch.shared_copy(torch.arange(1 << 16), "t", keep=True)
+    assert daemon.status()["kept"] == 8 << 16
+
+
 def test_shared_copy_takes_an_empty_tensor_and_no_sparse_one(daemon):
     assert memplan.torch.shared_copy(torch.empty(0, 3), "t").shape == (0, 3)
     with pytest.raises(memplan.InvalidError, match="sparse"):

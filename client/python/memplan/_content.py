@@ -22,6 +22,7 @@ def shared_memory(
     fill: Callable[[memoryview], object],
     label: str,
     connection: Connection | None,
+    keep: bool,
     wait: float,
 ) -> memoryview:
     """New memory, filled and then shared for as long as any view of it lives.
@@ -30,6 +31,7 @@ def shared_memory(
     arrays at different offsets within a page, where their pages are not equal.
     """
     title, options = text(label, "label"), new_options()
+    lib.memplan_options_set_keep(options, bool(keep))
     lib.memplan_options_set_wait(options, milliseconds(wait, "wait"))
     connection = connect() if connection is None else connection
     link = expect(connection, Connection, "a connection")._link()
@@ -44,12 +46,18 @@ def shared_memory(
 
 
 def shared_copy(
-    array: NDArray[Any], label: str, *, connection: Connection | None = None, wait: float = 0
+    array: NDArray[Any],
+    label: str,
+    *,
+    connection: Connection | None = None,
+    keep: bool = False,
+    wait: float = 0,
 ) -> NDArray[Any]:
     """A copy of the array, on the same pages as every such copy of equal bytes in the arena.
 
     A write goes to a private copy of its page. The sharing ends with the copy's last view. The
     label is for people, who see it in `memplanctl regions`. `wait` is for room in the budget.
+    With `keep`, the arena's pages outlast their copies, until their regions are removed.
     """
     import numpy
 
@@ -66,4 +74,4 @@ def shared_copy(
     def fill(memory: memoryview) -> None:
         numpy.copyto(view(memory), array)
 
-    return view(shared_memory(array.nbytes, fill, label, connection, wait))
+    return view(shared_memory(array.nbytes, fill, label, connection, keep, wait))

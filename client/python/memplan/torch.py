@@ -47,7 +47,12 @@ def tensor(
 
 
 def shared_copy(
-    source: torch.Tensor, label: str, *, connection: Connection | None = None, wait: float = 0
+    source: torch.Tensor,
+    label: str,
+    *,
+    connection: Connection | None = None,
+    keep: bool = False,
+    wait: float = 0,
 ) -> torch.Tensor:
     """As memplan.shared_copy. The copy is detached, and has the strides that a clone would."""
     reason = obstacle(expect(source, torch.Tensor, "a tensor"))
@@ -63,7 +68,7 @@ def shared_copy(
     def fill(memory: memoryview) -> None:
         memory[:] = bytes_at(dense.data_ptr(), size)
 
-    memory = shared_memory(size, fill, label, connection, wait)
+    memory = shared_memory(size, fill, label, connection, keep, wait)
     return torch.frombuffer(memory, dtype=source.dtype).as_strided(source.shape, dense.stride())
 
 
