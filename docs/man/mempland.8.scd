@@ -20,7 +20,7 @@ _memplan.socket_; regions then outlast a restart of the daemon.
 
 # OPTIONS
 
-_BYTES_ takes K, M and G, which are powers of 1024.
+_BYTES_ takes K, M, G and T, which are powers of 1024.
 
 *--socket* _PATH_
 	Listen here. The default is $MEMPLAN_SOCKET, else

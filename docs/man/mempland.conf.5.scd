@@ -12,7 +12,7 @@ mempland.conf - the budget, limits and shared arenas of mempland
 # DESCRIPTION
 
 The file is optional. It has sections of _key_ = _value_ lines, and # or ;
-starts a comment. Byte counts take K, M and G, which are powers of 1024. Users
+starts a comment. Byte counts take K, M, G and T, which are powers of 1024. Users
 and groups are names or numbers.
 
 *mempland --check-config* _FILE_ tests it, and *systemctl reload memplan* or
