@@ -18,7 +18,6 @@ from ._values import expect, milliseconds, text, whole
 
 CANCEL_EVERY_SECONDS = 0.01
 MAX_THREADS = 2**31 - 1
-COLUMNS = ("size", "lower", "upper", "id", "offset", "gaps", "pool", "accesses")
 
 
 def plan(
@@ -70,23 +69,28 @@ def verify(
     *,
     placed_in: Iterable[str | None] | None = None,
     sequence: Iterable[str] | None = None,
+    size: Iterable[SupportsInt] | None = None,
+    lower: Iterable[SupportsInt] | None = None,
+    upper: Iterable[SupportsInt] | None = None,
+    id: Iterable[str | None] | None = None,
     alignment: SupportsInt | Iterable[SupportsInt | None] | None = None,
+    offset: Iterable[SupportsInt | None] | None = None,
+    gaps: Iterable[Iterable[Iterable[SupportsInt]] | None] | None = None,
+    pool: Iterable[str | None] | None = None,
+    accesses: Iterable[SupportsInt | None] | None = None,
     graph: Mapping[str, Any] | None = None,
     pools: Mapping[str, SupportsInt | None] | None = None,
     capacity: int | None = None,
     connection: Connection | None = None,
-    **columns: Iterable[Any] | None,
 ) -> Plan:
     """Turns a placement that anyone made into a plan, or raises MisplacedError.
 
     `offsets`, `placed_in` and `sequence` are as a Plan has them. The other arguments give the
     problem, as for `plan`.
     """
-    for name in columns:
-        if name not in COLUMNS:
-            raise TypeError(f"verify() got an unexpected keyword argument {name!r}")
     endpoint = _endpoint_of(connection)
-    problem = _build(columns, alignment, graph, pools)
+    columns = dict(size=size, lower=lower, upper=upper, id=id, offset=offset, gaps=gaps)
+    problem = _build(columns | {"pool": pool, "accesses": accesses}, alignment, graph, pools)
     ops = (op["id"] for op in (graph or {}).get("ops") or ())
     placement = _problem.placement(offsets, placed_in, pools or (), sequence, ops)
     options = new_options()
