@@ -1,4 +1,4 @@
-/* The protocol's fixed limits. docs/protocol.md states them. */
+/* The protocol's fixed limits. docs/limits.md states them. */
 #pragma once
 
 #include <stdint.h>
