@@ -14,6 +14,9 @@ cc program.c $(pkg-config --cflags --libs memplan)
 
 # DESCRIPTION
 
+libmemplan is for a program that knows its buffers' sizes and lifetimes in
+advance. Buffers that are never live together are given the same bytes.
+
 Connect to *mempland*(8) with *memplan_connect*(), or start a daemon of your own
 with *memplan_connect_private*(). Describe buffers, or a graph of tensors and
 ops, in a *memplan_problem*. *memplan_solve*() packs it into a *memplan_plan*,
