@@ -28,7 +28,7 @@ struct lever {
 
 enum {
     MAX_LEVERS = 8,
-    MAX_REMARKS = 4
+    MAX_REMARKS = 8
 };
 
 /* It is of one memory, so a report with pools has none. */
