@@ -7,6 +7,7 @@
 #include <memory>
 #include <string_view>
 #include <system_error>
+#include <unordered_map>
 #include <yajl/yajl_gen.h>
 
 namespace importer
@@ -17,7 +18,8 @@ namespace
 void print_aside(const std::string &text)
 {
     constexpr int descriptor = 3;
-    if (dprintf(descriptor, "%s", text.c_str()) < 0)
+    static FILE *const aside = fdopen(descriptor, "w");
+    if (!aside || fwrite(text.data(), 1, text.size(), aside) < text.size() || fflush(aside) != 0)
         throw std::system_error(errno, std::generic_category(), "cannot write the elements");
 }
 
@@ -168,6 +170,25 @@ void print_elements(const Graph &graph)
 void print_kernels(const std::string &kernels)
 {
     print_aside('!' + kernels + '\n');
+}
+
+void print_placed_ops(const Graph &graph, const std::vector<std::string> &ids)
+{
+    std::unordered_map<std::string_view, size_t> rows;
+    for (size_t row = 0; row < ids.size(); row++)
+        rows.emplace(ids[row], row);
+    const auto list = [&](const std::vector<std::string> &tensors) {
+        std::string text;
+        for (const std::string &tensor : tensors)
+            if (const auto found = rows.find(tensor); found != rows.end())
+                text += ' ' + std::to_string(found->second);
+        return text;
+    };
+    std::string text;
+    for (const Op &op : graph.ops)
+        text += "@\n" + op.id + '\0' + (can_be_id(op.type) ? op.type : "") + '\0' +
+                list(op.outputs) + ';' + list(op.inputs) + '\n';
+    print_aside(text);
 }
 
 } // namespace importer

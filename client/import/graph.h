@@ -65,5 +65,8 @@ void print_graph(const Graph &graph);
 void print_elements(const Graph &graph);
 // Writes "!" and the only kernels that the plan is safe with, as a line there too.
 void print_kernels(const std::string &kernels);
+// For a placement with these ids, writes each op there too: the line "@", the id and the type with
+// a NUL after each, and a line with the rows of its outputs and inputs, such as " 2; 0 1".
+void print_placed_ops(const Graph &graph, const std::vector<std::string> &ids);
 
 } // namespace importer

@@ -212,6 +212,14 @@ def test_a_picture_stays_small_when_very_many_collide(draw, tmp_path):
     assert (tmp_path / "plan.svg").stat().st_size < 600_000
 
 
+def test_a_small_collision_is_marked_once_with_its_bytes(draw):
+    drawing = draw(placement([("a", 0, 900, 0, 10**6), ("b", 899, 1000, 10**6 - 2, 10**6)]))
+    ((title, box, ring),) = drawing.root.findall(".//*[@class='collision']")
+    assert title.text == "a and b share bytes 999,998 to 999,999 at step 899"
+    assert float(box.get("width")) == float(box.get("height")) == 3
+    assert (float(ring.get("cx")), float(ring.get("cy"))) == pytest.approx((773.6, 200), abs=0.1)
+
+
 def test_misaligned_buffers_are_marked(draw):
     drawing = draw(placement([("a", 0, 1, 0, 4), ("b", 0, 1, 12, 4)]), "--align", 8)
     assert drawing.marked("misaligned") == {"b"}
@@ -244,7 +252,7 @@ def test_ids_and_the_name_stay_text(draw, tmp_path):
         "a\x01\x1bb": r"a\x01\x1bb",
         "a\u2028\u202eb": r"a\xe2\x80\xa8\xe2\x80\xaeb",
         "a\uffff": r"a\xef\xbf\xbf",
-        "é" * 2048: "é" * 80 + "…",
+        "é" * 2000 + "end": "é" * 100 + "…" + "é" * 97 + "end",
     }
     file = tmp_path / os.fsdecode(b"<b>&\xff.csv")
     file.write_text(placement((name, 0, 1, i, 1) for i, name in enumerate(shown)), "utf-8")

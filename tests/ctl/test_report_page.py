@@ -1,23 +1,13 @@
 """The page that memplanctl report writes, used in a real browser."""
 
-import csv
-import io
 import json
 import os
 import random
 
 import pytest
-from browser import Page, chromium
-from programs import DATA_DIR, PATIENCE
+from browser import PLACED, RED, SMALL, WHOLE
+from programs import DATA_DIR
 
-PLACED = [("id", "lower", "upper", "offset", "size")]
-SMALL = PLACED + [
-    ("input", 0, 2, 0, 2048),
-    ("conv.1", 1, 5, 2048, 1024),
-    ("conv.2", 2, 4, 0, 1500),
-    ("output", 4, 8, 3072, 1024),
-]
-WHOLE = "Steps 0 to 7 · offsets 0 to 4,096"
 POOLED = [
     (*PLACED[0], "pool", "accesses"),
     ("hot", 0, 4, 0, 1000, "sram", 5),
@@ -25,57 +15,12 @@ POOLED = [
     ("cold.2", 4, 8, 0, 500, "dram", 2),
 ]
 POOLS = ("--pool", "sram=1K", "--pool", "dram")
-RED = [0xDC, 0x26, 0x38, 255]
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with chromium(PATIENCE) as started:
-        yield started
-
-
-@pytest.fixture
-def show(driver, ctl, tmp_path):
-    """show(rows or a graph). No page may log anything, or ask for anything but itself."""
-    pages = []
-
-    def show(source, *flags, name="problem"):
-        text = io.StringIO()
-        if isinstance(source, dict):
-            json.dump(source, text)
-        else:
-            csv.writer(text).writerows(source)
-        (tmp_path / name).write_text(text.getvalue(), "utf-8")
-        result = ctl("report", tmp_path / name, "-o", tmp_path / "plan.html", *flags)
-        assert result.returncode == 0, result.stderr
-        pages.append(Page(driver, tmp_path / "plan.html"))
-        return pages[-1]
-
-    yield show
-    for page in pages:
-        assert page.console() == []
-        assert [url for url in page.requests() if url != "data:,"] == [page.url]
-
-
-def search(page, query):
-    page.run(
-        """byId("search").value = arguments[0];
-        byId("search").dispatchEvent(new Event("input"))""",
-        query,
-    )
-    page.find("#search").send_keys("\n")
-    return page.tooltip()
 
 
 def test_figures_and_tables(show):
     page = show(SMALL)
     figures = page.text("#figures")
     assert "Peak\n4.0 KiB\n4,096 bytes" in figures and "bound\n3.0 KiB\n3,072 bytes" in figures
-    assert page.text("#fullest-note") == "Step 1 has 3.0 KiB live in 2 buffers."
-    assert page.rows("#largest-rows") == [
-        ["input", "", "2.0 KiB", "66.7%"],
-        ["conv.1", "", "1.0 KiB", "33.3%"],
-    ]
     strategies = page.rows("#strategy-rows")
     assert len(strategies) == 10
     assert strategies[:2] == [
@@ -144,9 +89,8 @@ def test_collisions_are_marked_and_listed(show):
     page = show(PLACED + rows, "--align", 8)
     assert "2 buffers collide, 1 offset misaligned" in page.text("#verdict")
     assert page.rows("#fault-rows") == [
-        ["a", "shares bytes with", "b", "2", "0"],
-        ["b", "shares bytes with", "a", "2", "48"],
-        ["odd", "is not aligned to 8", "", "", "3"],
+        ["a", "shares 52 bytes with", "b", "2", "48 to 99"],
+        ["odd", "is not aligned to 8", "", "5", "3 to 92"],
     ]
     assert page.colour(2.5, 70) == RED != page.colour(0.5, 20)
     assert page.hover(0.5, 20)[7:9] == ["collides with", "b"]
@@ -155,11 +99,40 @@ def test_collisions_are_marked_and_listed(show):
     assert page.text("#tooltip strong") == "a"
 
 
-def test_details_name_the_operator_that_allocated_a_buffer(show):
-    operator = {"ph": "X", "cat": "cpu_op", "name": "aten::add", "ts": 1, "dur": 2}
-    allocation = {"name": "[memory]", "ts": 2, "args": {"Bytes": 8, "Addr": 64}}
-    page = show({"traceEvents": [operator, allocation]})
-    assert search(page, "0")[-2:] == ["allocated by", "aten::add"]
+def test_a_small_collision_is_seen_and_listed_once(show):
+    big = 10**9
+    rows = [("low", 0, 3000, 0, big), ("high", 2999, 6000, big - 2, big)]
+    page = show(PLACED + rows + [(f"t{i}", i, i + 1, 3 * big, 1) for i in range(0, 6000, 5)])
+    assert page.colour(2999.5, big - 1) == RED != page.colour(2800, big / 2)
+    bytes = "999,999,998 to 999,999,999"
+    assert page.rows("#fault-rows") == [["low", "shares 2 bytes with", "high", "2,999", bytes]]
+    page.find("#fault-rows td:last-child button").click()
+    assert page.tooltip()[-6:] == ["collides with", "high", "on bytes", bytes, "in steps", "2,999"]
+    assert page.shown()["top"] - page.shown()["bottom"] < 100
+
+
+@pytest.mark.parametrize("size", [241_098_152, 2**58 + 1])
+def test_a_narrow_window_cuts_no_number(show, size):
+    name = "a_long_name/" * 5
+    rows = [(name + "a", 0, size, 0, size), (name + "b", 1, size, 9, size)]
+    cut = """const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), cut = [];
+        for (let text; (text = texts.nextNode());) {
+          const box = text.parentElement.closest(".scroller, #figures > div, .tooltip");
+          for (const number of box ? text.data.matchAll(/\\d[\\d,.]*/g) : []) {
+            const range = new Range();
+            range.setStart(text, number.index);
+            range.setEnd(text, number.index + number[0].length);
+            const lines = [...range.getClientRects()];
+            const edge = Math.min(box.getBoundingClientRect().right, innerWidth);
+            if (lines.length > 1 || lines.some(({ right }) => right > edge + 1))
+              cut.push(number[0]);
+          }
+        }
+        return cut"""
+    page = show(PLACED + rows, width=360)
+    assert page.search(name)[0] == name + "a" and page.run(cut) == []
+    in_pools = [(*PLACED[0], "pool"), *((*row, "dram") for row in rows)]
+    assert show(in_pools, *POOLS, width=360).run(cut) == []
 
 
 def test_the_page_follows_the_colour_scheme(show):
@@ -171,28 +144,23 @@ def test_the_page_follows_the_colour_scheme(show):
     assert sum(page.colour(2.5, 700)) < sum(light[1])
 
 
-def test_a_narrow_window_with_small_pixels(show, driver):
-    page = show(SMALL)
-    metrics = {"width": 360, "height": 1200, "deviceScaleFactor": 2, "mobile": False}
-    driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-    try:
-        assert page.run("return document.documentElement.scrollWidth") <= 360
-        assert page.run("return byId('plot').width / byId('chart').clientWidth") == 2
-        assert page.hover(2.5, 700)[0] == "conv.2"
-    finally:
-        driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+def test_a_narrow_window_with_small_pixels(show):
+    page = show(SMALL, width=360, ratio=2)
+    assert page.run("return document.documentElement.scrollWidth") <= 360
+    assert page.run("return byId('plot').width / byId('chart').clientWidth") == 2
+    assert page.hover(2.5, 700)[0] == "conv.2"
 
 
 def test_ids_and_the_name_stay_text(show):
     plain = ["</script><img src=x>", "<!--<script>", "]]>", "\"'\\&lt;", "{{data}}", "x" * 4096]
     shown = {name: name for name in plain}
+    shown[plain[-1]] = "x" * 20 + "…" + "x" * 20
     shown["a\x1b\n\u2028\u202eb"] = r"a\x1b\x0a\xe2\x80\xa8\xe2\x80\xaeb"
     rows = [(name, 0, 1, 10 * i, 10) for i, name in enumerate(shown)]
     page = show(PLACED + rows, name=os.fsdecode(b"<img src=x>\xff{{data}}.csv"))
     assert page.text("h1") == r"<img src=x>\xff{{data}}.csv"
-    assert [row[0] for row in page.rows("#largest-rows")] == list(shown.values())
-    assert page.hover(0.5, 5)[0] == plain[0]
-    assert len(search(page, plain[-1])[0]) < 200
+    assert [page.hover(0.5, 10 * i + 5)[0] for i in range(len(shown))] == list(shown.values())
+    assert page.search(plain[-1])[0] == shown[plain[-1]]
     assert page.run("return [document.images.length, document.scripts.length]") == [0, 2]
 
 
@@ -201,6 +169,17 @@ def test_the_policy_stops_other_scripts(show):
     added = "document.body.append(element('script', '', 'window.ran = true')); return window.ran"
     assert page.run(added) is None
     assert "Content Security Policy" in page.console()[0]
+
+
+def test_sizes_are_rounded_as_in_the_svg(show, ctl, tmp_path):
+    page = show(PLACED + [("a", 0, 1, 0, 2**20 - 1)])
+    assert "Peak\n1.0 MiB\n1,048,575 bytes" in page.text("#figures")
+    for size in 1023, 1280, 1792, 1_048_524, 1_048_525, 2**30 - 1, 2**40 - 1, 2**60 - 1:
+        text = f"id,lower,upper,size\na,0,1,{size}\n"
+        shown = page.run("return formatSize(BigInt(arguments[0]))", str(size))
+        assert not shown.startswith("1024")
+        assert ctl("report", "-", "-o", tmp_path / "plan.svg", input=text).returncode == 0
+        assert f" in {shown}, " in (tmp_path / "plan.svg").read_text("utf-8")
 
 
 def test_numbers_that_doubles_round_are_exact(show):
@@ -213,7 +192,7 @@ def test_numbers_that_doubles_round_are_exact(show):
         *("steps", f"{step - 3:,} to {step - 1:,}", "at step", f"{step - 3:,} to {step - 1:,}"),
         *("live", f"{size:,} bytes (1.0 EiB)"),
     ]
-    assert search(page, "near")[:3] == ["near", "size", "1 byte"]
+    assert page.search("near")[:3] == ["near", "size", "1 byte"]
 
 
 def test_a_graph(show):
@@ -225,8 +204,8 @@ def test_a_graph(show):
     page = show(graph)
     assert "only one possible order" in page.text("#order-notice")
     assert f"1: {graph['ops'][0]['id']}" in page.hover(1.5, 1)
-    assert search(page, "the view")[-2:] == ["view of", graph["tensors"][0]["id"]]
-    assert "none: it is external" in search(page, "the weights")
+    assert page.search("the view")[-2:] == ["view of", graph["tensors"][0]["id"]]
+    assert "none: it is external" in page.search("the weights")
 
 
 def test_nothing_is_drawn_in_a_gap(show):
@@ -248,10 +227,11 @@ def test_62000_buffers(show, tmp_path):
     assert (tmp_path / "plan.html").stat().st_size < 50 * len(rows)
     assert page.text("#subtitle").startswith("62,000 buffers")
     name, lower, upper, size = rows[54_321]
-    details = search(page, name)
+    details = page.search(name)
     assert details[0] == name and details[2].startswith(f"{size:,} bytes")
     assert page.shown()["right"] - page.shown()["left"] < 30
     offset = int(details[4].replace(",", ""))
+    page.find("#tooltip .close").click()
     assert page.hover((lower + upper) / 2, offset + size / 2)[0] == name
 
 
@@ -276,7 +256,6 @@ def test_each_pool_has_its_picture_and_figures(show):
     assert page.text("#pool-name-1") == "dram"
     assert page.hover(5.5, 200)[:5] == ["cold.2", "size", "500 bytes", "pool", "dram"]
     assert page.text("#tooltip") == ""
-    assert page.rows("#largest-rows-1") == [["cold", "", "2.9 KiB", "100.0%"]]
 
 
 def test_pools_share_the_steps_and_the_search(show):
@@ -291,7 +270,7 @@ def test_pools_share_the_steps_and_the_search(show):
     page.picture = 0
     assert page.shown()["left"] == pytest.approx(1, abs=0.02) and page.shown()["bottom"] == 0
     page.picture = 1
-    assert search(page, "o") == [""] and page.text("#tooltip strong") == "hot"
+    assert page.search("o") == [""] and page.text("#tooltip strong") == "hot"
     page.find("#search").send_keys("\n")
     assert (page.text("#matches"), page.tooltip()[0]) == ("2 of 3", "cold")
     assert page.text("#tooltip") == ""
@@ -301,8 +280,7 @@ def test_faults_stay_in_their_pool(show):
     page = show([*POOLED, ("late", 3, 4, 2000, 1500, "dram", "")], "--pool", "sram=900", *POOLS[2:])
     assert "2 buffers collide, sram is 100 bytes over its capacity" in page.text("#verdict")
     assert page.rows("#fault-rows") == [
-        ["cold", "shares bytes with", "late", "3", "0 in dram"],
-        ["late", "shares bytes with", "cold", "3", "2,000 in dram"],
+        ["cold", "shares 1,000 bytes with", "late", "3", "2,000 to 2,999 in dram"],
     ]
     assert "collides with" not in page.hover(3.5, 500)
     page.picture = 1
@@ -324,19 +302,14 @@ def test_a_graph_in_pools(show):
     page = show({"tensors": tensors, "ops": ops}, "--pool", "a=100", "--pool", "b", "--pool", "c")
     assert [row[-1] for row in page.rows("#pool-rows")] == ["1", "3", "0"]
     assert "the least possible" in page.text("#figures")
-    assert "none: it is external" in search(page, "weights")
+    assert "none: it is external" in page.search("weights")
     page.picture = 1
-    assert search(page, "part")[-2:] == ["view of", "big"]
-    assert search(page, "big")[-2:] == ["overwritten by", "next"]
+    assert page.search("part")[-2:] == ["view of", "big"]
+    assert page.search("big")[-2:] == ["overwritten by", "next"]
 
 
 def test_an_overlap_is_explained(show):
     tensors = [{"id": "old", "size": 90, "kind": "input"}, {"id": "new", "size": 90}]
     op = {"id": "conv", "inputs": ["old"], "outputs": ["new"], "overlap": [["new", "old", 10]]}
-    rows = search(show({"tensors": tensors, "ops": [op]}), "old")
+    rows = show({"tensors": tensors, "ops": [op]}).search("old")
     assert rows[-4:] == ["overwritten by", "new", "overlap", "that starts 10 bytes lower"]
-
-
-def test_a_gaps_window_is_explained(show):
-    page = show([(*PLACED[0], "gaps"), ("big", 0, 4, 0, 10, "1-3@0:4"), ("guest", 1, 3, 4, 6, "")])
-    assert search(page, "big")[-2:] == ["windows", "1, where it needs only the part drawn"]

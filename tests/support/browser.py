@@ -19,6 +19,21 @@ FLAGS = [
     "--window-size=1300,1150",
 ]
 
+# WebDriver's codes. A key for Page.press is one of them or a character, after any modifiers.
+TAB, ENTER, SHIFT, ESCAPE, END, LEFT, UP, RIGHT, DOWN = (
+    "\ue004\ue007\ue008\ue00c\ue010\ue012\ue013\ue014\ue015"
+)
+
+PLACED = [("id", "lower", "upper", "offset", "size")]
+SMALL = PLACED + [
+    ("input", 0, 2, 0, 2048),
+    ("conv.1", 1, 5, 2048, 1024),
+    ("conv.2", 2, 4, 0, 1500),
+    ("output", 4, 8, 3072, 1024),
+]
+WHOLE = "Steps 0 to 7 · offsets 0 to 4,096"
+RED = [0xDC, 0x26, 0x38, 255]
+
 
 @contextlib.contextmanager
 def chromium(patience, *more_flags):
@@ -45,12 +60,15 @@ def chromium(patience, *more_flags):
 class Page:
     """Input is sent as a user's would be. Places are given as a column and an offset."""
 
-    def __init__(self, driver, path, scheme="light"):
+    def __init__(self, driver, path, scheme="light", width=1300, ratio=1, touch=False):
         self.driver = driver
         self.url = path.as_uri()
         self.picture = 0  # with pools, the one that is looked at and pointed at
         driver.get("about:blank")
+        # The browser keeps these from page to page.
         self.set_scheme(scheme)
+        self.set_window(width, ratio)
+        driver.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": touch})
         driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", "x": 0, "y": 0})
         self.requests()
         driver.get(self.url)
@@ -65,6 +83,10 @@ class Page:
     def set_scheme(self, scheme):
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+
+    def set_window(self, width, ratio=1):
+        metrics = {"width": width, "height": 1100, "deviceScaleFactor": ratio, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
 
     def find(self, selector):
         return self.driver.find_element("css selector", selector)
@@ -82,14 +104,55 @@ class Page:
     def shown(self):
         return self.run("return memplanCharts[arguments[0]].view.shown", self.picture)
 
-    def mouse(self, kind, column, offset, dx=0, **more):
+    def point(self, column, offset):
         script = """const { area, view } = memplanCharts[arguments[2]];
             area.scrollIntoView({ block: "nearest" });
             const { left, top } = area.getBoundingClientRect();
             return [left + view.x(arguments[0]), top + view.y(arguments[1])]"""
-        x, y = self.run(script, column, offset, self.picture)
+        return self.run(script, column, offset, self.picture)
+
+    def mouse(self, kind, column, offset, dx=0, **more):
+        x, y = self.point(column, offset)
         event = {"type": kind, "x": x + dx, "y": y, **more}
         self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", event)
+
+    def click(self, column, offset):
+        for kind in "mousePressed", "mouseReleased":
+            self.mouse(kind, column, offset, button="left", clickCount=1)
+
+    def touch(self, *moments):
+        """Puts fingers at the first list of points, moves them to each of the others, and lifts."""
+        for number, points in enumerate([*moments, []]):
+            kind = "touchStart" if number == 0 else "touchMove" if points else "touchEnd"
+            fingers = [{"id": i, "x": x, "y": y} for i, (x, y) in enumerate(points)]
+            event = {"type": kind, "touchPoints": fingers}
+            self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", event)
+
+    def press(self, *keys):
+        """Sends them to what has the focus. Returns what has it then: its id, or else its text."""
+        from selenium.webdriver import ActionChains
+
+        for key in keys:
+            chain = ActionChains(self.driver)
+            *modifiers, last = key
+            for modifier in modifiers:
+                chain.key_down(modifier)
+            chain.send_keys(last)
+            for modifier in modifiers:
+                chain.key_up(modifier)
+            chain.perform()
+        return self.run("""const { id, textContent, tagName } = document.activeElement;
+            return tagName === "BODY" ? null : id || textContent""")
+
+    def search(self, query):
+        """The details of the first match."""
+        self.run(
+            """byId("search").value = arguments[0];
+            byId("search").dispatchEvent(new Event("input"))""",
+            query,
+        )
+        self.find("#search").send_keys("\n")
+        return self.tooltip()
 
     def hover(self, column, offset):
         """The tooltip's lines."""

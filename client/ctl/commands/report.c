@@ -101,11 +101,8 @@ static enum exit_status draw(struct job *job, struct output *output)
 
     if (!output_open(output))
         return EXIT_ERROR;
-    bool complete = true;
-    if (as_svg)
-        complete = write_svg(output->stream, &album);
-    else
-        write_page(output->stream, &album, &comparison);
+    bool complete = as_svg ? write_svg(output->stream, &album)
+                           : write_page(output->stream, &album, &comparison);
     if (!output_close(output, complete))
         return EXIT_ERROR;
     say_faults(&album, job->input.name);

@@ -34,6 +34,59 @@ static bool read_line(struct elements *elements, const char *at)
     return at[length] != ':' || read_shape(elements, at + length + 1);
 }
 
+static bool read_rows(struct placed_op *op, const char **at)
+{
+    for (uint64_t row; **at == ' '; op->rows[op->row_count++] = (uint32_t)row) {
+        ++*at;
+        if (!scan_digits(at, &row))
+            return refuse();
+    }
+    return true;
+}
+
+/* The id and the type each end in a NUL, since they may hold any other byte. */
+static bool read_op(struct placed_op *op, FILE *file)
+{
+    AUTO(char) *line = NULL;
+    size_t capacities[3] = {0};
+    if (getdelim(&op->id, &capacities[0], '\0', file) <= 0 ||
+        getdelim(&op->type, &capacities[1], '\0', file) <= 0 ||
+        getline(&line, &capacities[2], file) <= 0)
+        return feof(file) ? refuse() : fail_allocation();
+    if (*op->type == '\0') {
+        free(op->type);
+        op->type = NULL;
+    }
+    op->rows = calloc(strlen(line) / 2 + 1, sizeof *op->rows);
+    if (!op->rows)
+        return fail_allocation();
+    const char *at = line;
+    if (!read_rows(op, &at))
+        return false;
+    op->output_count = op->row_count;
+    return *at++ == ';' ? read_rows(op, &at) : refuse();
+}
+
+static bool add_placed_op(struct element_list *list, FILE *file)
+{
+    struct placed_op *ops = make_room(list->ops, list->op_count, &list->op_capacity, sizeof *ops);
+    if (!ops)
+        return false;
+    list->ops = ops;
+    ops[list->op_count] = (struct placed_op){0};
+    return read_op(&ops[list->op_count++], file);
+}
+
+static bool add_elements(struct element_list *list, const char *line)
+{
+    struct elements *items = make_room(list->items, list->count, &list->capacity, sizeof *items);
+    if (!items)
+        return false;
+    list->items = items;
+    items[list->count] = (struct elements){0};
+    return read_line(&items[list->count++], line);
+}
+
 bool read_elements(struct element_list *list, FILE *file)
 {
     AUTO(char) *line = NULL;
@@ -44,16 +97,9 @@ bool read_elements(struct element_list *list, FILE *file)
             list->kernels = strndup(line + 1, strcspn(line + 1, "\n"));
             if (!list->kernels)
                 return fail_allocation();
-            continue;
+        } else if (!(*line == '@' ? add_placed_op(list, file) : add_elements(list, line))) {
+            return false;
         }
-        struct elements *items =
-            make_room(list->items, list->count, &list->capacity, sizeof *items);
-        if (!items)
-            return false;
-        list->items = items;
-        items[list->count] = (struct elements){0};
-        if (!read_line(&items[list->count++], line))
-            return false;
     }
     return feof(file) || fail_allocation();
 }
@@ -98,6 +144,12 @@ void element_list_clear(struct element_list *list)
         free(list->items[i].type);
         free(list->items[i].shape);
     }
+    for (size_t i = 0; i < list->op_count; i++) {
+        free(list->ops[i].id);
+        free(list->ops[i].type);
+        free(list->ops[i].rows);
+    }
+    free(list->ops);
     free(list->items);
     free(list->kernels);
     tdestroy(list->labels, free);

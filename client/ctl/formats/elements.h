@@ -1,6 +1,6 @@
 /*
  * What a model's tensors hold, as its importer says. client/import/graph.h is the other end.
- * For a trace, what allocated its buffers.
+ * For a trace, what allocated its buffers. For an offline plan, the ops that its rows lack.
  */
 #pragma once
 
@@ -17,13 +17,21 @@ struct elements {
     size_t rank;
 };
 
+struct placed_op {
+    char *id, *type; /* the latter may be NULL */
+    uint32_t *rows;  /* its outputs, then its inputs */
+    size_t output_count, row_count;
+};
+
 /* One for each tensor of a model's graph. All zero is empty. */
 struct element_list {
     struct elements *items;
     size_t count, capacity;
     void *labels; /* a search tree that holds each once */
     size_t label_count;
-    char *kernels; /* the only ones that the plan is safe with, or NULL */
+    char *kernels;         /* the only ones that the plan is safe with, or NULL */
+    struct placed_op *ops; /* the first is step 1 */
+    size_t op_count, op_capacity;
 };
 
 bool read_elements(struct element_list *list, FILE *file);

@@ -121,7 +121,8 @@ static bool split_into_pools(struct album *album, const struct input *input)
 bool album_build(struct album *album, const struct input *input, const memplan_plan *plan)
 {
     *album = (struct album){.pictures = &album->whole, .count = 1};
-    if (!picture_build(&album->whole, input, plan))
+    if (!picture_build(&album->whole, input, plan) ||
+        !op_list_find(&album->ops, &album->whole, input))
         return false;
     return has_pools(input) ? split_into_pools(album, input) : picture_measure(&album->whole);
 }
@@ -135,5 +136,6 @@ void album_clear(struct album *album)
         }
         free(album->pictures);
     }
+    op_list_clear(&album->ops);
     picture_clear(&album->whole);
 }

@@ -1,6 +1,8 @@
 /* The pictures of a report: one for each pool, or a single one if there are no pools. */
 #pragma once
 
+#include "client/ctl/report/explanation.h"
+#include "client/ctl/report/op_list.h"
 #include "client/ctl/report/picture.h"
 
 struct album {
@@ -9,6 +11,8 @@ struct album {
     size_t count;
     uint64_t spill;
     uint64_t spill_bound; /* without a plan, MEMPLAN_NONE until the caller finds one */
+    struct op_list ops;
+    const struct explanation *explanations; /* one for each picture, or NULL; left to the caller */
 };
 
 /*

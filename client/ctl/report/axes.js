@@ -33,7 +33,8 @@ function drawOffsetAxis(context, view, theme) {
     context.fillStyle = theme("line");
     context.fillRect(frame.x - 4, y, frame.width + 4, 1);
     context.fillStyle = theme("muted");
-    context.fillText((origin > 0 ? "+" : "") + formatTick(offset - origin), frame.x - 8, y);
+    const label = (origin > 0 ? "+" : "") + formatTick(offset - origin);
+    context.fillText(label, frame.x - 8, y, frame.x - 8);
   }
   context.textAlign = "left";
   context.fillStyle = theme("muted");

@@ -1,7 +1,7 @@
 // Draws the chart: the plan on one canvas, and what is pointed at on another above it.
 "use strict";
 
-const MARGIN = { left: 76, right: 10, top: 24, bottom: 42 };
+const MARGIN = { left: 76, right: 10, top: 26, bottom: 42 };
 /** Labels and outlines of more colliding pieces than this would be unreadable, and slow. */
 const MAX_OUTLINES = 300;
 
@@ -36,6 +36,8 @@ class Chart {
     this.painter = new Painter(1, 1, 1);
     /** @type {?Uint8Array} */
     this.matches = null;
+    /** @type {number[]} the columns of the ops that a search found, as drawBands takes them */
+    this.foundSteps = [];
     this.isStale = false;
     this.onDrawn = () => {};
     this.onMoved = () => {};
@@ -103,12 +105,16 @@ class Chart {
     drawOffsetAxis(plot, view, theme);
     drawStepAxis(plot, plan, view, theme);
     plot.globalCompositeOperation = "source-over";
+    drawBands(plot, view, plan.fullSteps, theme("full"));
+    drawBands(plot, view, this.foundSteps, theme("accent"));
     this.withinFrame(plot, () => {
       this.drawCurve(theme);
       this.drawDetails(large, theme);
       this.drawLevel(plan.peak, theme("text"), 1.5, []);
       if (plan.limit !== null) this.drawLevel(plan.limit, theme("bound"), 2, [6, 6]);
     });
+    drawSmallCollisions(plot, view, plan.collisions, theme);
+    this.area.classList.toggle("zoomed", view.isZoomed);
     this.onDrawn();
   }
 
@@ -136,8 +142,9 @@ class Chart {
       const { x, y, width, height } = this.boxOf(piece);
       if (collides) plot.strokeRect(x + 0.5, y + 0.5, width - 1, height - 1);
       if (width < 36 || height < 18) continue;
-      const label = this.cutToWidth(plan.ids[buffer], width - 12);
-      plot.fillText(label, Math.max(x, this.view.frame.x) + 6, y + Math.min(height / 2, 15) + 1);
+      const label = this.cutToWidth(plan.names.short(buffer), width - 12);
+      plot.fillText(label, Math.max(x, this.view.frame.x) + 6, y + Math.min(height / 2, 15) + 1,
+                    width - 10);
     }
   }
 
@@ -149,7 +156,10 @@ class Chart {
     const needed = this.plot.measureText(id).width;
     if (needed <= width) return id;
     const characters = [...id], kept = Math.floor((characters.length * (width - 14)) / needed);
-    return kept < 4 ? "" : `${characters.slice(0, kept).join("")}…`;
+    if (kept < 4) return "";
+    // Ids that are alike mostly differ near their ends.
+    const head = Math.floor(kept / 3);
+    return `${characters.slice(0, head).join("")}…${characters.slice(head - kept).join("")}`;
   }
 
   /**

@@ -61,11 +61,12 @@ static uint64_t add(struct tree *tree, const struct piece *piece, uint64_t key)
 static void note_if_live_together(struct picture_buffer *buffer, const struct piece *piece,
                                   const struct piece *other)
 {
-    uint32_t first = MAX(piece->first, other->first);
-    if (buffer->rival != NO_BUFFER || first >= MIN(piece->end, other->end))
+    uint32_t first = MAX(piece->first, other->first), end = MIN(piece->end, other->end);
+    if (buffer->rival != NO_BUFFER || first >= end)
         return;
     buffer->rival = other->buffer;
-    buffer->collision_column = first;
+    buffer->collision = (struct collision){MAX(piece->bottom, other->bottom),
+                                           MIN(piece->top, other->top), first, end};
 }
 
 static void sweep(struct picture_buffer *buffers, const struct piece *pieces, size_t count,

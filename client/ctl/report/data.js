@@ -1,4 +1,4 @@
-// Reads the data that page.c writes.
+// Reads the data that page_data.c writes.
 "use strict";
 
 /**
@@ -14,7 +14,22 @@
  * @property {string} pieces
  * @property {string} facts
  * @property {string[]} ids
- * @property {Record<number, string>} labels of the buffers that have one
+ * @property {WordList} labels
+ * @property {Record<number, string>} gaps of the buffers that have any, as in a CSV
+ * @property {string} uses
+ * @property {string} collisions
+ * @property {?Explanation} explanation
+ * @typedef {{options: string, demand: string, peak: ?string, outcome: string}} Lever
+ * @typedef {object} Explanation
+ * @property {string} stepCount
+ * @property {string} mostLive
+ * @property {string} mostLiveWithout
+ * @property {?string} exceeded the capacity, if the steps are those that need more
+ * @property {string} steps
+ * @property {WordList} ops of those steps, if the data has none of its own
+ * @property {string} shrink
+ * @property {Lever[]} levers
+ * @property {string[]} remarks
  * @typedef {object} Data
  * @property {string} strategy "file" for offsets that are the file's own
  * @property {boolean} isOneOfManyOrders
@@ -25,61 +40,31 @@
  * @property {?string} spillBound
  * @property {string} steps only the first, if each column is one step
  * @property {Picture[]} pictures one for each pool, or a single one
- * @property {string[]} ops
+ * @property {string[]} ops the first is step 1
+ * @property {WordList} opTypes
  * @property {Attempt[]} attempts
  * @typedef {{left: number, right: number, bottom: number, top: number}} Area in columns and bytes
+ * @typedef {{buffer: number, rival: number, area: Area, from: bigint, to: bigint}} Collision
  */
 
-const DIGITS = new Uint8Array(128);
-[..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"].forEach((digit, value) => {
-  DIGITS[digit.charCodeAt(0)] = value;
-});
-
-/** A list of numbers: doubles to draw with, and the exact values of those that doubles round. */
-class Numbers {
-  /** @param {string} text */
-  constructor(text) {
-    const digitAt = (/** @type {number} */ at) => DIGITS[text.charCodeAt(at)];
-    let count = 0;
-    for (let at = 0; at < text.length; at++) if (digitAt(at) < 32) count++;
-    this.values = new Float64Array(count);
-    /** @type {Map<number, bigint>} */
-    this.large = new Map();
-
-    for (let index = 0, at = 0; index < count; index++) {
-      const start = at;
-      let value = 0;
-      do value = value * 32 + (digitAt(at) & 31);
-      while (digitAt(at++) >= 32);
-      this.values[index] = value;
-      if (value <= Number.MAX_SAFE_INTEGER) continue;
-      let exact = 0n;
-      for (let i = start; i < at; i++) exact = exact * 32n + BigInt(digitAt(i) & 31);
-      this.large.set(index, exact);
-    }
-  }
-
-  /** @param {number} index */
-  exact(index) {
-    return this.large.get(index) || BigInt(this.values[index]);
-  }
-}
-
-/** What few buffers have, in the order of page.c. */
-const Fact =
-  { external: 0, base: 1, heir: 2, rival: 3, collisionColumn: 4, missedAlignment: 5, windows: 6 };
+/** What few buffers have, in the order of page_data.c. */
+const Fact = { external: 0, base: 1, heir: 2, missedAlignment: 3 };
 
 /** What one picture shows: the whole plan, or one pool's part of it. */
 class Plan {
   /**
    * @param {Data} data
    * @param {Picture} picture
+   * @param {Names} ops
    */
-  constructor(data, picture) {
+  constructor(data, picture, ops) {
     this.data = data;
     this.pool = picture.pool;
     this.ids = picture.ids;
-    this.labels = picture.labels;
+    this.names = new Names(picture.ids, new Words(picture.labels));
+    this.ops = ops;
+    this.gaps = picture.gaps;
+    this.explanation = picture.explanation;
     this.peak = BigInt(picture.peak);
     this.limit = picture.limit === null ? null : BigInt(picture.limit);
     this.fullestColumn = picture.fullestColumn;
@@ -96,10 +81,39 @@ class Plan {
     this.factIndexes = Object.keys(Fact).map(() => /** @type {Map<number, number>} */ (new Map()));
     const facts = this.facts.values;
     for (let i = 0; i < facts.length; i += 3) this.factIndexes[facts[i + 1]].set(facts[i], i + 2);
-    this.colliding = this.factIndexes[Fact.rival];
     this.misaligned = this.factIndexes[Fact.missedAlignment];
 
     this.pieces = this.readPieces(new Numbers(picture.pieces).values);
+    this.uses = new Numbers(picture.uses).values;
+    /** Where each buffer's uses are, after their count. */
+    this.useStarts = new Uint32Array(this.ids.length);
+    for (let at = 0, buffer = 0; at < this.uses.length; at += this.uses[at] + 1)
+      this.useStarts[buffer++] = at + 1;
+
+    /** @type {?Map<number, number>} made when resultOf first needs it */
+    this.results = null;
+
+    this.collisions = this.readCollisions(new Numbers(picture.collisions));
+    /** @type {Map<number, Collision>} */
+    this.colliding = new Map();
+    for (const each of this.collisions) this.colliding.set(each.rival, each).set(each.buffer, each);
+
+    /** Two numbers each: the first column of a run of the fullest steps, and its end. */
+    this.fullSteps = new Numbers(picture.explanation ? picture.explanation.steps : "").values;
+    for (let i = 1; i < this.fullSteps.length; i++) this.fullSteps[i] += this.fullSteps[i - 1];
+  }
+
+  /**
+   * @param {Numbers} numbers six for each
+   * @returns {Collision[]}
+   */
+  readCollisions(numbers) {
+    return Array.from({ length: numbers.values.length / 6 }, (_, i) => {
+      const [buffer, rival, left, columns, bottom, bytes] = numbers.values.subarray(6 * i);
+      const area = { left, right: left + columns, bottom, top: bottom + bytes };
+      const from = numbers.exact(6 * i + 4);
+      return { buffer, rival, area, from, to: from + numbers.exact(6 * i + 5) };
+    });
   }
 
   /** The bytes by which a placement exceeds its pool's capacity. */
@@ -172,20 +186,58 @@ class Plan {
   /**
    * In a graph, the op that runs there.
    * @param {number} column
-   * @returns {string | undefined}
+   * @returns {?number}
    */
-  op(column) {
-    return this.data.ops[Number(this.step(column)) - 1];
+  opAt(column) {
+    const op = Number(this.step(column)) - 1;
+    return op >= 0 && op < this.ops.ids.length ? op : null;
   }
 
   /**
-   * The pieces that are live there.
-   * @param {number} column
+   * Null for an op that runs before or after all the buffers' steps.
+   * @param {number} op
    */
-  piecesAt(column) {
-    const { count, left, right } = this.pieces;
-    const found = [];
-    for (let i = 0; i < count; i++) if (left[i] <= column && column < right[i]) found.push(i);
-    return found;
+  columnOf(op) {
+    let low = 0;
+    for (let high = this.columnCount + 1; low < high;) {
+      const middle = (low + high) >> 1;
+      if (this.step(middle) <= op + 1) low = middle + 1;
+      else high = middle;
+    }
+    return low > 0 && low <= this.columnCount ? low - 1 : null;
+  }
+
+  /**
+   * The ops that write or read it.
+   * @param {number} buffer
+   */
+  usesOf(buffer) {
+    const start = this.useStarts[buffer], uses = [];
+    for (let at = start; start > 0 && at < start + this.uses[start - 1]; at++)
+      uses.push({ op: this.uses[at] >> 1, isWritten: this.uses[at] % 2 === 1 });
+    return uses;
+  }
+
+  /**
+   * The largest buffer that an op writes. Where ops are only numbered, its id tells them apart.
+   * @param {number} op
+   */
+  resultOf(op) {
+    if (!this.results) {
+      this.results = new Map();
+      for (let buffer = 0; buffer < this.ids.length; buffer++) {
+        for (const use of this.usesOf(buffer).filter(({ isWritten }) => isWritten)) {
+          const other = this.results.get(use.op);
+          if (other === undefined || this.size(buffer) > this.size(other))
+            this.results.set(use.op, buffer);
+        }
+      }
+    }
+    return this.results.get(op);
+  }
+
+  /** @param {number} buffer */
+  isExternal(buffer) {
+    return this.fact(buffer, Fact.external) !== null;
   }
 }

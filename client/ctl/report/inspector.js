@@ -1,130 +1,167 @@
-// The tooltip, for the buffer under the pointer or else the one that was selected.
+// The details: of what was chosen, or else of what is under the pointer.
 "use strict";
 
-/** @typedef {{x: number, y: number}} Point in CSS pixels within the chart */
-
 /**
- * @param {Plan} plan
- * @param {number} buffer
- * @returns {string[][]}
+ * @typedef {{x: number, y: number}} Point in CSS pixels within the chart
+ * @typedef {object} Subject
+ * @property {?number} buffer
+ * @property {?number} column
+ * @property {number} [op]
+ * @property {Collision} [collision]
+ * @property {Area} near the details are shown below it
  */
-function describeBuffer(plan, buffer) {
-  const { left, right } = plan.area(buffer);
-  const isExternal = plan.fact(buffer, Fact.external) !== null;
-  const rows = [
-    ["size", formatBytes(plan.size(buffer))],
-    ["offset", isExternal ? "none: it is external" : formatCount(plan.offset(buffer))],
-    ["steps", formatSteps(plan.step(left), plan.step(right))],
-  ];
-  if (plan.pool && !isExternal) rows.splice(1, 0, ["pool", plan.pool.name]);
-  if (plan.labels[buffer]) rows.push(["allocated by", shorten(plan.labels[buffer])]);
-  const relations =
-    { "view of": Fact.base, "overwritten by": Fact.heir, "collides with": Fact.rival };
-  for (const [label, fact] of Object.entries(relations)) {
-    const other = plan.fact(buffer, fact);
-    if (other !== null) rows.push([label, shorten(plan.ids[Number(other)])]);
-  }
-  const heir = plan.fact(buffer, Fact.heir);
-  const lead = heir === null ? 0n : plan.offset(buffer) - plan.offset(Number(heir));
-  if (lead > 0n) rows.push(["overlap", `that starts ${formatBytes(lead)} lower`]);
-  const windows = plan.fact(buffer, Fact.windows);
-  if (windows !== null)
-    rows.push(["windows", `${formatCount(windows)}, where it needs only the part drawn`]);
-  const alignment = plan.fact(buffer, Fact.missedAlignment);
-  if (alignment !== null) rows.push(["misaligned", `not a multiple of ${formatCount(alignment)}`]);
-  return rows;
-}
 
-/**
- * @param {Plan} plan
- * @param {number} column
- * @returns {string[][]}
- */
-function describeColumn(plan, column) {
-  const op = plan.op(column), steps = formatSteps(plan.step(column), plan.step(column + 1));
-  return [
-    ["at step", op === undefined ? steps : `${steps}: ${shorten(op)}`],
-    ["live", formatBytes(plan.live.exact(column))],
-  ];
-}
+/** A longer id is shortened even as the details' heading. */
+const MAX_HEADING = 200;
 
 class Inspector {
-  /** @param {Chart} chart */
-  constructor(chart) {
+  /**
+   * @param {Chart} chart
+   * @param {Inspector[]} all of the page, of which one at most keeps details
+   */
+  constructor(chart, all) {
     this.chart = chart;
+    this.all = all;
     this.tooltip = partById("tooltip", chart.index);
     /** @type {?Point} */
     this.pointer = null;
-    /** @type {?number} */
-    this.selected = null;
+    /** @type {?Subject} */
+    this.kept = null;
+    /** @type {?Subject} what the tooltip was last filled with */
+    this.described = null;
   }
 
   /** @param {?Point} point */
   pointAt(point) {
-    const { x, y, width, height } = this.chart.view.frame;
-    const isInside =
-      point && point.x >= x && point.x < x + width && point.y >= y && point.y < y + height;
-    this.pointer = isInside ? point : null;
-    this.update();
-  }
-
-  /** @param {?number} buffer */
-  select(buffer) {
-    this.selected = buffer;
+    this.pointer = point;
     this.update();
   }
 
   /**
-   * Selects a buffer and zooms to it.
-   * @param {number} buffer
+   * @param {Point} point
+   * @returns {?Subject}
    */
-  reveal(buffer) {
-    const { plan, view } = this.chart;
-    this.pointer = null;
-    this.selected = buffer;
-    if (plan.fact(buffer, Fact.external) === null) view.focus(plan.area(buffer));
-    else view.reset();
-    this.chart.area.scrollIntoView({ block: "nearest" });
+  subjectAt({ x, y }) {
+    const { chart } = this, { plan, view } = chart, { frame } = view;
+    if (x < frame.x || x >= frame.x + frame.width || y < frame.y || y >= frame.y + frame.height)
+      return null;
+    const across = view.columnAt(x), up = view.offsetAt(y);
+    return {
+      buffer: chart.bufferAt(x, y),
+      column: Math.min(Math.floor(across), plan.columnCount - 1),
+      near: { left: across, right: across, bottom: up, top: up },
+    };
   }
 
-  update() {
-    const { chart, pointer, selected } = this, { plan, view } = chart;
-    if (pointer) {
-      const buffer = chart.bufferAt(pointer.x, pointer.y);
-      const column = Math.min(Math.floor(view.columnAt(pointer.x)), plan.columnCount - 1);
-      chart.highlight(buffer, column);
-      this.showTooltip(buffer, describeColumn(plan, column), pointer);
-    } else if (selected !== null) {
-      const box = view.box(plan.area(selected));
-      chart.highlight(plan.fact(selected, Fact.external) === null ? selected : null, null);
-      this.showTooltip(selected, [], { x: box.x + box.width / 2, y: box.y + box.height });
-    } else {
-      chart.highlight(null, null);
-      this.tooltip.hidden = true;
+  /** @param {?Subject} subject */
+  keep(subject) {
+    for (const inspector of this.all) {
+      inspector.kept = inspector === this ? subject : null;
+      inspector.update();
     }
   }
 
   /**
-   * @param {?number} buffer
-   * @param {string[][]} moreRows
-   * @param {Point} near
+   * Beside the buffers, a click lets go of what is kept, or else keeps the step.
+   * @param {Point} point
    */
-  showTooltip(buffer, moreRows, near) {
-    const { plan, area } = this.chart, { tooltip } = this;
-    const rows = buffer === null ? moreRows : [...describeBuffer(plan, buffer), ...moreRows];
-    const cells = rows.flatMap(
-      ([label, value]) => [element("dt", "", label), element("dd", "", value)]);
-    tooltip.replaceChildren(element("dl", "", ...cells));
-    if (buffer !== null) tooltip.prepend(element("strong", "", shorten(plan.ids[buffer])));
-    tooltip.hidden = false;
+  click(point) {
+    const subject = this.subjectAt(point);
+    this.keep(subject && subject.buffer === null && this.kept ? null : subject);
+  }
 
+  /**
+   * Keeps the subject's details, and zooms to it.
+   * @param {Subject} subject
+   */
+  reveal(subject) {
+    const { plan, view, area } = this.chart;
+    this.pointer = null;
+    if (subject.buffer !== null && plan.isExternal(subject.buffer)) view.reset();
+    else view.focus(subject.near);
+    this.keep(subject);
+    area.scrollIntoView({ block: "nearest" });
+  }
+
+  /** @param {number} buffer */
+  revealBuffer(buffer) {
+    this.reveal({ buffer, column: null, near: this.chart.plan.area(buffer) });
+  }
+
+  /**
+   * @param {?number} column
+   * @param {?number} op
+   */
+  revealStep(column, op) {
+    const { whole } = this.chart.view;
+    const near = column === null ? whole : { ...whole, left: column, right: column + 1 };
+    this.reveal({ buffer: null, column, near, ...(op === null ? {} : { op }) });
+  }
+
+  /**
+   * Keeps the details of the next buffer in view, by first step and then by offset.
+   * @param {number} direction 1 or -1
+   */
+  walk(direction) {
+    const { plan, view: { shown } } = this.chart;
+    const inView = plan.ids.map((_, buffer) => ({ buffer, column: null, near: plan.area(buffer) }))
+      .filter(({ buffer, near }) => !plan.isExternal(buffer) && overlaps(near, shown))
+      .sort((a, b) => direction * (a.near.left - b.near.left || a.near.bottom - b.near.bottom ||
+                                   a.buffer - b.buffer));
+    const place = inView.findIndex(({ buffer }) => this.kept && buffer === this.kept.buffer);
+    this.keep(inView[(place + 1) % inView.length] || null);
+  }
+
+  update() {
+    const { chart, tooltip, kept } = this;
+    const subject = kept || (this.pointer && this.subjectAt(this.pointer));
+    const isDrawn = subject && subject.buffer !== null && !chart.plan.isExternal(subject.buffer);
+    chart.highlight(isDrawn ? subject.buffer : null, subject && subject.column);
+    tooltip.hidden = !subject;
+    tooltip.classList.toggle("kept", kept !== null);
+    if (!subject) return;
+    if (subject !== this.described) tooltip.replaceChildren(...this.describe(subject));
+    this.described = subject;
+    this.place(chart.view.box(subject.near));
+  }
+
+  /** @param {Subject} subject */
+  describe({ buffer, column, op, collision }) {
+    const { plan } = this.chart;
+    /** @type {(names: Names, index: number) => HTMLElement} */
+    const heading = (names, index) => element("strong", "",
+      names.ids[index].length > MAX_HEADING ? names.short(index) : names.full(index));
+    /** @type {(rows: string[][]) => HTMLElement} */
+    const list = (rows) => element("dl", "", ...rows.flatMap(
+      ([label, value]) => [element("dt", "", label), element("dd", "", value)]));
+    const close = element("button", "close");
+    close.setAttribute("aria-label", "Close");
+    close.addEventListener("click", () => {
+      this.pointer = null;
+      this.keep(null);
+      this.chart.area.focus();
+    });
+
+    if (op !== undefined) {
+      const plans = this.all.map(({ chart }) => chart.plan);
+      return [close, heading(plan.ops, op), list(describeOp(plans, op))];
+    }
+    const ofColumn = column === null ? [] : describeColumn(plan, column);
+    if (buffer === null) return [close, list(ofColumn)];
+    const ofBuffer = describeBuffer(plan, buffer, collision || plan.colliding.get(buffer));
+    return [close, heading(plan.names, buffer), list([...ofBuffer, ...ofColumn])];
+  }
+
+  /** @param {{x: number, y: number, width: number, height: number}} box */
+  place(box) {
+    const { tooltip } = this, { area } = this.chart;
     /**
      * After the point if it fits, else before.
      * @type {(at: number, size: number, room: number) => string}
      */
-    const place = (at, size, room) =>
+    const fit = (at, size, room) =>
       `${Math.max(0, Math.min(at + 14 + size <= room ? at + 14 : at - 14 - size, room - size))}px`;
-    tooltip.style.left = place(near.x, tooltip.offsetWidth, area.clientWidth);
-    tooltip.style.top = place(near.y, tooltip.offsetHeight, area.clientHeight);
+    tooltip.style.left = fit(box.x + box.width / 2, tooltip.offsetWidth, area.clientWidth);
+    tooltip.style.top = fit(box.y + box.height, tooltip.offsetHeight, area.clientHeight);
   }
 }

@@ -4,7 +4,8 @@
 #include "client/ctl/report/album.h"
 #include "client/ctl/report/comparison.h"
 
-void write_page(FILE *stream, const struct album *album, const struct comparison *comparison);
+/* False, with a message, if out of memory. */
+bool write_page(FILE *stream, const struct album *album, const struct comparison *comparison);
 
 /* The build makes these strings of page.html, page.css and the scripts. */
 extern const unsigned char page_template[], page_style[], page_script[];

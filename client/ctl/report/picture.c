@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Steps are drawn to scale unless most columns would then show nothing new. */
+/* Steps are drawn to scale unless most columns would then show nothing new, not even an op. */
 enum {
     ALWAYS_TO_SCALE = 1024,
     STEPS_PER_CHANGE = 8,
@@ -113,8 +113,7 @@ static size_t parse_gaps(const char *cell, struct gap *gaps)
 
 static bool add_window(struct picture *picture, struct piece rest, const struct gap *gap)
 {
-    struct picture_buffer *buffer = &picture->buffers[rest.buffer];
-    buffer->window_count += gap->from < gap->to;
+    const struct picture_buffer *buffer = &picture->buffers[rest.buffer];
     return add_piece(
         picture, (struct piece){MAX(rest.lower, gap->lower), MIN(rest.upper, gap->upper),
                                 rest.bottom + MIN(gap->from, buffer->size),
@@ -139,7 +138,7 @@ static bool add_between_gaps(struct picture *picture, struct piece rest, const c
     return added && add_piece(picture, rest);
 }
 
-static bool add_buffer(struct picture *picture, uint32_t index, const char *gaps)
+static bool add_buffer(struct picture *picture, uint32_t index)
 {
     const struct picture_buffer *buffer = &picture->buffers[index];
     if (buffer->base != NO_BUFFER || buffer->offset == MEMPLAN_NONE)
@@ -149,7 +148,8 @@ static bool add_buffer(struct picture *picture, uint32_t index, const char *gaps
                           buffer->offset + buffer->size, .buffer = index};
     if (buffer->heir != NO_BUFFER)
         return add_until_heir(picture, whole, &picture->buffers[buffer->heir]);
-    return *gaps ? add_between_gaps(picture, whole, gaps) : add_piece(picture, whole);
+    return buffer->gaps ? add_between_gaps(picture, whole, buffer->gaps)
+                        : add_piece(picture, whole);
 }
 
 static bool add_pieces(struct picture *picture, const struct input *input)
@@ -158,13 +158,14 @@ static bool add_pieces(struct picture *picture, const struct input *input)
     for (uint32_t i = 0; i < picture->count; i++) {
         if (input->has_gaps)
             gaps = i == 0 ? input->gaps.text : gaps + strlen(gaps) + 1;
-        if (!add_buffer(picture, i, gaps))
+        picture->buffers[i].gaps = *gaps ? gaps : NULL;
+        if (!add_buffer(picture, i))
             return false;
     }
     return true;
 }
 
-static bool find_columns(struct picture *picture)
+static bool find_columns(struct picture *picture, size_t op_count)
 {
     size_t count = 2 * (picture->count + picture->piece_count);
     uint64_t *steps = picture->steps = calloc(MAX(count, MAX_TO_SCALE + 1), sizeof *steps);
@@ -182,7 +183,8 @@ static bool find_columns(struct picture *picture)
     picture->column_count = count > 0 ? sort_distinct(steps, count) - 1 : 0;
 
     uint64_t span = MAX(steps[picture->column_count] - steps[0], 1);
-    if (span <= MIN(ALWAYS_TO_SCALE + STEPS_PER_CHANGE * picture->column_count, MAX_TO_SCALE)) {
+    uint64_t room = ALWAYS_TO_SCALE + op_count + STEPS_PER_CHANGE * picture->column_count;
+    if (span <= MIN(room, MAX_TO_SCALE)) {
         picture->column_count = span;
         for (size_t i = 1; i <= span; i++)
             steps[i] = steps[0] + i;
@@ -261,7 +263,8 @@ bool picture_build(struct picture *picture, const struct input *input, const mem
         take_rows(picture, input);
     for (size_t i = 0; i < picture->count; i++)
         picture->buffers[i].label = elements_of(&input->elements, i).label;
-    return add_pieces(picture, input) && find_columns(picture);
+    return add_pieces(picture, input) &&
+           find_columns(picture, input->op_count + input->elements.op_count);
 }
 
 bool picture_measure(struct picture *picture)

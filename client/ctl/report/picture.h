@@ -48,6 +48,13 @@ static inline bool picture_is_overfull(const struct picture *picture)
     return picture->pool && picture->peak > picture->capacity;
 }
 
+/* False for a buffer whose rival comes earlier and names it too, so that a pair counts once. */
+static inline bool picture_lists_collision(const struct picture *picture, size_t buffer)
+{
+    uint32_t rival = picture->buffers[buffer].rival;
+    return rival != NO_BUFFER && (rival > buffer || picture->buffers[rival].rival != buffer);
+}
+
 /* For a buffer's lower or upper. */
 uint32_t picture_column(const struct picture *picture, uint64_t step);
 

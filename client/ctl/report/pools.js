@@ -53,7 +53,6 @@ function showPool(plan, index) {
     `traffic ${formatBytes(traffic)}`,
   ].join(" · ");
   partById("chart", index).setAttribute("aria-label", `Buffers in ${pool.name}`);
-  partById("largest-title", index).append(` of ${pool.name}`);
 }
 
 /**
@@ -74,6 +73,6 @@ function showPools(plans) {
   byId("legend-limit").textContent = "capacity";
   byId("picture").className = "pooled";
   repeatForPools("picture", plans.length);
-  repeatForPools("largest", plans.length);
+  repeatForPools("why", plans.length);
   plans.forEach(showPool);
 }

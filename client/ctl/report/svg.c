@@ -2,6 +2,7 @@
 
 #include "client/ctl/base/number.h"
 #include "client/ctl/report/escape.h"
+#include "client/ctl/report/svg_marks.h"
 #include "client/ctl/report/svg_plot.h"
 
 #include <string.h>
@@ -33,6 +34,17 @@ static void write_fault_counts(FILE *stream, const struct picture *picture)
                 format_size(picture->peak - picture->capacity).text);
 }
 
+static void write_full_count(FILE *stream, const struct album *album, size_t index)
+{
+    const struct explanation *explanation =
+        album->explanations ? &album->explanations[index] : NULL;
+    if (explanation && explanation->count > 0)
+        fprintf(stream, "<tspan class=\"full\"> · %s %s step%s</tspan>",
+                format_count(explanation->step_count).text,
+                explanation->is_over_capacity ? "overfull" : "fullest",
+                explanation->step_count == 1 ? "" : "s");
+}
+
 static void write_buffer_count(FILE *stream, size_t count)
 {
     fprintf(stream, "%s buffer%s", format_count(count).text, count == 1 ? "" : "s");
@@ -51,18 +63,22 @@ static void write_heading(FILE *stream, const struct album *album)
         fprintf(stream, " · spill %s", format_size(album->spill).text);
         if (album->spill_bound != MEMPLAN_NONE)
             fprintf(stream, ", bound %s", format_size(album->spill_bound).text);
+    } else {
+        write_full_count(stream, album, 0);
     }
     write_fault_counts(stream, whole);
     fputs("</text>\n", stream);
     if (!whole->kernels)
         return;
-    fprintf(stream, "<text class=\"collision-count\" x=\"%d\" y=\"73\">Safe only with ", MARGIN);
+    fprintf(stream, "<text class=\"collision-count\" x=\"%d\" y=\"71\">Safe only with ", MARGIN);
     write_markup(stream, whole->kernels, SIZE_MAX);
     fputs("</text>\n", stream);
 }
 
-static void write_pool_heading(FILE *stream, const struct picture *picture, const char *id_suffix)
+static void write_pool_heading(FILE *stream, const struct album *album, size_t index,
+                               const char *id_suffix)
 {
+    const struct picture *picture = &album->pictures[index];
     fprintf(stream, "<text id=\"summary%s\" x=\"%d\" y=\"-18\"><tspan class=\"name\">", id_suffix,
             MARGIN - LEFT);
     write_markup(stream, picture->pool, MAX_NAME_CHARACTERS);
@@ -71,6 +87,7 @@ static void write_pool_heading(FILE *stream, const struct picture *picture, cons
     fprintf(stream, " · capacity %s · peak %s · traffic %s",
             picture->capacity == MEMPLAN_NONE ? "unlimited" : format_size(picture->capacity).text,
             format_size(picture->peak).text, format_size(picture->traffic).text);
+    write_full_count(stream, album, index);
     write_fault_counts(stream, picture);
     fputs("</text>\n", stream);
 }
@@ -164,24 +181,28 @@ static void write_level(FILE *stream, const struct picture *picture, const char 
 }
 
 /* The ids of a pool's elements end in its index. */
-static bool write_picture(FILE *stream, const struct picture *picture, size_t index, int top)
+static bool write_picture(FILE *stream, const struct album *album, size_t index, int top)
 {
+    const struct picture *picture = &album->pictures[index];
     char id_suffix[24] = "";
     fprintf(stream, "<g transform=\"translate(%d %d)\">\n", LEFT, top);
     if (picture->pool) {
         snprintf(id_suffix, sizeof id_suffix, "-%zu", index);
-        write_pool_heading(stream, picture, id_suffix);
+        write_pool_heading(stream, album, index, id_suffix);
     }
     write_offset_axis(stream, picture);
     write_step_axis(stream, picture);
     fprintf(stream, "<g id=\"buffers%s\">\n", id_suffix);
     bool written = write_svg_pieces(stream, picture);
     fputs("</g>\n", stream);
+    if (album->explanations)
+        write_svg_full_steps(stream, picture, &album->explanations[index], id_suffix);
     write_svg_curve(stream, picture, id_suffix);
     write_level(stream, picture, "peak", "peak", id_suffix, picture->peak);
     if (picture_limit(picture) != MEMPLAN_NONE)
         write_level(stream, picture, "bound", picture->pool ? "capacity" : "bound", id_suffix,
                     picture_limit(picture));
+    write_svg_collisions(stream, picture);
     fputs("</g>\n", stream);
     return written;
 }
@@ -200,7 +221,7 @@ bool write_svg(FILE *stream, const struct album *album)
     write_legend(stream, album);
     bool written = true;
     for (size_t i = 0; written && i < album->count; i++)
-        written = write_picture(stream, &album->pictures[i], i, TOP + heading + (int)i * pitch);
+        written = write_picture(stream, album, i, TOP + heading + (int)i * pitch);
     fputs("</svg>\n", stream);
     return written;
 }

@@ -5,11 +5,12 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum {
     MAX_RECTANGLES = 3000, /* the smaller pieces are merged into one shape */
-    MAX_TITLE_CHARACTERS = 80,
+    MAX_TITLE_CHARACTERS = 200,
     LABEL_HEIGHT = 18,
     LABEL_CHARACTER_WIDTH = 7,
     MIN_LABEL_CHARACTERS = 5,
@@ -63,6 +64,16 @@ static int by_falling_area(const void *a, const void *b)
     return (left->piece > right->piece) - (left->piece < right->piece);
 }
 
+void write_svg_name(FILE *stream, const char *id, const char *kind)
+{
+    write_markup(stream, id, MAX_TITLE_CHARACTERS);
+    if (!kind)
+        return;
+    fputs(" (", stream);
+    write_markup(stream, kind, MAX_TITLE_CHARACTERS);
+    fputs(")", stream);
+}
+
 /* Says why a piece is not as tall as its buffer. */
 static void explain_part(FILE *stream, const struct picture *picture, const struct piece *piece)
 {
@@ -88,7 +99,7 @@ static void write_rectangle(FILE *stream, const struct picture *picture, const s
                 MIN(box->width, box->height) >= MIN_OUTLINED ? " edged" : "");
     fprintf(stream, " x=\"%.2f\" y=\"%.2f\" width=\"%.2f\" height=\"%.2f\"><title>", box->left,
             box->top, MAX(box->width, 0.01), MAX(box->height, 0.01));
-    write_markup(stream, buffer->id, MAX_TITLE_CHARACTERS);
+    write_svg_name(stream, buffer->id, buffer->label);
     fprintf(stream, ": %s", format_size(buffer->size).text);
     explain_part(stream, picture, box->piece);
     fputs("</title></rect>\n", stream);
@@ -104,7 +115,11 @@ static void write_label(FILE *stream, const struct picture *picture, const struc
             "<svg x=\"%.2f\" y=\"%.2f\" width=\"%.2f\" height=\"%.2f\">"
             "<text class=\"id\" x=\"5\" y=\"14\">",
             box->left, box->top, box->width, box->height);
-    write_markup(stream, picture->buffers[box->piece->buffer].id, room - 2);
+    const struct picture_buffer *buffer = &picture->buffers[box->piece->buffer];
+    if (buffer->label && strlen(buffer->id) + strlen(buffer->label) + strlen(" ()") <= room - 2)
+        write_svg_name(stream, buffer->id, buffer->label);
+    else
+        write_markup(stream, buffer->id, room - 2);
     fputs("</text></svg>\n", stream);
 }
 

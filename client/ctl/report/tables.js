@@ -1,8 +1,6 @@
-// The figures above the chart and the tables below it.
+// The figures above the chart and the strategies below it.
 "use strict";
 
-const LARGEST_SHOWN = 9;
-const FAULTS_SHOWN = 200;
 const INVALID = ["–", "the placement is invalid"];
 
 /**
@@ -53,37 +51,6 @@ function showFigures(plans) {
 }
 
 /**
- * @param {bigint} needed
- * @param {bigint} fragmented
- * @param {bigint} full
- */
-function barCell(needed, fragmented, full) {
-  const parts = [element("span", "needed"), element("span", "fragmented")];
-  parts[0].style.flex = `0 0 ${formatShare(needed, full, 2)}`;
-  parts[1].style.flex = `0 0 ${formatShare(fragmented, full, 2)}`;
-  return element("td", "bar", element("div", needed + fragmented > full ? "cut" : "", ...parts));
-}
-
-/** @param {bigint} bytes */
-function sizeCell(bytes) {
-  const cell = element("td", "number", formatSize(bytes));
-  cell.title = formatAmount(bytes, "byte");
-  return cell;
-}
-
-/**
- * @param {Inspector} inspector
- * @param {number} buffer
- */
-function bufferCell(inspector, buffer) {
-  const { plan } = inspector.chart;
-  const button = element("button", "", plan.ids[buffer]);
-  button.title = plan.ids[buffer];
-  button.addEventListener("click", () => inspector.reveal(buffer));
-  return element("td", "", button);
-}
-
-/**
  * @param {Attempt} attempt
  * @param {bigint} bound
  * @param {bigint} full
@@ -119,80 +86,4 @@ function showStrategies(plan) {
     (Number(bound) > plan.live.values[plan.fullestColumn]
       ? " The bound is above the most bytes that are live at once, since it is proved that no " +
         "plan packs them without holes." : "");
-}
-
-/** @param {Inspector} inspector */
-function showLargest(inspector) {
-  const { plan, index } = inspector.chart, rows = partById("largest-rows", index);
-  const column = plan.fullestColumn, live = plan.live.exact(column), op = plan.op(column);
-  const { buffer, bottom, top } = plan.pieces, sizes = plan.buffers.values;
-  // What is left of a buffer that is being overwritten in place counts only in part.
-  const isWhole = (/** @type {number} */ piece) => {
-    const area = plan.area(buffer[piece]);
-    return bottom[piece] === area.bottom && top[piece] === area.top;
-  };
-  const sizeOf = (/** @type {number} */ piece) =>
-    isWhole(piece) ? sizes[4 * buffer[piece]] : top[piece] - bottom[piece];
-  const pieces = plan.piecesAt(column).map((piece) => ({ piece, size: sizeOf(piece) }));
-  pieces.sort((a, b) => b.size - a.size);
-
-  partById("fullest-note", index).textContent = pieces.length === 0 ? "No bytes are ever live." :
-    `Step ${formatCount(plan.step(column))}${op === undefined ? "" : ` (${shorten(op)})`} has ` +
-    `${formatSize(live)} live in ${formatAmount(pieces.length, "buffer")}.`;
-  for (const { piece, size } of pieces.slice(0, LARGEST_SHOWN)) {
-    const bytes = isWhole(piece) ? plan.size(buffer[piece]) : BigInt(size);
-    rows.append(element("tr", "", bufferCell(inspector, buffer[piece]),
-      barCell(bytes, 0n, BigInt(pieces[0].size)), sizeCell(bytes),
-      element("td", "number", formatShare(bytes, live, 1))));
-  }
-}
-
-/**
- * A clause for each kind of fault that a placement has.
- * @param {Plan[]} plans
- */
-function describeFaults(plans) {
-  const colliding = total(plans, (plan) => plan.colliding.size);
-  const misaligned = total(plans, (plan) => plan.misaligned.size);
-  return [
-    colliding > 0 ? `${formatCount(colliding)} buffers collide` : "",
-    misaligned > 0 ? `${formatAmount(misaligned, "offset")} misaligned` : "",
-    ...plans.map(({ pool, excess }) => pool && excess > 0n
-      ? `${pool.name} is ${formatAmount(excess, "byte")} over its capacity` : ""),
-  ].filter(Boolean);
-}
-
-/** @param {Plan[]} plans */
-function showVerdict(plans) {
-  const faults = describeFaults(plans);
-  const colliding = Math.max(...plans.map((plan) => plan.colliding.size));
-  const misaligned = Math.max(...plans.map((plan) => plan.misaligned.size));
-  byId("verdict").hidden = faults.length === 0;
-  byId("verdict").textContent = `This placement is invalid: ${faults.join(", ")}.`;
-  byId("faults").hidden = colliding + misaligned === 0;
-  byId("legend-colliding").hidden = colliding === 0;
-  byId("legend-misaligned").hidden = misaligned === 0;
-  const isCut = Math.max(colliding, misaligned) > FAULTS_SHOWN;
-  byId("faults-note").textContent = "A buffer may collide with more than the one named here." +
-    (isCut ? ` Only the first ${FAULTS_SHOWN} of a kind are listed; all are marked above.` : "");
-}
-
-/** @param {Inspector} inspector */
-function listFaults(inspector) {
-  const { plan } = inspector.chart, { colliding, misaligned } = plan;
-  const where = plan.pool ? ` in ${plan.pool.name}` : "";
-  /** @type {(buffer: number, fault: string, other: Node, step: string) => void} */
-  const addRow = (buffer, fault, other, step) => byId("fault-rows").append(
-    element("tr", "", bufferCell(inspector, buffer), element("td", "", fault), other,
-            element("td", "number", step),
-            element("td", "number", formatCount(plan.offset(buffer)) + where)));
-  for (const buffer of [...colliding.keys()].slice(0, FAULTS_SHOWN)) {
-    const rival = bufferCell(inspector, Number(plan.fact(buffer, Fact.rival)));
-    const step = plan.step(Number(plan.fact(buffer, Fact.collisionColumn)));
-    addRow(buffer, "shares bytes with", rival, formatCount(step));
-  }
-  for (const buffer of [...misaligned.keys()].slice(0, FAULTS_SHOWN)) {
-    const alignment = formatCount(plan.fact(buffer, Fact.missedAlignment) || 0);
-    addRow(buffer, `is not aligned to ${alignment}`, element("td", ""), "");
-  }
 }

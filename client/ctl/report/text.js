@@ -32,12 +32,15 @@ function unitOf(bytes) {
 }
 
 /**
- * "229.9 MiB"
+ * "229.9 MiB", rounded as memplanctl rounds it: a half goes to the even digit.
  * @param {bigint | number} bytes
  */
 function formatSize(bytes) {
-  const unit = unitOf(Number(bytes));
-  return `${(Number(bytes) / 1024 ** unit).toFixed(unit > 0 ? 1 : 0)} ${UNITS[unit]}`;
+  let unit = unitOf(Number(bytes));
+  if (unit === 0) return `${bytes} B`;
+  if (Number(bytes) / 1024 ** unit >= 1023.95) unit++;
+  const scaled = Number(bytes) / 1024 ** unit;
+  return `${(scaled % 1 === 0.25 ? scaled - 0.05 : scaled).toFixed(1)} ${UNITS[unit]}`;
 }
 
 /**
@@ -62,18 +65,21 @@ function formatShare(part, whole, decimals) {
  * @param {bigint} lower
  * @param {bigint} upper
  */
-function formatSteps(lower, upper) {
+function formatRange(lower, upper) {
   return formatCount(lower) + (upper - lower > 1n ? ` to ${formatCount(upper - 1n)}` : "");
 }
 
 /**
- * Keeps both ends, since ids often differ only in one.
- * @param {string} id
+ * @param {Plan} plan
+ * @param {{left: number, right: number}} columns
  */
-function shorten(id) {
-  const characters = [...id];
-  if (characters.length <= 200) return id;
-  return `${characters.slice(0, 120).join("")}…${characters.slice(-60).join("")}`;
+function formatSteps(plan, { left, right }) {
+  return formatRange(plan.step(left), plan.step(right));
+}
+
+/** @param {Plan} plan */
+function inPool({ pool }) {
+  return pool ? ` in ${pool.name}` : "";
 }
 
 /** @param {string} id */

@@ -15,6 +15,14 @@ function rangeWithin(start, length, limit) {
   return [low, Math.min(low + length, limit)];
 }
 
+/**
+ * @param {Area} a
+ * @param {Area} b
+ */
+function overlaps(a, b) {
+  return a.left < b.right && b.left < a.right && a.bottom <= b.top && b.bottom <= a.top;
+}
+
 class View {
   /**
    * @param {Plan} plan
@@ -37,6 +45,10 @@ class View {
 
   get bytes() {
     return this.shown.top - this.shown.bottom;
+  }
+
+  get isZoomed() {
+    return this.columns < this.whole.right || this.bytes < this.whole.top;
   }
 
   /** @param {number} column */

@@ -1,7 +1,7 @@
 // memplan-import-tflite prints the graph of the model on stdin.
 //   --elements   also writes what its tensors hold to descriptor 3
 //   --signature NAME  takes that signature in place of the first subgraph
-//   --placement  prints its offline plan as CSV instead, if it has one
+//   --placement  prints its offline plan as CSV instead, if it has one; its ops go to descriptor 3
 //   --embed      prints the model with the offsets on descriptor 3 as its offline plan
 //   --in-place, --overlap=reference  give ops those permissions; --embed records the rule
 //   --recorded   prints the graph under the rule that the model records
@@ -76,6 +76,11 @@ void print_offline_plan(const Model &model, const Schedule &schedule, Sharing as
         carve_scratch(model, schedule, placement);
     warn_of_kernels(sharing);
     print_placement(placement);
+    std::vector<std::string> ids;
+    ids.reserve(placement.size());
+    for (const Placed &placed : placement)
+        ids.push_back(placed.id);
+    print_placed_ops(make_graph(model, schedule), ids);
 }
 
 Graph graph_under(const Model &model, const Schedule &schedule, Sharing sharing)
