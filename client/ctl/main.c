@@ -8,25 +8,10 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &plan_command,
-    &verify_command,
-    &convert_command,
-    &report_command,
-    &compare_command,
-    &overlay_command,
-    &reserve_command,
-    &remove_command,
-    &write_command,
-    &read_command,
-    &fill_command,
-    &status_command,
-    &regions_command,
-    &clients_command,
-    &top_command,
-    &trim_command,
-    &evict_command,
-    &exec_command,
-    NULL,
+    &plan_command,    &explain_command, &verify_command,  &convert_command, &report_command,
+    &compare_command, &overlay_command, &reserve_command, &remove_command,  &write_command,
+    &read_command,    &fill_command,    &status_command,  &regions_command, &clients_command,
+    &top_command,     &trim_command,    &evict_command,   &exec_command,    NULL,
 };
 
 static const struct command *find_command(const char *name)
@@ -81,6 +66,29 @@ static void print_help(const struct command *command)
     print_options(command->options | COMMON_OPTIONS);
 }
 
+static bool check_max_dim(const struct command *command, const struct arguments *arguments)
+{
+    if (!arguments->has_max_dim)
+        return true;
+    struct quoted dim = quote(arguments->dims[arguments->max_dim]);
+    for (size_t i = 0; i < arguments->dim_count; i++) {
+        const char *other = arguments->dims[i], *max = arguments->dims[arguments->max_dim];
+        size_t length = (size_t)(strrchr(other, '=') - other);
+        if (i != arguments->max_dim && strlen(max) == length + strlen("=max") &&
+            strncmp(other, max, length) == 0)
+            return fail("--dim gives both %s and %s; keep one", dim.text, quote(other).text);
+    }
+    if (!command->finds_max_dim)
+        return fail("--dim %s is for plan, explain and reserve; give %s the number that plan finds",
+                    dim.text, command->name);
+    if (arguments->given & WITH(POOL))
+        return fail("--dim %s is for one memory; give --capacity in place of --pool, or a number",
+                    dim.text);
+    return (arguments->given & WITH(CAPACITY)) ||
+           fail("--dim %s finds the largest value that fits, so it needs --capacity BYTES",
+                dim.text);
+}
+
 static bool check_usage(const struct command *command, const struct arguments *arguments)
 {
     const char *name = command->name;
@@ -88,6 +96,9 @@ static bool check_usage(const struct command *command, const struct arguments *a
     size_t most = expected + (command->optional_operand != NULL);
     uint64_t foreign = arguments->given & ~(command->options | COMMON_OPTIONS);
     uint64_t missing = command->required_options & ~arguments->given;
+    if ((foreign & WITH(POOL)) && command == &explain_command)
+        return fail("explain has no option --pool, since it works in one memory; to see what "
+                    "keeps the buffers from fitting in a pool, give its size as --capacity");
     if (foreign & WITH(POOL))
         return fail("%s has no option --pool, since it works in one memory; pools are for plan, "
                     "verify, report and convert",
@@ -106,7 +117,7 @@ static bool check_usage(const struct command *command, const struct arguments *a
     if (missing)
         return fail("%s needs --%s; see memplanctl %s --help", name, first_option_name(missing),
                     name);
-    return true;
+    return check_max_dim(command, arguments);
 }
 
 static enum exit_status dispatch(const struct arguments *arguments)

@@ -25,6 +25,12 @@ These need no running daemon.
 *plan* _FILE_
 	Give each buffer an offset, in as few bytes as possible.
 
+*explain* _FILE_
+	Say why the peak is what it is: the steps with the most bytes live, or with
+	more than *--capacity*; a few buffers that have to shrink or move; and the
+	peak with each option that applies. The exit status is 0 even if the problem
+	does not fit.
+
 *verify* _FILE_ [_PLAN_]
 	Check a placement made by anyone: the offsets in _FILE_, or those in _PLAN_,
 	the JSON that *plan* writes. With _PLAN_, give the options that shaped the
@@ -137,7 +143,9 @@ _BYTES_ takes K, M and G, which are powers of 1024.
 	can be wrong without any error.
 
 *--dim* _NAME_=_N_
-	For ONNX: a symbolic dimension. Repeat it for each.
+	For ONNX: a symbolic dimension. Repeat it for each. With *--capacity*, one
+	_N_ may be *max*: *plan*, *explain* and *reserve* then take the largest value
+	that fits.
 
 *--fuse-qdq*
 	For ONNX: DequantizeLinear, an operator and QuantizeLinear run as one

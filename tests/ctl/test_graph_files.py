@@ -244,6 +244,13 @@ def test_overlay_finds_the_room_that_a_workspace_left(ctl):
     assert ctl("overlay", "-", "--size", 1, "--steps", "1,2", input=MIXED).returncode == 3
 
 
+@pytest.mark.parametrize("flag", ["--external=7", "--persistent=*"])
+def test_overlay_uses_the_plan_that_has_the_same_kinds(ctl, flag):
+    done = ctl("overlay", "-", flag, "--size", 0, "--steps", "1,1", "--json", input=CLEAN)
+    planned = json.loads(ctl("plan", "-", flag, "--json", input=CLEAN).stdout)
+    assert json.loads(done.stdout)["peak"] == planned["peak"] != plan(ctl, CLEAN)["peak"]
+
+
 def test_verify_says_that_a_graph_is_no_placement(ctl):
     done = ctl("verify", "-", input=CLEAN)
     assert (done.returncode, "a placement is a CSV" in done.stderr) == (1, True)

@@ -14,7 +14,7 @@ PROBLEM = "id,lower,upper,size\na,0,2,100\nb,1,3,80\nc,2,4,60\n"
 PLACED = "id,lower,upper,size,offset\na,0,2,100,0\nb,1,3,80,100\nc,2,4,60,180\n"
 BASIC = ("plan", "-", "--strategy", "basic")
 COMMANDS = [
-    *("plan", "verify", "overlay", "reserve", "remove", "write", "read"),
+    *("plan", "explain", "verify", "overlay", "reserve", "remove", "write", "read"),
     *("status", "regions", "clients"),
 ]
 

@@ -124,6 +124,7 @@ def test_bad_files(ctl, text, words):
         (["plan", "--pool", "a", "--capacity", "4"], "--capacity is for one memory"),
         (["reserve", "--name", "n", "--pool", "a"], "works in one memory"),
         (["compare", "--pool", "a"], "works in one memory"),
+        (["explain", "--pool", "a"], "give its size as --capacity"),
     ],
     ids=range(10),
 )

@@ -92,3 +92,29 @@ def test_the_keys_of_status(daemon, ctl):
 def test_exec_becomes_the_command(runtime_dir, words, exit_code):
     command = [*EXEC, "--socket", runtime_dir / "socket", "--keep", "--", *words]
     assert subprocess.call(command, env=environment(), timeout=PATIENCE) == exit_code
+
+
+def test_the_keys_of_explain(ctl):
+    explanation = json_of(ctl("explain", stored("graph.json"), "--json"))
+    step = {"step": 1, "op": "conv", "type": "Conv", "bytes": int, "buffers": [str, str]}
+    check(explanation, {"steps": [step], "shrink": list, "remarks": list, "capacity": None})
+    check(explanation, dict.fromkeys(["peak", "bound", "most_live", "most_live_without"], int))
+    [lever] = [lever for lever in explanation["levers"] if lever["options"] == "--order best"]
+    check(lever, {"peak": int, "asks": str, "note": str})
+
+
+def test_explain_with_a_capacity_that_is_too_small(ctl):
+    problem = "id,lower,upper,size\na,0,2,10\nb,1,3,90\n"
+    explanation = json_of(ctl("explain", "-", "--capacity=50", "--json", input=problem))
+    steps = [
+        {"step": 1, "op": None, "type": None, "bytes": 100, "buffers": ["b", "a"]},
+        {"step": 2, "bytes": 90, "buffers": ["b"]},
+    ]
+    check(explanation, {"capacity": 50, "steps": steps, "shrink": ["b"]})
+
+
+@pytest.mark.parametrize("command", ["plan", "explain", "reserve"])
+def test_the_largest_dim_that_fits(daemon, ctl, command):
+    flags = ["--dim=batch=max", "--fuse-qdq", "--capacity=128", "--socket", daemon.socket]
+    result = json_of(ctl(command, stored("qdq.onnx"), *NEEDED.get(command, ["--json"]), *flags))
+    check(result, {"dims": {"batch": 4}, "peak": 128})

@@ -34,7 +34,7 @@ LIBRARY = [
 ]
 CTL = [
     f"client/ctl{name}"
-    for name in ("", "/commands", "/commands/support", "/report", "/formats", "/base")
+    for name in ("", "/commands", "/commands/support", "/explain", "/report", "/formats", "/base")
 ]
 STACKS = [
     DAEMON,

@@ -40,6 +40,11 @@ ROWS = {
     "client/ctl/formats/importer.c": {"MAX_COPIED_BYTES": "a model that is piped"},
     "client/ctl/formats/input.h": {"MAX_DIMS": "`--dim` options"},
     "client/ctl/formats/kind_list.h": {"MAX_KIND_PATTERNS": "patterns of"},
+    "client/ctl/explain/explanation_json.c": {
+        "MAX_IDS": "ids in the `steps`",
+        "MAX_REPEATED_STEPS": "entries there",
+    },
+    "client/ctl/commands/support/largest_dim.c": {"MAX_STRIDE": "the distance between"},
     "client/import/onnx/reader.cc": {
         "most_nodes": "nodes, counting",
         "most_inlined_bytes": "names and attributes",

@@ -21,6 +21,32 @@ void print_escaped(FILE *stream, const char *text)
     }
 }
 
+static struct {
+    FILE *stream;
+    char *text;
+    size_t size;
+} held;
+
+void hold_messages(void)
+{
+    held.text = NULL;
+    held.stream = open_memstream(&held.text, &held.size);
+}
+
+char *take_messages(void)
+{
+    if (held.stream)
+        fclose(held.stream);
+    held.stream = NULL;
+    return held.text;
+}
+
+void say_again(const char *messages)
+{
+    if (messages)
+        fputs(messages, stderr);
+}
+
 void say_at(const char *file, size_t line, const char *format, ...)
 {
     char text[2 * PATH_MAX];
@@ -29,16 +55,17 @@ void say_at(const char *file, size_t line, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
 
+    FILE *stream = held.stream ? held.stream : stderr;
     if (line == 0)
-        fputs("memplanctl: ", stderr);
+        fputs("memplanctl: ", stream);
     if (file) {
-        print_escaped(stderr, file);
+        print_escaped(stream, file);
         if (line > 0)
-            fprintf(stderr, ":%zu", line);
-        fputs(": ", stderr);
+            fprintf(stream, ":%zu", line);
+        fputs(": ", stream);
     }
-    print_escaped(stderr, text);
-    fputc('\n', stderr);
+    print_escaped(stream, text);
+    fputc('\n', stream);
 }
 
 struct quoted quote(const char *text)

@@ -22,6 +22,11 @@ void say_at(const char *file, size_t line, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 #define say(...) say_at(NULL, 0, __VA_ARGS__)
 
+/* Between these two, what is said is kept for the caller, who frees it. It may be NULL. */
+void hold_messages(void);
+char *take_messages(void);
+void say_again(const char *messages);
+
 /* Lets the compiler and the analyser see that a failure is false. */
 static inline bool failure(void)
 {

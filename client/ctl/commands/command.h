@@ -13,10 +13,11 @@ struct command {
     const char *details;
     uint64_t options; /* besides COMMON_OPTIONS */
     uint64_t required_options;
+    bool finds_max_dim;
     enum exit_status (*run)(const struct arguments *arguments);
 };
 
-extern const struct command plan_command, verify_command, convert_command, report_command,
-    compare_command, overlay_command, reserve_command, remove_command, write_command, read_command,
-    status_command, regions_command, clients_command, fill_command, top_command, trim_command,
-    evict_command, exec_command;
+extern const struct command plan_command, explain_command, verify_command, convert_command,
+    report_command, compare_command, overlay_command, reserve_command, remove_command,
+    write_command, read_command, status_command, regions_command, clients_command, fill_command,
+    top_command, trim_command, evict_command, exec_command;

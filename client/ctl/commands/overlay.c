@@ -91,7 +91,8 @@ const struct command overlay_command = {
                "of every buffer live at step A or B. If there is none, the exit status is 3.\n\n"
                "FILE is as for plan, or - for stdin. If every row has an offset, those are\n"
                "the plan; otherwise the file is planned first. --align is for the scratch alone.",
-    .options = WITH(SIZE) | WITH(STEPS) | WITH(ALIGN) | WITH(ORDER) | IMPORT_OPTIONS | WITH(JSON),
+    .options = WITH(SIZE) | WITH(STEPS) | WITH(ALIGN) | WITH(ORDER) | WITH(EXTERNAL) |
+               WITH(PERSISTENT) | IMPORT_OPTIONS | WITH(JSON),
     .required_options = WITH(SIZE) | WITH(STEPS),
     .run = run,
 };

@@ -71,18 +71,35 @@ static bool save_header(struct output *output, const char *prefix, const struct 
 {
     /* These do not change the plan, so they must not change the header. */
     uint64_t idle = WITH(OUTPUT) | WITH(JSON) | WITH(SOCKET) | WITH(THREADS);
-    AUTO(char) *options = repeat_options(job->arguments, ~idle);
+    struct arguments settled = *job->arguments;
+    if (settled.has_max_dim)
+        settled.dims[settled.max_dim] = job->dim.setting;
+    AUTO(char) *options = repeat_options(&settled, ~idle);
     return options && output_open(output) &&
            output_close(output, write_c_header(output->stream, &job->input, plan, prefix, options));
 }
 
-static bool save(struct output *output, bool as_json, const struct input *input,
+static bool write_json(FILE *stream, const struct job *job, const memplan_plan *plan)
+{
+    struct json json;
+    if (!json_begin(&json, stream))
+        return false;
+    yajl_gen_map_open(json.generator);
+    job_json_dims(&json, job);
+    json_plan(&json, plan, &job->input.elements);
+    yajl_gen_map_close(json.generator);
+    json_end(&json);
+    return true;
+}
+
+static bool save(struct output *output, bool as_json, const struct job *job,
                  const memplan_plan *plan)
 {
+    const struct input *input = &job->input;
     if (!output_open(output))
         return false;
     if (as_json)
-        return output_close(output, write_plan_json(output->stream, plan, &input->elements));
+        return output_close(output, write_json(output->stream, job, plan));
     if (has_extension(output->path, "tflite"))
         return output_close(output, write_planned_model(output->stream, input, plan));
     return output_close(output, write_plan_csv(output->stream, input, plan));
@@ -96,10 +113,11 @@ static bool present(const struct job *job, const memplan_plan *plan, struct outp
     bool json = job->arguments->given & WITH(JSON);
     bool takes_stdout = output && output->kind == OUTPUT_STDOUT;
     if (output && !(*prefix ? save_header(output, prefix, job, plan)
-                            : save(output, wants_json(output, json), input, plan)))
+                            : save(output, wants_json(output, json), job, plan)))
         return false;
     if (json)
-        return takes_stdout || write_plan_json(stdout, plan, &input->elements);
+        return takes_stdout || write_json(stdout, job, plan);
+    job_print_dims(takes_stdout ? stderr : stdout, job);
     print_plan_summary(takes_stdout ? stderr : stdout, plan, &input->elements);
     return true;
 }
@@ -150,7 +168,10 @@ const struct command plan_command = {
                "shortest-lifetime-first; best tries them all, and basic reuses nothing.\n\n"
                "Without --socket, a private daemon does the work. With --capacity, the exit\n"
                "status is 3 if no plan can fit, and 4 if none was found but one may exist.\n"
+               "memplanctl explain then shows what to change. With --capacity, --dim NAME=max\n"
+               "plans at the largest value that fits.\n\n"
                "Ctrl-C ends a search and gives the best plan so far.",
     .options = PLANNING_OPTIONS | WITH(POOL) | WITH(OUTPUT) | WITH(PREFIX) | WITH(JSON),
+    .finds_max_dim = true,
     .run = run,
 };

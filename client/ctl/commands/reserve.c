@@ -10,8 +10,7 @@ enum {
     DEFAULT_ALIGNMENT = 64
 };
 
-static bool print_region_json(const char *name, const memplan_region *region,
-                              const struct input *input)
+static bool print_region_json(const char *name, const memplan_region *region, const struct job *job)
 {
     struct json json;
     if (!json_begin(&json, stdout))
@@ -19,20 +18,22 @@ static bool print_region_json(const char *name, const memplan_region *region,
     yajl_gen_map_open(json.generator);
     json_text(&json, "name", name);
     json_number(&json, "size", memplan_region_size(region));
-    json_plan(&json, memplan_region_plan(region), &input->elements);
+    job_json_dims(&json, job);
+    json_plan(&json, memplan_region_plan(region), &job->input.elements);
     yajl_gen_map_close(json.generator);
     json_end(&json);
     return true;
 }
 
-static void print_region(const char *name, const memplan_region *region, const struct input *input)
+static void print_region(const char *name, const memplan_region *region, const struct job *job)
 {
     print_label(stdout, "region");
     print_escaped(stdout, name);
     putchar('\n');
     print_label(stdout, "reserved");
     puts(format_bytes(memplan_region_size(region)).text);
-    print_plan_summary(stdout, memplan_region_plan(region), &input->elements);
+    job_print_dims(stdout, job);
+    print_plan_summary(stdout, memplan_region_plan(region), &job->input.elements);
 }
 
 static enum exit_status run(const struct arguments *arguments)
@@ -41,16 +42,13 @@ static enum exit_status run(const struct arguments *arguments)
     struct input_settings settings = input_settings_of(arguments);
     settings.default_alignment = DEFAULT_ALIGNMENT;
     AUTO_JOB job;
-    enum exit_status status = job_read(&job, arguments, settings);
+    enum exit_status status = job_read_for(&job, arguments, settings, connect_shared);
     if (status != EXIT_DONE)
         return status;
     memplan_options_set_keep(job.options, true);
     memplan_options_set_zero(job.options, true);
 
     AUTO(memplan_error) *error = NULL;
-    job.connection = connect_shared(arguments, &error);
-    if (!job.connection)
-        return report_error(error);
     AUTO(memplan_plan) *plan = NULL;
     status = job_solve(&job, &plan);
     if (!plan)
@@ -59,8 +57,8 @@ static enum exit_status run(const struct arguments *arguments)
     if (!region)
         return job_report_error(&job, error);
     if (arguments->given & WITH(JSON))
-        return print_region_json(name, region, &job.input) ? EXIT_DONE : EXIT_ERROR;
-    print_region(name, region, &job.input);
+        return print_region_json(name, region, &job) ? EXIT_DONE : EXIT_ERROR;
+    print_region(name, region, &job);
     return EXIT_DONE;
 }
 
@@ -73,5 +71,6 @@ const struct command reserve_command = {
                "alignment nor an offset of its own is aligned to 64 bytes.",
     .options = PLANNING_OPTIONS | WITH(NAME) | WITH(ARENA) | WITH(WAIT) | WITH(JSON),
     .required_options = WITH(NAME),
+    .finds_max_dim = true,
     .run = run,
 };

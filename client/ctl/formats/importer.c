@@ -58,22 +58,26 @@ static bool can_be_mapped(const struct lines *lines, int fd)
            memcmp(start, lines->buffer, sizeof start) == 0;
 }
 
-static bool keep_model(struct input *input, struct lines *lines, int fd)
+bool keep_model(struct input *input, struct lines *lines, int fd)
 {
     if (can_be_mapped(lines, fd)) {
         input->model = fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r");
         return input->model || fail_reading(input->name);
     }
-    input->model = open_scratch();
-    if (!input->model)
+    AUTO(FILE) *copy = open_scratch();
+    if (!copy)
         return false;
     for (size_t size = 0; lines_next_block(lines);) {
         size += lines->length;
         if (size > MAX_COPIED_BYTES)
             return fail_at(input->name, 0, "a piped or gzipped model may have 2 GiB at most");
-        fwrite(lines->text, 1, lines->length, input->model);
+        fwrite(lines->text, 1, lines->length, copy);
     }
-    return !lines->failed && finish_scratch(input->model);
+    if (lines->failed || !finish_scratch(copy))
+        return false;
+    input->model = copy;
+    copy = NULL;
+    return true;
 }
 
 static char *find_importer(const char *program)
@@ -161,7 +165,7 @@ static const char **add_rule(const char **word, const struct input_settings *set
     return word;
 }
 
-bool import_model(struct input *input, struct lines *lines, int fd)
+bool import_model(struct input *input)
 {
     const struct input_settings *settings = &input->settings;
     const char *words[2 * (MAX_DIMS + MAX_KIND_PATTERNS) + 8] = {0}, **word = words + 1;
@@ -182,8 +186,7 @@ bool import_model(struct input *input, struct lines *lines, int fd)
     else
         *word = "--elements";
     AUTO(FILE) *elements = open_scratch();
-    return elements && keep_model(input, lines, fd) &&
-           (input->imported = run_importer(input, words, elements)) &&
+    return elements && (input->imported = run_importer(input, words, elements)) &&
            read_elements(&input->elements, elements);
 }
 

@@ -4,11 +4,10 @@
 #include "client/ctl/formats/input.h"
 #include "client/ctl/formats/lines.h"
 
-/*
- * Sets input->model and input->elements, and input->imported to the graph or the placement that it
- * makes. `lines` has the start of the file, whose descriptor is `fd`.
- */
-bool import_model(struct input *input, struct lines *lines, int fd);
+/* Sets input->model, if it can be read to its end. `lines` has the start of the file `fd`. */
+bool keep_model(struct input *input, struct lines *lines, int fd);
+/* Sets input->elements, and input->imported to the graph or the placement that the model makes. */
+bool import_model(struct input *input);
 /* The graph of that model under the rule that it records, or NULL with a message. */
 FILE *import_recorded_graph(const struct input *input);
 /* Writes the input's TFLite model with the plan in it. */

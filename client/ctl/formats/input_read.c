@@ -112,7 +112,7 @@ static bool read_model(struct input *input, struct lines *lines, int fd)
 {
     if (input->format == FORMAT_ONNX && input->settings.needs_offsets)
         return refuse_as_placement(input);
-    if (!import_model(input, lines, fd) || !read_imported(input))
+    if (!keep_model(input, lines, fd) || !import_model(input) || !read_imported(input))
         return false;
     bool is_compared = input->settings.prefers_offsets && !input->is_graph;
     return !is_compared || !input->elements.kernels || read_unplaced(input);
@@ -164,4 +164,18 @@ enum exit_status input_read(struct input *input, const char *path, struct input_
     enum exit_status status = read_descriptor(input, fd);
     close(fd);
     return status;
+}
+
+bool input_reread(struct input *input, const struct input *original, struct input_settings settings)
+{
+    *input = (struct input){.name = original->name,
+                            .format = original->format,
+                            .settings = settings,
+                            .problem = memplan_problem_new()};
+    if (!input->problem)
+        return fail_allocation();
+    input->model = fdopen(fcntl(fileno(original->model), F_DUPFD_CLOEXEC, 0), "r");
+    if (!input->model)
+        return fail_reading(input->name);
+    return import_model(input) && read_imported(input);
 }

@@ -16,6 +16,7 @@ struct culprit {
     uint32_t buffer;   /* its index in the picture */
     size_t heir_count; /* of the tensors that take over its bytes in place, and go with it */
     uint64_t bytes;    /* the most that it and they need in one of the full steps */
+    const char *maker; /* the type of the op that starts it, or else its id; may be NULL */
 };
 
 /* Options that change the problem. */

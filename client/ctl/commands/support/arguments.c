@@ -40,12 +40,17 @@ static bool parse_seconds(const char *text, uint64_t *milliseconds)
     return true;
 }
 
+static bool asks_for_max(const char *dim)
+{
+    return strcmp(strrchr(dim, '='), "=max") == 0;
+}
+
 static bool parse_dim(const char *text, uint64_t *extent)
 {
     const char *at = strrchr(text, '=');
     if (!at || at++ == text)
         return false;
-    return scan_digits(&at, extent) && *at == '\0';
+    return asks_for_max(text) || (scan_digits(&at, extent) && *at == '\0');
 }
 
 static bool parse_kernels(const char *text, uint64_t *is_known)
@@ -62,7 +67,8 @@ static const struct value_type bytes_type = {parse_bytes,
 static const struct value_type alignment_type = {parse_alignment,
                                                  "a byte count above 0, such as 64 or 4K"};
 static const struct value_type order_type = {parse_order, ORDER_CHOICES};
-static const struct value_type dim_type = {parse_dim, "a name and a whole number, such as batch=8"};
+static const struct value_type dim_type = {
+    parse_dim, "a name and a whole number, such as batch=8, or batch=max"};
 static const struct value_type count_type = {parse_count, "a whole number such as 4"};
 static const struct value_type frames_type = {parse_frames, "a whole number above 0, such as 4"};
 static const struct value_type seconds_type = {parse_seconds,
@@ -96,7 +102,7 @@ static const struct option_spec {
     [OPTION_IN_PLACE] = {"in-place", NULL, "for a model: reshape and work elementwise in place"},
     [OPTION_OVERLAP] = {"overlap", "KERNELS", "for TFLite: outputs overlap inputs; only reference",
                         &kernels_type},
-    [OPTION_DIM] = {"dim", "NAME=N", "for ONNX: a symbolic dimension; repeat for each", &dim_type},
+    [OPTION_DIM] = {"dim", "NAME=N", "for ONNX: a dimension, or max; repeat for each", &dim_type},
     [OPTION_FUSE_QDQ] = {"fuse-qdq", NULL, "for ONNX: quantised operators make no floats"},
     [OPTION_SIGNATURE] = {"signature", "NAME", "for TFLite: the signature to plan"},
     [OPTION_DEVICE] = {"device", "DEVICE", "for a trace: cpu, cuda:0 and so on"},
@@ -155,6 +161,21 @@ static bool gives_kind(int id)
     return id == OPTION_EXTERNAL || id == OPTION_PERSISTENT;
 }
 
+static bool add_dim(struct arguments *arguments, const char *text)
+{
+    if (arguments->dim_count == MAX_DIMS)
+        return fail("--dim may be given %d times at most", MAX_DIMS);
+    if (asks_for_max(text) && arguments->has_max_dim)
+        return fail("--dim %s and --dim %s trade against each other; give one of them a number",
+                    quote(arguments->dims[arguments->max_dim]).text, quote(text).text);
+    if (asks_for_max(text)) {
+        arguments->has_max_dim = true;
+        arguments->max_dim = arguments->dim_count;
+    }
+    arguments->dims[arguments->dim_count++] = text;
+    return true;
+}
+
 static bool add_option(struct arguments *arguments, int id, const char *text)
 {
     const struct option_spec *spec = &specs[id];
@@ -162,10 +183,8 @@ static bool add_option(struct arguments *arguments, int id, const char *text)
         return fail("--%s needs a value: --%s %s", spec->name, spec->name, spec->value);
     if (spec->type && !spec->type->parse(text, &arguments->number[id]))
         return fail("--%s: %s is not %s", spec->name, quote(text).text, spec->type->expected);
-    if (id == OPTION_DIM && arguments->dim_count == MAX_DIMS)
-        return fail("--dim may be given %d times at most", MAX_DIMS);
-    if (id == OPTION_DIM)
-        arguments->dims[arguments->dim_count++] = text;
+    if (id == OPTION_DIM && !add_dim(arguments, text))
+        return false;
     if (id == OPTION_POOL && !pool_list_add(&arguments->pools, text))
         return false;
     if (gives_kind(id) && !kind_list_add(&arguments->kinds, text, kind_of(id)))

@@ -66,6 +66,8 @@ struct arguments {
     uint64_t number[OPTION_COUNT];  /* 0 unless given; a time is in milliseconds */
     const char *dims[MAX_DIMS];     /* every --dim */
     size_t dim_count;
+    bool has_max_dim;
+    size_t max_dim; /* then, the place of NAME=max among them */
     struct pool_list pools;
     struct kind_list kinds;
 };
