@@ -87,3 +87,11 @@ def test_a_tap_keeps_the_details_until_they_are_closed(show):
     page.find("#tooltip .close").click()
     page.mouse("mouseMoved", -0.2, 700)
     assert page.tooltip() == [""]
+
+
+def test_tab_goes_through_the_page_and_out(show):
+    page = show(SMALL)
+    stops = ["search", "zoom-out", "zoom-in", "reset", "chart", "1", "input"]
+    assert [page.press(TAB) for _ in stops] == stops
+    assert [page.press(SHIFT + TAB) for _ in stops[1:]] == stops[-2::-1]
+    assert [page.press(TAB) for _ in stops][-1] is None

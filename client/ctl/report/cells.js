@@ -2,6 +2,8 @@
 "use strict";
 
 const ROWS_AT_ONCE = 200;
+/** A table with more scrolls within its card. */
+const MAX_UNSCROLLED_ROWS = 12;
 
 /**
  * @param {bigint} needed
@@ -74,6 +76,7 @@ function fillTable(body, count, cellsOf) {
   });
   addRows();
   scroller.hidden = count === 0;
+  scroller.classList.toggle("long", count > MAX_UNSCROLLED_ROWS);
   scroller.after(more);
 }
 
