@@ -39,6 +39,7 @@ include client/ggml/build.am
 include client/preload/build.am
 include systemd/build.am
 include docs/man/build.am
+include packaging/build.am
 include tests/build.am
 
 # Fills in a template's @NAME@. It is rewritten only when a value changes, as with
