@@ -2,8 +2,10 @@
 #include "client/ctl/base/number.h"
 #include "client/ctl/base/output.h"
 #include "client/ctl/commands/command.h"
+#include "client/ctl/commands/support/levers.h"
 #include "client/ctl/commands/support/progress.h"
 #include "client/ctl/commands/support/strategies.h"
+#include "client/ctl/explain/explain.h"
 #include "client/ctl/report/page.h"
 #include "client/ctl/report/svg.h"
 
@@ -91,13 +93,18 @@ static enum exit_status draw(struct job *job, struct output *output)
     if (!album_build(&album, &job->input, plan))
         return EXIT_ERROR;
     /* With pools the aim is the spill, of which the strategies' peaks say nothing. */
-    if (!as_svg && !album_has_pools(&album))
+    bool compares = !as_svg && !album_has_pools(&album);
+    if (compares)
         status = compare_strategies(&comparison, job, suits_classic_strategies(&album.whole));
     if (!plan && album_has_pools(&album))
         status = find_spill_bound(job, &album.spill_bound);
     if (status != EXIT_DONE)
         return status;
     album.whole.bound = comparison.bound;
+    if (!explain_album(&album, &job->input))
+        return EXIT_ERROR;
+    if (compares && (status = try_levers(album.explanations, job)) != EXIT_DONE)
+        return status;
 
     if (!output_open(output))
         return EXIT_ERROR;
@@ -136,7 +143,7 @@ const struct command report_command = {
                "If every buffer has an offset, the file is drawn as it is. Buffers that collide\n"
                "or are misaligned are marked, and the exit status is still 0.\n\n"
                "Only auto heeds --time-limit. Ctrl-C draws the best plan so far, and skips\n"
-               "the strategies that have not run yet.",
+               "the strategies and options that have not been tried yet.",
     .options = COMPARISON_OPTIONS | WITH(STRATEGY) | WITH(POOL) | WITH(OUTPUT),
     .required_options = WITH(OUTPUT),
     .run = run,

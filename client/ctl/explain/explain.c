@@ -172,7 +172,8 @@ bool explain_picture(struct explanation *explanation, const struct picture *pict
                                         .capacity = capacity,
                                         .most_live = most,
                                         .is_over_capacity = capacity != MEMPLAN_NONE};
-    if (picture->peak > most)
+    /* In a pool the aim is the spill, so a peak above the most live is no fault. */
+    if (picture->peak > most && !picture->pool)
         remark_on_peak(explanation, picture, input);
     remark(explanation, has_overlaps(picture),
            "Bytes that an output shares with its input count once, so these figures hold for this "
@@ -185,8 +186,15 @@ bool explain_picture(struct explanation *explanation, const struct picture *pict
     return true;
 }
 
-void explanation_clear(struct explanation *explanation)
+bool explain_album(struct album *album, const struct input *input)
 {
-    free(explanation->steps);
-    free(explanation->shrink);
+    album->explanations = calloc(album->count, sizeof *album->explanations);
+    bool explained = album->explanations || fail_allocation();
+    for (size_t i = 0; explained && i < album->count; i++) {
+        const struct picture *picture = &album->pictures[i];
+        bool is_over = picture->pool && picture->live[picture->fullest_column] > picture->capacity;
+        explained = explain_picture(&album->explanations[i], picture, input,
+                                    is_over ? picture->capacity : MEMPLAN_NONE);
+    }
+    return explained;
 }

@@ -1,8 +1,7 @@
 /* All of an explanation that follows from one picture: everything but the levers. */
 #pragma once
 
-#include "client/ctl/report/explanation.h"
-#include "client/ctl/report/picture.h"
+#include "client/ctl/report/album.h"
 
 /*
  * The picture is measured and has its bound, and `capacity` may be MEMPLAN_NONE. The explanation
@@ -10,5 +9,5 @@
  */
 bool explain_picture(struct explanation *explanation, const struct picture *picture,
                      const struct input *input, uint64_t capacity);
-void explanation_clear(struct explanation *explanation);
-#define AUTO_EXPLANATION __attribute__((cleanup(explanation_clear))) struct explanation
+/* The same for each picture of the album, which keeps the explanations. */
+bool explain_album(struct album *album, const struct input *input);

@@ -129,6 +129,9 @@ bool album_build(struct album *album, const struct input *input, const memplan_p
 
 void album_clear(struct album *album)
 {
+    for (size_t i = 0; album->explanations && i < album->count; i++)
+        explanation_clear(&album->explanations[i]);
+    free(album->explanations);
     if (album_has_pools(album)) {
         for (size_t pool = 0; pool < album->count; pool++) {
             album->pictures[pool].steps = NULL; /* they are the whole's */

@@ -12,7 +12,7 @@ struct album {
     uint64_t spill;
     uint64_t spill_bound; /* without a plan, MEMPLAN_NONE until the caller finds one */
     struct op_list ops;
-    const struct explanation *explanations; /* one for each picture, or NULL; left to the caller */
+    struct explanation *explanations; /* one for each picture; left to explain_album */
 };
 
 /*

@@ -18,7 +18,7 @@
  * @property {Record<number, string>} gaps of the buffers that have any, as in a CSV
  * @property {string} uses
  * @property {string} collisions
- * @property {?Explanation} explanation
+ * @property {Explanation} explanation
  * @typedef {{options: string, demand: string, peak: ?string, outcome: string}} Lever
  * @typedef {object} Explanation
  * @property {string} stepCount
@@ -99,7 +99,7 @@ class Plan {
     for (const each of this.collisions) this.colliding.set(each.rival, each).set(each.buffer, each);
 
     /** Two numbers each: the first column of a run of the fullest steps, and its end. */
-    this.fullSteps = new Numbers(picture.explanation ? picture.explanation.steps : "").values;
+    this.fullSteps = new Numbers(picture.explanation.steps).values;
     for (let i = 1; i < this.fullSteps.length; i++) this.fullSteps[i] += this.fullSteps[i - 1];
   }
 

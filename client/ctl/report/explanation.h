@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 /* Steps [lower, upper), in all of which the same buffers are live. With an op, it is one step. */
 struct full_steps {
@@ -32,7 +33,7 @@ enum {
     MAX_REMARKS = 8
 };
 
-/* It is of one memory, so a report with pools has none. */
+/* It is of one memory. */
 struct explanation {
     uint64_t peak;     /* of the plan or placement that is explained */
     uint64_t capacity; /* or MEMPLAN_NONE */
@@ -55,3 +56,10 @@ struct explanation {
     const char *remarks[MAX_REMARKS];
     size_t remark_count;
 };
+
+static inline void explanation_clear(struct explanation *explanation)
+{
+    free(explanation->steps);
+    free(explanation->shrink);
+}
+#define AUTO_EXPLANATION __attribute__((cleanup(explanation_clear))) struct explanation

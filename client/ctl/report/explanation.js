@@ -93,7 +93,6 @@ function showLevers(levers) {
 /** @param {Inspector} inspector */
 function showExplanation(inspector) {
   const { explanation } = inspector.chart.plan;
-  if (!explanation) return;
   showFullSteps(inspector, explanation);
   showShrink(inspector, explanation);
   if (explanation.levers.length > 0) showLevers(explanation.levers);

@@ -185,11 +185,8 @@ static void write_advice(FILE *stream, const struct explanation *explanation)
 
 static bool write_explanation(FILE *stream, const struct album *album, size_t index)
 {
-    const struct explanation *explanation =
-        album->explanations ? &album->explanations[index] : NULL;
-    fputs(explanation ? "\"explanation\":{" : "\"explanation\":null,", stream);
-    if (!explanation)
-        return true;
+    const struct explanation *explanation = &album->explanations[index];
+    fputs("\"explanation\":{", stream);
     write_bytes(stream, "stepCount", explanation->step_count);
     write_bytes(stream, "mostLive", explanation->most_live);
     write_bytes(stream, "mostLiveWithout", explanation->most_live_without);

@@ -36,9 +36,8 @@ static void write_fault_counts(FILE *stream, const struct picture *picture)
 
 static void write_full_count(FILE *stream, const struct album *album, size_t index)
 {
-    const struct explanation *explanation =
-        album->explanations ? &album->explanations[index] : NULL;
-    if (explanation && explanation->count > 0)
+    const struct explanation *explanation = &album->explanations[index];
+    if (explanation->count > 0)
         fprintf(stream, "<tspan class=\"full\"> · %s %s step%s</tspan>",
                 format_count(explanation->step_count).text,
                 explanation->is_over_capacity ? "overfull" : "fullest",
@@ -195,8 +194,7 @@ static bool write_picture(FILE *stream, const struct album *album, size_t index,
     fprintf(stream, "<g id=\"buffers%s\">\n", id_suffix);
     bool written = write_svg_pieces(stream, picture);
     fputs("</g>\n", stream);
-    if (album->explanations)
-        write_svg_full_steps(stream, picture, &album->explanations[index], id_suffix);
+    write_svg_full_steps(stream, picture, &album->explanations[index], id_suffix);
     write_svg_curve(stream, picture, id_suffix);
     write_level(stream, picture, "peak", "peak", id_suffix, picture->peak);
     if (picture_limit(picture) != MEMPLAN_NONE)
