@@ -17,7 +17,7 @@ CHAIN = {
         for i in range(1, len(SIZES))
     ],
 }
-CHAIN["ops"][1]["in_place"] = [["<t2>", "<t1>"]]
+CHAIN["tensors"][0]["kind"] = "input"
 
 
 def steps_in(text):
@@ -46,7 +46,7 @@ def assert_same_answer(page, ctl, path, *flags):
         "levers": [(each["options"], each["peak"]) for each in answer["levers"]],
     }
     assert f"{answer['most_live']:,} bytes" in page.text("#full-note")
-    assert f"{answer['most_live_without']:,} bytes" in page.text("#shrink-note")
+    assert f"{answer['most_live_without']:,} byte" in page.text("#shrink-note")
     return answer
 
 
@@ -59,8 +59,8 @@ def test_every_fullest_step_is_named_and_marked(show, ctl, tmp_path):
     page = show(CHAIN)
     assert_same_answer(page, ctl, tmp_path / "problem")
     assert page.rows("#full-rows") == [
-        ["2", "n2 (<b>T2)\nwrites <t2>", "900 B"],
-        ["5", "n5 (<b>T5)\nwrites <t5>", "900 B"],
+        ["2", "n2 (<b>T2)writes <t2>", "900 B"],
+        ["5", "n5 (<b>T5)writes <t5>", "900 B"],
     ]
     assert [step for step in range(7) if is_marked(page, step)] == [2, 5]
     page.find("#full-rows tr:last-child button").click()
@@ -83,7 +83,7 @@ def test_steps_that_are_far_apart(show, ctl, tmp_path):
 
 def test_ops_that_change_nothing_keep_their_steps(show, ctl, tmp_path):
     ops = [{"id": f"n{i}", "inputs": ["x"]} for i in range(1100)]
-    page = show({"tensors": [{"id": "x", "size": 8}], "ops": ops})
+    page = show({"tensors": [{"id": "x", "size": 8, "kind": "input"}], "ops": ops})
     assert page.rows("#full-rows")[7] == ["7", "n6", "8 B"]
 
 
@@ -98,8 +98,8 @@ def test_a_model_and_its_levers(show, ctl, tmp_path, is_planned):
         path = tmp_path / "planned.tflite"
     page = show(path)
     answer = assert_same_answer(page, ctl, path)
-    assert is_planned or answer["levers"]
-    assert [row[1].splitlines()[0] for row in page.rows("#full-rows")] == [
+    assert answer["levers"]
+    assert [row[1].partition("writes")[0] for row in page.rows("#full-rows")] == [
         f"{each['op']} ({each['type']})" for each in answer["steps"]
     ]
 
@@ -109,7 +109,7 @@ def test_each_pool_has_its_answer(show):
     rows += [("c", 3, 4, 600, 450, "sram"), ("d", 2, 3, 0, 7, "dram")]
     page = show([(*PLACED[0], "pool"), *rows], "--pool", "sram=1K", "--pool", "dram")
     assert page.text("#full-title") == "Steps over the capacity in sram"
-    assert page.rows("#full-rows") == [["1", "", "1.1 KiB"], ["3", "", "1.0 KiB"]]
+    assert page.rows("#full-rows") == [["1", "1.1 KiB"], ["3", "1.0 KiB"]]
     assert page.rows("#shrink-rows") == [["a", "", "600 B"]]
     assert [step for step in range(4) if is_marked(page, step)] == [1, 3]
     page.picture = 1

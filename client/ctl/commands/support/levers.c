@@ -42,6 +42,12 @@ static const struct {
 };
 _Static_assert((int)LEVER_COUNT < (int)MAX_LEVERS, "each has a place, and so have all together");
 
+/* plan ignores such offsets unasked, and starts again from the model's graph. */
+static bool is_offline_plan(const struct input *input)
+{
+    return is_model(input->format) && !input->is_graph;
+}
+
 static unsigned levers_for(const struct job *job)
 {
     const struct input *input = &job->input;
@@ -50,7 +56,7 @@ static unsigned levers_for(const struct job *job)
     bool has_ops = input->is_graph || is_model(input->format);
     const bool applies[LEVER_COUNT] = {
         [AUTO_STRATEGY] = strategy && strcmp(strategy, "auto") != 0,
-        [IGNORE_OFFSETS] = input->pin_count > 0,
+        [IGNORE_OFFSETS] = input->pin_count > 0 && !is_offline_plan(input),
         [LISTED_ORDER] = runs_at_once(input),
         [BEST_ORDER] = has_ops && input->order != MEMPLAN_ORDER_BEST,
         [IN_PLACE] = is_model(input->format) && !settings->in_place && !settings->overlaps,
@@ -124,7 +130,7 @@ static const char *judge(const memplan_plan *plan, const struct explanation *exp
 static enum exit_status try_set(struct explanation *explanation, struct job *job, unsigned set)
 {
     __attribute__((cleanup(input_clear))) struct input variant = {0};
-    bool imports = (set & IMPORTING) || (is_model(job->input.format) && !job->input.is_graph);
+    bool imports = (set & IMPORTING) || is_offline_plan(&job->input);
     if (imports && !was_interrupted() && !import_with(&variant, job, set) && !was_interrupted())
         return EXIT_DONE;
     struct lever *lever = &explanation->levers[explanation->lever_count++];
