@@ -46,7 +46,7 @@ struct storage storage_of(void *buffer, const void *code)
     if (storage.kind)
         storage.obstacle = NULL;
     else if (strcmp(kind, borrowed_kind) == 0)
-        storage.obstacle = "they are used straight from the file, which the kernel shares already";
+        storage.obstacle = "there is no need, as they are used straight from the file";
     else
         storage.obstacle = "they are in the memory of a GPU or another device";
     return storage;

@@ -111,7 +111,7 @@ _BYTES_ takes K, M and G, which are powers of 1024.
 	*verify*, *report* and *convert*.
 
 *--time-limit* _SECONDS_
-	Search by the clock, not by counted work.
+	Search for this long, and not for a fixed effort.
 
 *--threads* _N_
 	The most threads to plan with.

@@ -231,3 +231,14 @@ def test_another_users_leftover_is_named(program, runtime_dir, leave):
     assert "or root" in result.stderr
     assert "another --socket" in result.stderr
     assert os.path.exists(leftover)
+
+
+@pytest.mark.parametrize("has_runtime_dir", [True, False])
+def test_without_any_daemon_the_advice_is_one_that_works(monkeypatch, has_runtime_dir):
+    need_namespaces()
+    monkeypatch.delenv("MEMPLAN_SOCKET", raising=False)
+    if not has_runtime_dir:
+        monkeypatch.delenv("XDG_RUNTIME_DIR")
+    empty_run = ["unshare", "--mount", "sh", "-ec", 'mount -t tmpfs tmpfs /run; exec "$@"', "sh"]
+    said = attempt(*empty_run, BUILD_DIR / "memplanctl", "status").stderr
+    assert ("`mempland`" if has_runtime_dir else "`mempland --socket PATH`") in said

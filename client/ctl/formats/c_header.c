@@ -114,6 +114,13 @@ static void print_origin(const struct writer *writer, const char *options)
             " *\n * Outputs may overwrite their inputs. That is safe only with kernels that keep\n"
             " * the graph's leads. With others, results can be wrong without any error.\n",
             stream);
+    else if (writer->input->settings.in_place)
+        fputs(" *\n * Elementwise kernels must be able to write their output over their input.\n",
+              stream);
+    if (writer->input->settings.fuses_qdq)
+        fputs(" *\n * A quantised operator must run as one integer kernel: its floats have no "
+              "room.\n",
+              stream);
     fputs(" *\n * There is no include guard: this file may be included twice as it is, and the\n"
           " * compiler objects if another plan has the same prefix.\n */\n\n",
           stream);

@@ -59,7 +59,7 @@ static void make_absolute(struct sockaddr_un *address)
         memcpy(address->sun_path, whole, strlen(whole) + 1);
 }
 
-static const char *way_out(int cause)
+static const char *way_out(int cause, bool is_default)
 {
     if (cause == EACCES)
         return "ask its owner for access, or start your own daemon with `mempland --socket PATH`";
@@ -67,6 +67,8 @@ static const char *way_out(int cause)
         return "the daemon takes no connections, so see whether it is stopped";
     if (cause == EMFILE || cause == ENFILE)
         return "close some files or raise the limit";
+    if (is_default)
+        return "start a daemon with `mempland`, or set MEMPLAN_SOCKET to a running one";
     return "start a daemon with `mempland --socket PATH`, or set MEMPLAN_SOCKET to a running one";
 }
 
@@ -74,6 +76,9 @@ bool mp_dial(const char *path, bool may_wait, struct sockaddr_un *address,
              struct mp_descriptor *end, struct mp_error *error)
 {
     char user_path[PATH_MAX];
+    /* Then a plain mempland would listen where this call looks first. */
+    bool is_default =
+        !path && !mp_environment("MEMPLAN_SOCKET") && mp_environment("XDG_RUNTIME_DIR");
     if (!path)
         path = default_path(user_path);
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
@@ -85,5 +90,5 @@ bool mp_dial(const char *path, bool may_wait, struct sockaddr_un *address,
     int cause = connect_to(address, may_wait, end);
     make_absolute(address);
     return cause == 0 || mp_fail(error, MP_UNAVAILABLE, "cannot connect to %s: %s; %s",
-                                 mp_quote(path).text, strerror(cause), way_out(cause));
+                                 mp_quote(path).text, strerror(cause), way_out(cause, is_default));
 }
