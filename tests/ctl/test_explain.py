@@ -92,7 +92,7 @@ def test_a_few_steps_with_huge_numbers_are_listed_one_by_one():
     check_steps_and_shrink(explain(text), rows_of(text))
 
 
-def test_a_graphs_steps_have_ops_and_an_in_place_pair_is_one_buffer():
+def test_a_graphs_steps_have_ops_and_an_in_place_pair_is_one_buffer(ctl):
     explanation = explain(json.dumps(CHAIN))
     assert explanation["steps"] == [
         {"step": 1, "op": "n0", "type": "Conv", "bytes": 550}
@@ -100,6 +100,8 @@ def test_a_graphs_steps_have_ops_and_an_in_place_pair_is_one_buffer():
         {"step": 3, "op": "n2", "type": None, "bytes": 550, "buffers": ["h", "y"]},
     ]
     assert explanation["shrink"] == ["h"]
+    assert explanation["in_place"] == {"h": ["r"]}
+    assert "in its place  r\n" in ctl("explain", "-", input=json.dumps(CHAIN)).stdout
 
 
 @pytest.mark.parametrize("path", sorted(GRAPHS.glob("*.json")), ids=lambda path: path.stem)
@@ -160,7 +162,7 @@ def test_the_text_says_what_a_lever_saves_and_needs(ctl):
 def test_the_text_is_short_and_ids_cannot_steer_the_terminal(ctl):
     rows = "".join(f"\x1b[2J{i},{i},{i + 1},8\n" for i in range(100))
     shown = ctl("explain", "-", input="id,lower,upper,size\n" + rows).stdout
-    assert "100 steps have the most live" in shown
+    assert "100 steps have the most bytes live" in shown
     assert shown.count("and 88 more") == 2
     assert "[2J0" in shown
     assert "\x1b" not in shown

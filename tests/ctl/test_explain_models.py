@@ -95,3 +95,23 @@ def test_a_traces_steps_name_the_operator_that_allocates():
     steps = json_from("explain", DATA_DIR / TRACE, "--capacity", "50K")["steps"]
     assert [step["op"] for step in steps] == [labels.get(step["step"]) for step in steps]
     assert any(step["op"] for step in steps)
+
+
+def test_an_offline_plan_is_explained_as_it_is(ctl, tmp_path):
+    path, planned = readable(DATA_DIR / "release-2/conv.tflite"), tmp_path / "planned.tflite"
+    peak = json_from("plan", path, "--overlap", "reference", "-o", planned)["peak"]
+    explanation = json_from("explain", planned)
+    assert explanation["peak"] == peak < json_from("explain", planned, "--ignore-offsets")["peak"]
+    assert [step["type"] for step in explanation["steps"]] == ["CONV_2D"]
+    check_levers(explanation, planned)
+    assert "with the file's own offsets" in ctl("explain", planned).stdout
+
+
+@pytest.mark.parametrize(
+    ("flag", "need"), [("--in-place", "over their input"), ("--fuse-qdq", "one integer kernel")]
+)
+def test_a_header_says_what_its_lever_needs(ctl, flag, need):
+    plan = ["plan", readable(DATA_DIR / "release-2/qdq.onnx"), "--dim", "batch=4"]
+    plan += ["--prefix", "M", "-o", "-"]
+    assert need in ctl(*plan, flag).stdout
+    assert need not in ctl(*plan).stdout

@@ -126,7 +126,7 @@ def test_bad_files(ctl, text, words):
         (["compare", "--pool", "a"], "works in one memory"),
         (["explain", "--pool", "a"], "give its size as --capacity"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_bad_command_lines(ctl, net, words, message):
     done = ctl(*words, net)

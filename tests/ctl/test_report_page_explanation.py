@@ -125,3 +125,9 @@ def test_the_svg_marks_the_same_steps(ctl, tmp_path):
     assert [tab[0].text for tab in tabs] == ["step 2: n2 (<b>T2)", "step 5: n5 (<b>T5)"]
     assert [round(float(tab.get("x")) / float(tab.get("width"))) for tab in tabs] == [2, 5]
     assert "2 fullest steps" in "".join(root.itertext())
+
+
+def test_new_offsets_are_not_weighed_against_colliding_ones(show):
+    page = show(PLACED + [("a", 0, 2, 0, 100), ("b", 0, 2, 50, 100)])
+    [row] = page.rows("#lever-rows")
+    assert row[:3] == ["--ignore-offsets", "200 B", "no collisions"]

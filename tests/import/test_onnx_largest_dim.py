@@ -87,7 +87,7 @@ def test_a_header_records_the_value(ctl, tmp_path):
     ("command", "flags", "exit_code", "words"),
     [
         ("plan", "--dim n=max --dim m=1", 2, "needs --capacity"),
-        ("plan", "--dim n=max --dim m=max --capacity 1K", 2, "give one of them a number"),
+        ("plan", "--dim n=max --dim m=max --capacity 1K", 2, "give the other a number"),
         ("plan", "--dim n=max --dim n=1 --capacity 1K", 2, "keep one"),
         ("plan", "--dim n=max --dim m=1 --pool sram=1K", 2, "one memory"),
         ("compare", "--dim n=max --dim m=1", 2, "is for plan, explain and reserve"),

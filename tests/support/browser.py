@@ -32,7 +32,7 @@ SMALL = PLACED + [
     ("output", 4, 8, 3072, 1024),
 ]
 WHOLE = "Steps 0 to 7 · offsets 0 to 4,096"
-RED = [0xDC, 0x26, 0x38, 255]
+RED = pytest.approx([0xDC, 0x26, 0x38, 255], abs=20)  # a fullest step tints it
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@
 #include "client/ctl/commands/command.h"
 #include "client/ctl/commands/support/interrupt.h"
 #include "client/ctl/commands/support/levers.h"
+#include "client/ctl/commands/support/strategies.h"
 #include "client/ctl/explain/explanation_json.h"
 #include "client/ctl/explain/explanation_text.h"
 
@@ -44,7 +45,7 @@ static enum exit_status explain(struct job *job, const memplan_plan *plan, uint6
 static enum exit_status run(const struct arguments *arguments)
 {
     AUTO_JOB job;
-    enum exit_status status = job_read(&job, arguments, input_settings_of(arguments));
+    enum exit_status status = read_with_offsets(&job, arguments);
     if (status != EXIT_DONE)
         return status;
     uint64_t capacity =

@@ -27,11 +27,14 @@ static void name_op(struct full_steps *steps, const struct picture *picture,
                     const struct input *input)
 {
     memplan_indexes sequence = memplan_plan_sequence(picture->plan);
-    if (steps->lower == 0 || steps->lower > sequence.count)
-        return;
-    size_t op = sequence.items[steps->lower - 1];
-    steps->op = memplan_plan_op_id(picture->plan, op);
-    steps->type = input_op_type(input, op);
+    uint64_t place = steps->lower - 1;
+    if (place < sequence.count) {
+        steps->op = memplan_plan_op_id(picture->plan, sequence.items[place]);
+        steps->type = input_op_type(input, sequence.items[place]);
+    } else if (place < input->elements.op_count) {
+        steps->op = input->elements.ops[place].id;
+        steps->type = input->elements.ops[place].type;
+    }
 }
 
 static bool add_steps(struct explanation *explanation, size_t *room, struct full_steps steps,
@@ -60,7 +63,7 @@ static bool add_column(struct explanation *explanation, size_t *room, const stru
         struct full_steps steps = {step, picture->steps[column + 1], picture->live[column],
                                    .op = change.label};
         name_op(&steps, picture, input);
-        if (steps.op || input->op_count > 0)
+        if (steps.op || input->op_count + input->elements.op_count > 0)
             steps.upper = step + 1;
         if (!add_steps(explanation, room, steps, change.is_any))
             return false;
@@ -139,9 +142,8 @@ static void remark(struct explanation *explanation, bool applies, const char *te
 static void remark_on_peak(struct explanation *explanation, const struct picture *picture,
                            const struct input *input)
 {
-    bool is_placed = input->count > 0 && input->pin_count == input->count;
     remark(explanation, true, "The peak is above the most that is live in one step.");
-    if (is_placed) {
+    if (explanation->is_of_given_offsets) {
         remark(explanation, true, "The file's own offsets leave holes between the buffers.");
         return;
     }
@@ -156,6 +158,9 @@ static void remark_on_peak(struct explanation *explanation, const struct picture
     remark(explanation, input->ties_offsets || has_uneven_heirs(picture),
            "Tensors whose offsets are tied together are placed as one block, which can leave "
            "holes.");
+    remark(explanation, has_overlaps(picture),
+           "An output can overlap its input only at certain distances, which add up along a chain "
+           "of ops.");
     if (picture->peak > picture->bound && !memplan_plan_is_optimal(picture->plan))
         remark(explanation, true,
                "The plan is above its bound: that fragmentation may yield to the strategy auto "
@@ -171,6 +176,9 @@ bool explain_picture(struct explanation *explanation, const struct picture *pict
     *explanation = (struct explanation){.peak = picture->peak,
                                         .capacity = capacity,
                                         .most_live = most,
+                                        .is_of_given_offsets =
+                                            input->count > 0 && input->pin_count == input->count,
+                                        .has_collisions = picture->colliding_count > 0,
                                         .is_over_capacity = capacity != MEMPLAN_NONE};
     /* In a pool the aim is the spill, so a peak above the most live is no fault. */
     if (picture->peak > most && !picture->pool)

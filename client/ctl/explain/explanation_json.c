@@ -102,6 +102,24 @@ static void json_levers(struct json *json, const struct explanation *explanation
     yajl_gen_array_close(json->generator);
 }
 
+static void json_heirs(struct json *json, const struct explanation *explanation,
+                       const struct picture *picture)
+{
+    json_key(json, "in_place");
+    yajl_gen_map_open(json->generator);
+    for (size_t i = 0; i < explanation->shrink_count; i++) {
+        uint32_t buffer = explanation->shrink[i].buffer;
+        if (explanation->shrink[i].heir_count == 0)
+            continue;
+        json_item(json, picture->buffers[buffer].id);
+        yajl_gen_array_open(json->generator);
+        while ((buffer = heir_in_place_of(picture, buffer)) != NO_BUFFER)
+            json_item(json, picture->buffers[buffer].id);
+        yajl_gen_array_close(json->generator);
+    }
+    yajl_gen_map_close(json->generator);
+}
+
 bool json_explanation(struct json *json, const struct explanation *explanation,
                       const struct picture *picture)
 {
@@ -116,6 +134,7 @@ bool json_explanation(struct json *json, const struct explanation *explanation,
     for (size_t i = 0; i < explanation->shrink_count; i++)
         json_item(json, picture->buffers[explanation->shrink[i].buffer].id);
     yajl_gen_array_close(json->generator);
+    json_heirs(json, explanation, picture);
     json_number(json, "most_live_without", explanation->most_live_without);
     json_levers(json, explanation);
     json_key(json, "remarks");

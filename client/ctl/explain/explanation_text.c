@@ -10,6 +10,7 @@
 #include <sys/param.h>
 
 enum {
+    MAX_HEIRS = 3,
     MAX_ROWS = 12,
     COLUMNS = 4,
     LINE_WIDTH = 80
@@ -90,7 +91,9 @@ static void print_figures(const struct explanation *explanation, const struct pi
     uint64_t peak = explanation->peak, capacity = explanation->capacity;
     print_label(stdout, "peak");
     printf("%s%s\n", format_bytes(peak).text,
-           memplan_plan_is_optimal(picture->plan) ? ", optimal" : "");
+           explanation->is_of_given_offsets         ? ", with the file's own offsets"
+           : memplan_plan_is_optimal(picture->plan) ? ", optimal"
+                                                    : "");
     if (picture->bound != peak) {
         print_label(stdout, "bound");
         puts(format_bytes(picture->bound).text);
@@ -147,7 +150,7 @@ static bool print_steps(const struct explanation *explanation)
     uint64_t left_out = explanation->step_count;
     printf("\n%s %s %s%s:\n", format_count(left_out).text,
            left_out == 1 ? "step has" : "steps have",
-           explanation->is_over_capacity ? "more than the capacity" : "the most live",
+           explanation->is_over_capacity ? "more than the capacity" : "the most bytes live",
            explanation->is_over_capacity && explanation->count > MAX_ROWS ? ". The fullest" : "");
     struct grid grid = grid_begin(
         (const struct column[]){{"STEP", 0}, {"BYTES", SCOLS_FL_RIGHT}, {"TYPE", 0}, {"OP", 0}});
@@ -169,16 +172,20 @@ static void add_culprit(struct grid *grid, const struct culprit *culprit,
     uint32_t last = culprit->buffer;
     for (size_t i = 0; i < culprit->heir_count; i++)
         last = heir_in_place_of(picture, last);
-    struct formatted bytes = format_count(culprit->bytes), heirs = {""};
+    struct formatted bytes = format_count(culprit->bytes);
     struct formatted life = format_steps(buffer->lower, picture->buffers[last].upper);
-    if (culprit->heir_count > 0)
-        snprintf(heirs.text, sizeof heirs.text, ", and %zu more in its place", culprit->heir_count);
-    AUTO(char) *name = NULL;
-    if (asprintf(&name, "%s%s", buffer->id, heirs.text) < 0) {
-        name = NULL;
-        grid->failed = true;
+    grid_add(grid, (const char *[]){bytes.text, life.text, culprit->maker, buffer->id});
+
+    uint32_t heir = culprit->buffer;
+    for (size_t i = 0; i < MIN(culprit->heir_count, MAX_HEIRS); i++) {
+        heir = heir_in_place_of(picture, heir);
+        grid_add(grid, (const char *[]){"", "", "in its place", picture->buffers[heir].id});
     }
-    grid_add(grid, (const char *[]){bytes.text, life.text, culprit->maker, name});
+    if (culprit->heir_count > MAX_HEIRS) {
+        struct formatted more;
+        snprintf(more.text, sizeof more.text, "and %zu more", culprit->heir_count - MAX_HEIRS);
+        grid_add(grid, (const char *[]){"", "", "in its place", more.text});
+    }
 }
 
 static bool print_shrink(const struct explanation *explanation, const struct picture *picture)
@@ -196,6 +203,9 @@ static bool print_shrink(const struct explanation *explanation, const struct pic
         return false;
     printf("Without %s, the most live is %s.\n", count == 1 ? "it" : "them",
            format_bytes(explanation->most_live_without).text);
+    if (memplan_plan_is_graph(picture->plan))
+        puts("--external ID moves a tensor to memory of your own. If you have a second\n"
+             "memory, plan --pool chooses what to move there.");
     return true;
 }
 

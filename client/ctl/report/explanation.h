@@ -30,7 +30,7 @@ struct lever {
 
 enum {
     MAX_LEVERS = 8,
-    MAX_REMARKS = 8
+    MAX_REMARKS = 9
 };
 
 /* It is of one memory. */
@@ -38,6 +38,8 @@ struct explanation {
     uint64_t peak;     /* of the plan or placement that is explained */
     uint64_t capacity; /* or MEMPLAN_NONE */
     uint64_t most_live;
+    bool is_of_given_offsets;
+    bool has_collisions; /* then the peak is nothing to compare with */
 
     /* If is_over_capacity, the steps with more than the capacity; else those with the most live. */
     bool is_over_capacity;

@@ -91,7 +91,7 @@ static const struct option_spec {
     [OPTION_CAPACITY] = {"capacity", "BYTES", "the most that the peak may be; takes K, M and G",
                          &bytes_type},
     [OPTION_POOL] = {"pool", "NAME[=BYTES]", "a memory; repeat for each, the fastest first"},
-    [OPTION_TIME_LIMIT] = {"time-limit", "SECONDS", "search by the clock, not by counted work",
+    [OPTION_TIME_LIMIT] = {"time-limit", "SECONDS", "search this long, not for a fixed effort",
                            &seconds_type},
     [OPTION_THREADS] = {"threads", "N", "the most threads to plan with (default: all)",
                         &count_type},
@@ -166,7 +166,7 @@ static bool add_dim(struct arguments *arguments, const char *text)
     if (arguments->dim_count == MAX_DIMS)
         return fail("--dim may be given %d times at most", MAX_DIMS);
     if (asks_for_max(text) && arguments->has_max_dim)
-        return fail("--dim %s and --dim %s trade against each other; give one of them a number",
+        return fail("only one of --dim %s and --dim %s can be max; give the other a number",
                     quote(arguments->dims[arguments->max_dim]).text, quote(text).text);
     if (asks_for_max(text)) {
         arguments->has_max_dim = true;

@@ -22,8 +22,7 @@ struct input_settings input_settings_of(const struct arguments *arguments);
 
 /*
  * Reads the first operand; with --dim NAME=max, at the largest value that fits. The job will plan
- * at
- * --socket, or else in a private daemon. It needs job_clear even after a failure.
+ * at --socket, or else in a private daemon. It needs job_clear even after a failure.
  */
 enum exit_status job_read(struct job *job, const struct arguments *arguments,
                           struct input_settings settings);

@@ -199,8 +199,7 @@ static enum verdict climb(struct search *search, uint64_t stride)
     return limit;
 }
 
-/* Sets `next` to the valid value after the best, if there is one, and returns why it will not do.
- */
+/* Sets `next` to the valid value after the best, if any, and returns why it will not do. */
 static enum verdict find_largest(struct search *search, uint64_t *next)
 {
     for (uint64_t stride = 1;;) {
@@ -233,7 +232,7 @@ static enum exit_status conclude(struct search *search, enum verdict limit, uint
     if (limit == UNDECIDED)
         say_at(file, 0,
                "note: no fit was found with %s at %" PRIu64
-               ", but one may exist; a longer --time-limit may find it",
+               ", but one may exist; the strategy auto may find it with a longer --time-limit",
                name.text, next);
     if (limit == INVALID) {
         say_at(file, 0, "note: the model limits %s, not the capacity. At %" PRIu64 ":", name.text,

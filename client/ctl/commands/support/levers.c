@@ -42,12 +42,6 @@ static const struct {
 };
 _Static_assert((int)LEVER_COUNT < (int)MAX_LEVERS, "each has a place, and so have all together");
 
-/* plan ignores such offsets unasked, and starts again from the model's graph. */
-static bool is_offline_plan(const struct input *input)
-{
-    return is_model(input->format) && !input->is_graph;
-}
-
 static unsigned levers_for(const struct job *job)
 {
     const struct input *input = &job->input;
@@ -56,7 +50,7 @@ static unsigned levers_for(const struct job *job)
     bool has_ops = input->is_graph || is_model(input->format);
     const bool applies[LEVER_COUNT] = {
         [AUTO_STRATEGY] = strategy && strcmp(strategy, "auto") != 0,
-        [IGNORE_OFFSETS] = input->pin_count > 0 && !is_offline_plan(input),
+        [IGNORE_OFFSETS] = input->pin_count > 0,
         [LISTED_ORDER] = runs_at_once(input),
         [BEST_ORDER] = has_ops && input->order != MEMPLAN_ORDER_BEST,
         [IN_PLACE] = is_model(input->format) && !settings->in_place && !settings->overlaps,
@@ -72,7 +66,7 @@ static unsigned levers_for(const struct job *job)
 static struct lever describe(unsigned set, const struct input *input)
 {
     struct lever lever = {
-        .demand = "all that these options need", .peak = MEMPLAN_NONE, .outcome = "not run"};
+        .demand = "what each of these options needs", .peak = MEMPLAN_NONE, .outcome = "not run"};
     for (int id = 0; id < LEVER_COUNT; id++) {
         size_t used = strlen(lever.options);
         if (set & PULL(id))
@@ -119,6 +113,8 @@ static const char *judge(const memplan_plan *plan, const struct explanation *exp
     uint64_t peak = memplan_plan_peak(plan), capacity = explanation->capacity;
     if (was_interrupted() && !memplan_plan_is_optimal(plan))
         return "interrupted";
+    if (explanation->has_collisions)
+        return "no collisions";
     if (peak >= explanation->peak)
         return "no gain";
     if (explanation->peak <= capacity)
@@ -130,7 +126,7 @@ static const char *judge(const memplan_plan *plan, const struct explanation *exp
 static enum exit_status try_set(struct explanation *explanation, struct job *job, unsigned set)
 {
     __attribute__((cleanup(input_clear))) struct input variant = {0};
-    bool imports = (set & IMPORTING) || is_offline_plan(&job->input);
+    bool imports = (set & IMPORTING) || (is_model(job->input.format) && !job->input.is_graph);
     if (imports && !was_interrupted() && !import_with(&variant, job, set) && !was_interrupted())
         return EXIT_DONE;
     struct lever *lever = &explanation->levers[explanation->lever_count++];
