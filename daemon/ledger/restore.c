@@ -17,7 +17,8 @@
 
 static void copy_text(char *to, msgpack_object_str text)
 {
-    memcpy(to, text.ptr, text.size);
+    if (text.size > 0) /* an absent text has no pointer */
+        memcpy(to, text.ptr, text.size);
     to[text.size] = '\0';
 }
 
