@@ -131,7 +131,8 @@ def test_the_units_start_this_daemon(kind):
 @needs("man")
 @pytest.mark.parametrize("page", ["memplanctl.1", "libmemplan.3", "mempland.conf.5", "mempland.8"])
 def test_a_man_page_names_installed_files(page):
-    text = (FOLDERS["mandir"] / f"man{page[-1]}" / page).read_text()
+    [file] = (FOLDERS["mandir"] / f"man{page[-1]}").glob(f"{page}*")
+    text = output_of("zcat", "--force", file)  # a package compresses it
     text = text.replace("\\&", "").replace("\\-", "-")
     assert "@" not in text.replace(str(PREFIX), "")
     pages = re.findall(r"/\S+\.md", text)

@@ -30,7 +30,7 @@ CSV = "id,lower,upper,size\na,0,1,4096\n"
 HOLDER = """
 import sys, memplan
 with memplan.connect() as connection:
-    with connection.reserve(memplan.plan(id=["a"], size=[4096]), "held") as region:
+    with connection.reserve(memplan.plan(id=["a"], size=[4096]), "held", zero=True) as region:
         for line in sys.stdin.buffer:
             print(bytes(region.memory("a")).rstrip(b"\\0").decode(), flush=True)
             region.memory("a")[: len(line) - 1] = line[:-1]
@@ -84,10 +84,7 @@ def test_the_main_package_needs_only_its_dependencies(system, tmp_path):
         assert ask(system, "status")["regions"] == 0
         daemon = f"/proc/{system.show(SERVICE, 'MainPID')}"
         assert system.run("stat", "--format=%U", daemon) == "memplan\n"
-        assert (
-            system.run("systemctl", "--global", "list-unit-files", "--state=enabled").count(SOCKET)
-            == 0
-        )
+        assert system.attempt("systemctl", "--global", "is-enabled", SOCKET).stdout == "disabled\n"
 
         assert ask(system, "plan", "/srv/model.onnx", "--dim", "batch=2")["peak"] > 0
         assert ask(system, "plan", "/srv/model.tflite")["peak"] == 320
@@ -127,7 +124,7 @@ def check_exec(system):
     steps = ("weights", "1", "sum", "pause")
     with started(system, "memplanctl", "exec", "--", "/srv/model", *steps) as model:
         assert "paused\n" in iter(model.stdout.readline, "")
-        assert [region["size"] >> 20 for region in ask(system, "regions")] == [4]
+        assert [round(region["size"] / 2**20) for region in ask(system, "regions")] == [4]
     system.run("rm", "-r", "/srv/ggml", "/srv/model")
     wait_until(lambda: ask(system, "regions") == [], "the weights end with their program")
 
