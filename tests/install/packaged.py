@@ -189,6 +189,8 @@ def test_a_purge_ends_a_users_own_service(system):
 
 def test_a_purge_spares_an_account_that_had_the_name_before(system):
     system.run("useradd", "memplan")
+    system.run("usermod", "--append", "--groups=memplan", USER)
     with installed(system, CORE):
         assert ask(system, "status")["regions"] == 0
     system.run("userdel", "memplan")
+    system.run("groupdel", "memplan")

@@ -15,8 +15,8 @@ from systemd_support import output_of
 
 # What a server has before anyone installs memplan: systemd, and its managers for single users.
 BASE = ("systemd", "systemd-sysv", "dbus", "libpam-systemd", "dbus-user-session")
-# They differ from one moment to the next, or are apt's and dpkg's own records.
-CHANGING = ("/dev", "/proc", "/sys", "/var/cache", "/var/lib/apt", "/var/log")
+# They differ from one moment to the next, are apt's and dpkg's records, or are users' own.
+CHANGING = ("/dev", "/proc", "/run/user", "/sys", "/var/cache", "/var/lib/apt", "/var/log")
 
 
 @contextlib.contextmanager
