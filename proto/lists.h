@@ -18,15 +18,20 @@ struct mp_list {
     size_t count;
 };
 
+static inline uint32_t mp_list_start(const struct mp_lists *lists, size_t index)
+{
+    return index ? lists->ends[index - 1] : 0;
+}
+
 static inline struct mp_list mp_list_at(const struct mp_lists *lists, size_t index)
 {
-    uint32_t first = index ? lists->ends[index - 1] : 0, count = lists->ends[index] - first;
+    uint32_t first = mp_list_start(lists, index), count = lists->ends[index] - first;
     return (struct mp_list){count ? lists->items + first : NULL, count};
 }
 
 static inline uint32_t mp_list_item(const struct mp_lists *lists, size_t index, size_t position)
 {
-    return lists->items[(index ? lists->ends[index - 1] : 0) + position];
+    return lists->items[mp_list_start(lists, index) + position];
 }
 
 /* Visits the items of one of the lists. */

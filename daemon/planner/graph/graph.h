@@ -60,9 +60,9 @@ static inline size_t graph_overlap_count(const struct graph *graph, size_t op)
 static inline struct graph_overlap graph_overlap_at(const struct graph *graph, size_t op,
                                                     size_t index)
 {
-    const uint32_t *pair = mp_list_at(&graph->overlaps, op).items + 2 * index;
-    return (struct graph_overlap){pair[0], pair[1],
-                                  graph->leads[(pair - graph->overlaps.items) / 2]};
+    size_t at = mp_list_start(&graph->overlaps, op) + 2 * index;
+    const uint32_t *pair = &graph->overlaps.items[at];
+    return (struct graph_overlap){pair[0], pair[1], graph->leads[at / 2]};
 }
 
 /* The most of the output's base that can lie at or above the start of the input's. */

@@ -117,9 +117,10 @@ static uint64_t permanent_bytes(const struct layout *layout, const struct graph 
     uint64_t bytes = 0;
     for (size_t b = 0; b < layout->bundles.count; b++) {
         struct mp_list members = mp_list_at(&layout->bundles.members, b);
+        if (layout->index_of[b] != GRAPH_NONE || members.count != 1)
+            continue;
         const struct graph_buffer *base = &graph->buffers[members.items[0]];
-        if (layout->index_of[b] == GRAPH_NONE && members.count == 1 && base->from_start &&
-            base->to_end && base->size % layout->alignment == 0)
+        if (base->from_start && base->to_end && base->size % layout->alignment == 0)
             bytes += base->size;
     }
     return bytes;
