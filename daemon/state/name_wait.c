@@ -31,9 +31,10 @@ static void lend_right_to_pass(const struct claim *claim)
 static bool may_share(const struct claim *claim, const struct region *region,
                       struct mp_error *error)
 {
+    if (!claim->plan)
+        return true;
     bool is_published = region->state == REGION_PUBLISHED;
-    return !claim->plan ||
-           (is_published && strcmp(region->plan->encoded.id, claim->plan->encoded.id) == 0) ||
+    return (is_published && strcmp(region->plan->encoded.id, claim->plan->encoded.id) == 0) ||
            mp_fail(error, MP_EXISTS, "the region named %s %s; remove it, or choose another name",
                    mp_quote(region->name).text,
                    is_published ? "has a different plan" : "is not a published one");

@@ -158,7 +158,7 @@ void format_digits(struct digits *digits, uint64_t value)
 
 struct formatted format_count(uint64_t count)
 {
-    struct digits digits;
+    struct digits digits = {0};
     format_digits(&digits, count);
     struct formatted formatted = {""};
     for (size_t i = 0, used = 0; i < digits.length; i++) {

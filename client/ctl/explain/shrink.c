@@ -35,9 +35,11 @@ static void cover_clear(struct cover *cover)
     free(cover->is_gone);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `share` is declared here
 #define EACH_SHARE(share, cover, owner)                                                     \
     for (const struct share *share = (cover)->shares.items + (cover)->shares.starts[owner]; \
          (share) < (cover)->shares.items + (cover)->shares.starts[(owner) + 1]; (share)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void find_candidates(struct cover *cover)
 {
@@ -191,18 +193,23 @@ static bool keep_if_better(struct explanation *explanation, const struct cover *
     return true;
 }
 
-bool find_shrink(struct explanation *explanation, const struct picture *picture, uint64_t limit)
+static bool choose_best(struct explanation *explanation, struct cover *cover)
 {
-    __attribute__((cleanup(cover_clear))) struct cover cover;
-    if (!cover_init(&cover, picture, limit))
-        return false;
     /* A long life suits many full steps, and a large size suits one that is far over the limit. */
-    qsort(cover.candidates, cover.count, sizeof *cover.candidates, by_area);
-    size_t count = choose(&cover);
-    qsort(cover.candidates, cover.count, sizeof *cover.candidates, by_bytes);
-    if (!keep_if_better(explanation, &cover, count))
+    qsort(cover->candidates, cover->count, sizeof *cover->candidates, by_area);
+    size_t count = choose(cover);
+    qsort(cover->candidates, cover->count, sizeof *cover->candidates, by_bytes);
+    if (!keep_if_better(explanation, cover, count))
         return false;
     for (size_t i = 0; i < explanation->shrink_count; i++)
-        set_gone(&cover, explanation->shrink[i].buffer, false);
-    return keep_if_better(explanation, &cover, choose(&cover));
+        set_gone(cover, explanation->shrink[i].buffer, false);
+    return keep_if_better(explanation, cover, choose(cover));
+}
+
+bool find_shrink(struct explanation *explanation, const struct picture *picture, uint64_t limit)
+{
+    struct cover cover;
+    bool found = cover_init(&cover, picture, limit) && choose_best(explanation, &cover);
+    cover_clear(&cover);
+    return found;
 }

@@ -79,7 +79,7 @@ int mp_mapping_open(struct mp_mapping *mapping, char *wish, int descriptor, uint
                     uint64_t size, int protection)
 {
     if (size > SIZE_MAX - 2 * MP_MAPPING_ALIGNMENT ||
-        !(mapping->range = malloc(sizeof *mapping->range)))
+        !(mapping->range = calloc(1, sizeof *mapping->range)))
         return ENOMEM;
     mp_hold_off_forks();
     int cause = wish && map_at(mapping, wish, descriptor, offset, (size_t)size, protection)

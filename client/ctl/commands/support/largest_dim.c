@@ -174,7 +174,7 @@ static uint64_t next_value(struct search *search, uint64_t ceiling)
     }
     if (ceiling == NO_CEILING) {
         bool is_flat = search->previous.value > 0 && search->previous.bound == search->best.bound;
-        uint64_t factor = is_flat ? low : 2;
+        uint64_t factor = is_flat && low > 2 ? low : 2;
         return low <= INT64_MAX / factor ? low * factor : INT64_MAX;
     }
     /* Halves the number of digits between the two, and then the distance. */
