@@ -98,6 +98,7 @@ def test_the_keys_of_explain(ctl):
     explanation = json_of(ctl("explain", stored("graph.json"), "--json"))
     step = {"step": 1, "op": "conv", "type": "Conv", "bytes": int, "buffers": [str, str]}
     check(explanation, {"steps": [step], "shrink": list, "remarks": list, "capacity": None})
+    check(explanation, {"in_place": dict})
     check(explanation, dict.fromkeys(["peak", "bound", "most_live", "most_live_without"], int))
     [lever] = [lever for lever in explanation["levers"] if lever["options"] == "--order best"]
     check(lever, {"peak": int, "asks": str, "note": str})
