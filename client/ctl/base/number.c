@@ -195,7 +195,7 @@ struct formatted format_bytes(uint64_t bytes)
     return formatted;
 }
 
-static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
+uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
 {
     while (b > 0) {
         uint64_t rest = a % b;

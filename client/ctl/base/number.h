@@ -24,6 +24,7 @@ const char *number_fault(enum number_status status);
 /* Digits and an optional K, M or G. */
 bool parse_bytes(const char *text, uint64_t *bytes);
 
+uint64_t greatest_common_divisor(uint64_t a, uint64_t b);
 /* The least, of two numbers of which one is above 0. False if it overflows. */
 bool common_multiple(uint64_t a, uint64_t b, uint64_t *multiple);
 

@@ -74,6 +74,13 @@ void census_move_to(struct census *census, uint32_t column)
     }
 }
 
+void census_rewind(struct census *census)
+{
+    /* Past the last column nothing is live, as before the first. */
+    census_move_to(census, UINT32_MAX);
+    census->started = census->ended = 0;
+}
+
 uint32_t census_owner(const struct census *census, size_t place)
 {
     size_t count = census->picture->count, rank = 0;

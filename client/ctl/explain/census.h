@@ -19,7 +19,8 @@ bool census_init(struct census *census, const struct picture *picture);
 void census_clear(struct census *census);
 #define AUTO_CENSUS __attribute__((cleanup(census_clear))) struct census
 
-/* It cannot go back. */
+/* It cannot go back, except by a rewind to before the first column. */
 void census_move_to(struct census *census, uint32_t column);
+void census_rewind(struct census *census);
 /* The largest is 0, and the smallest count - 1. */
 uint32_t census_owner(const struct census *census, size_t place);

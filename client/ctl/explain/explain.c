@@ -1,5 +1,6 @@
 #include "client/ctl/explain/explain.h"
 
+#include "client/ctl/base/number.h"
 #include "client/ctl/base/room.h"
 #include "client/ctl/explain/shares.h"
 #include "client/ctl/explain/shrink.h"
@@ -121,11 +122,7 @@ static bool needs_padding(const struct picture *picture, const struct input *inp
 {
     uint64_t grain = 0;
     for (size_t i = 0; i < picture->piece_count; i++)
-        for (uint64_t rest = picture->buffers[picture->pieces[i].buffer].size; rest > 0;) {
-            uint64_t smaller = grain % rest;
-            grain = rest;
-            rest = smaller;
-        }
+        grain = greatest_common_divisor(grain, picture->buffers[picture->pieces[i].buffer].size);
     for (size_t i = 0; i < picture->piece_count; i++)
         if (grain % input_alignment(input, picture->pieces[i].buffer) != 0)
             return true;

@@ -21,23 +21,20 @@ static uint32_t column_of(const struct picture *picture, const struct full_steps
     return (uint32_t)count_below(picture->steps, picture->column_count, steps->lower + 1) - 1;
 }
 
-static bool choose_listing(struct listing *listing, const struct explanation *explanation,
-                           const struct picture *picture)
+static struct listing choose_listing(const struct explanation *explanation, struct census *census)
 {
-    AUTO_CENSUS census;
-    if (!census_init(&census, picture))
-        return false;
     double ids = 0, repeated_ids = 0;
     for (size_t i = 0; i < explanation->count; i++) {
         const struct full_steps *steps = &explanation->steps[i];
-        census_move_to(&census, column_of(picture, steps));
-        ids += (double)census.count;
-        repeated_ids += (double)census.count * (double)(steps->upper - steps->lower);
+        census_move_to(census, column_of(census->picture, steps));
+        ids += (double)census->count;
+        repeated_ids += (double)census->count * (double)(steps->upper - steps->lower);
     }
-    listing->repeats = explanation->step_count - explanation->count <= MAX_REPEATED_STEPS &&
-                       repeated_ids <= MAX_IDS;
-    listing->most_ids = ids <= MAX_IDS ? SIZE_MAX : MAX(MAX_IDS / MAX(explanation->count, 1), 1);
-    return true;
+    census_rewind(census);
+    return (struct listing){
+        .repeats = explanation->step_count - explanation->count <= MAX_REPEATED_STEPS &&
+                   repeated_ids <= MAX_IDS,
+        .most_ids = ids <= MAX_IDS ? SIZE_MAX : MAX(MAX_IDS / MAX(explanation->count, 1), 1)};
 }
 
 static void json_step(struct json *json, struct full_steps steps, const struct census *census,
@@ -65,12 +62,10 @@ static void json_step(struct json *json, struct full_steps steps, const struct c
 static bool json_steps(struct json *json, const struct explanation *explanation,
                        const struct picture *picture)
 {
-    struct listing listing;
-    if (!choose_listing(&listing, explanation, picture))
-        return false;
     AUTO_CENSUS census;
     if (!census_init(&census, picture))
         return false;
+    struct listing listing = choose_listing(explanation, &census);
     json_key(json, "steps");
     yajl_gen_array_open(json->generator);
     for (size_t i = 0; i < explanation->count; i++) {

@@ -188,15 +188,3 @@ void json_plan(struct json *json, const memplan_plan *plan, const struct element
     }
     yajl_gen_array_close(json->generator);
 }
-
-bool write_plan_json(FILE *stream, const memplan_plan *plan, const struct element_list *elements)
-{
-    struct json json;
-    if (!json_begin(&json, stream))
-        return false;
-    yajl_gen_map_open(json.generator);
-    json_plan(&json, plan, elements);
-    yajl_gen_map_close(json.generator);
-    json_end(&json);
-    return true;
-}

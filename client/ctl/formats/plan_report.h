@@ -19,4 +19,3 @@ void print_label(FILE *stream, const char *label);
 
 /* The plan's members of the open object. */
 void json_plan(struct json *json, const memplan_plan *plan, const struct element_list *elements);
-bool write_plan_json(FILE *stream, const memplan_plan *plan, const struct element_list *elements);
