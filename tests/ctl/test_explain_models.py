@@ -6,7 +6,7 @@ import json
 
 import pytest
 from explanations import as_csv, check_levers, check_steps_and_shrink, json_from, rows_of
-from programs import BUILD_DIR, DATA_DIR, SOURCE_DIR
+from programs import DATA_DIR, SOURCE_DIR, need_importer
 
 SAMPLES = SOURCE_DIR.parent / "shared/models"
 TRANSFORMER = "onnx/transformer_dynamic_batch.onnx"
@@ -40,8 +40,8 @@ def samples():
 
 def readable(path):
     kind = path.suffix[1:]
-    if kind in ("onnx", "tflite") and not (BUILD_DIR / f"memplan-import-{kind}").exists():
-        pytest.skip(f"the {kind} importer was not built")
+    if kind in ("onnx", "tflite"):
+        need_importer(kind)
     return path
 
 

@@ -5,7 +5,7 @@ import io
 import json
 
 import pytest
-from programs import BUILD_DIR, DATA_DIR
+from programs import DATA_DIR, need_importer
 
 POOLS = ("--pool", "sram=1000", "--pool", "psram")
 HEADER = "id,lower,upper,size,accesses,pool\n"
@@ -49,11 +49,6 @@ def rows_of(done):
 
 def pools_of(plan):
     return {buffer["id"]: buffer["pool"] for buffer in plan["buffers"]}
-
-
-def needs_importer(kind):
-    if not (BUILD_DIR / f"memplan-import-{kind}").exists():
-        pytest.skip(f"the {kind} importer was not built")
 
 
 def test_the_busier_buffer_gets_the_fast_pool(ctl, net):
@@ -270,12 +265,12 @@ def test_trace(ctl):
 
 
 def test_onnx(ctl):
-    needs_importer("onnx")
+    need_importer("onnx")
     check_split(ctl, DATA_DIR / "onnx/dilated_pool_opset19.onnx")
 
 
 def test_tflite_is_planned_but_takes_no_offline_plan(ctl, tmp_path):
-    needs_importer("tflite")
+    need_importer("tflite")
     tflite_model = pytest.importorskip("tflite_model")
     path = tflite_model.save(tmp_path, tflite_model.model(tflite_model.chain(64, 256, 128)))
     check_split(ctl, path)

@@ -329,7 +329,8 @@ def test_each_pool_shows_its_part_of_the_plan(ctl, tmp_path, is_placed):
         assert drawing.marked("colliding") == set()
         capacity = f"{pool['capacity']} B" if pool["capacity"] else "unlimited"
         figures = f"capacity {capacity} · peak {pool['peak']} B · traffic {pool['traffic']} B"
-        assert f"{figures} · " in "".join(drawing.by_id("summary").itertext())
+        summary = "".join(drawing.by_id("summary").itertext())
+        assert re.search(rf"{figures} · \d+ fullest steps?$", summary)
 
 
 def test_a_placement_that_its_pools_cannot_hold_is_drawn(ctl, tmp_path):

@@ -4,7 +4,7 @@ import gzip
 import json
 
 import pytest
-from programs import BUILD_DIR, DATA_DIR
+from programs import DATA_DIR, need_importer
 
 ORDERS = ["listed", "streams", "any", "best"]
 CSV = "id,lower,upper,size,offset\na,0,2,100,\nb,1,3,80,\npinned,4,5,8,16\n"
@@ -144,8 +144,7 @@ def test_a_csvs_plan_keeps_its_pins_and_alignment(ctl, tmp_path):
     ("kind", "flags"), [("onnx", ["--dim", "batch=2", "--in-place"]), ("tflite", [])]
 )
 def test_a_model_is_read_with_the_flags_that_shape_it(ctl, kind, flags, order):
-    if not (BUILD_DIR / f"memplan-import-{kind}").exists():
-        pytest.skip(f"the {kind} importer was not built")
+    need_importer(kind)
     model = DATA_DIR / "release-1" / f"model.{kind}"
     plan = plan_of(ctl, model, "--order", order, *flags)
     assert verify(ctl, model, plan, "--order", order, *flags).returncode == 0

@@ -22,6 +22,11 @@ PATIENCE = 240
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def need_importer(kind):
+    if not (BUILD_DIR / f"memplan-import-{kind}").exists():
+        pytest.skip(f"the {kind} importer was not built")
+
+
 def wait_until(condition, what):
     deadline = time.monotonic() + PATIENCE
     while not condition():
