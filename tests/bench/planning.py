@@ -160,7 +160,7 @@ def main() -> None:
     parser.add_argument("--part", choices=("time", "memory"), help="default: both")
     parser.add_argument("--only", default="", help="the problems with this in their name")
     parser.add_argument("--users", type=int, default=USERS)
-    parser.add_argument("--plan-memory", default="6G")
+    parser.add_argument("--plan-memory", default="8G")
     arguments = parser.parse_args()
     if arguments.part != "memory":
         delays()
